@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(retry-proxy VERSION 0.1.0 DESCRIPTION "HTTP reverse proxy that retries safely" LANGUAGES CXX)
+
+option(RETRY_PROXY_TESTS "Build the tests" OFF)
+option(RETRY_PROXY_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+set(RETRY_PROXY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(policies)
+add_subdirectory(config)
+add_subdirectory(proxy)
+
+if(RETRY_PROXY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "policies/policy.hpp"
+
+// The configuration as plain validated values, with inheritance and defaults applied.
+namespace retry_proxy::config {
+
+// A TCP address, or a Unix socket if unix_path is set.
+struct Address {
+  std::string host;  // a name or an IP address without brackets; empty: all interfaces
+  std::uint16_t port = 0;  // to listen on, 0 lets the system pick
+  std::string unix_path;
+
+  bool operator==(const Address&) const = default;
+};
+
+// "127.0.0.1:8080", "[::1]:8080", ":8080" or "unix:/path".
+std::string to_string(const Address& address);
+
+// One URL of an upstream.
+struct Endpoint {
+  Address address;
+  bool tls = false;
+  std::string authority;      // for Host: no default port, no user; "localhost" for a Unix socket
+  std::string base_path;      // empty, or "/v2" with no slash at its end
+  std::string authorization;  // "Basic ..." from the URL's user and password; a secret
+  std::string url;            // for people: without the password
+};
+
+// Paths are absolute or empty.
+struct UpstreamTls {
+  std::string ca_file;
+  std::string cert_file;
+  std::string key_file;
+  std::string server_name;
+  bool verify = true;
+};
+
+struct ServerTls {
+  std::string cert_file;
+  std::string key_file;
+};
+
+enum class Http2 : std::uint8_t { automatic, always, never };
+
+struct HeaderEdit {
+  std::string name;
+  std::optional<std::string> value;  // absent: remove. A secret
+};
+
+struct Upstream {
+  std::vector<Endpoint> endpoints;  // never empty
+  bool preserve_host = false;
+  std::vector<HeaderEdit> headers;  // may set Host, but no framing or hop-by-hop header
+  bool forwarded_headers = true;
+  Http2 http2 = Http2::automatic;
+  Duration idle_timeout{4'000};
+  std::optional<std::size_t> max_connections;
+  UpstreamTls tls;
+};
+
+struct Header {
+  std::string name;
+  std::string value;
+};
+
+struct StopOnFailure {};
+struct ContinueOnFailure {};
+struct FallbackUpstream {
+  std::shared_ptr<const Upstream> upstream;
+};
+struct FallbackResponse {
+  int status = 200;
+  std::vector<Header> headers;              // no framing or hop-by-hop header
+  std::shared_ptr<const std::string> body;  // never null; a `file` is read at load
+};
+struct FallbackCommand {
+  std::string command;
+};
+using OnFailure =
+    std::variant<StopOnFailure, ContinueOnFailure, FallbackUpstream, FallbackResponse, FallbackCommand>;
+
+struct Timeouts {
+  Timeout connect = Duration{2'000};
+  Timeout attempt = Duration{300'000};
+  Timeout idle = Duration{300'000};
+  Timeout total;
+};
+
+// Every part that is set must hold.
+struct Match {
+  std::string prefix;  // "/api" with no slash at its end; empty takes every path
+  std::string path;
+  std::optional<Pattern> regex;      // searched in the path
+  std::string host;                  // lower case, may start "*."; has a port only if one must match
+  std::vector<std::string> methods;  // upper case
+  std::vector<Header> headers;
+};
+
+struct Route {
+  std::string name;
+  Match match;
+  std::shared_ptr<const Upstream> upstream;  // shared by the routes that inherit it; null if none is given
+  bool strip_prefix = false;
+  RetryPolicy retry;
+  OnFailure on_failure;
+  Timeouts timeouts;
+  std::optional<CircuitSettings> circuit_breaker;
+  bool is_default = false;  // made from the top-level keys, not an entry of `routes`
+};
+
+enum class LogLevel : std::uint8_t { trace, debug, info, warn, error, off };
+enum class LogFormat : std::uint8_t { text, json };
+enum class AccessLog : std::uint8_t { all, failures, off };
+
+struct Log {
+  LogLevel level = LogLevel::info;
+  LogFormat format = LogFormat::text;
+  AccessLog access = AccessLog::failures;
+};
+
+struct Shutdown {
+  Duration delay{0};
+  Duration timeout{25'000};
+};
+
+struct Limits {
+  std::size_t header_size = 64 << 10;
+  Timeout header_timeout = Duration{10'000};
+  Timeout client_idle = Duration{300'000};
+  std::optional<std::size_t> connections;  // absent: what the descriptor limit allows
+  std::uint64_t replay_body = 64ULL << 20;
+  std::uint64_t replay_memory = 64ULL << 20;
+  std::uint64_t replay_disk = 1ULL << 30;
+};
+
+struct Config {
+  std::vector<Address> listen;  // never empty
+  std::optional<Address> admin;
+  std::optional<std::size_t> workers;  // absent: auto
+  std::optional<ServerTls> tls;
+  // In file order, then "default" if there is a top-level upstream or no other route.
+  std::vector<Route> routes;
+  Log log;
+  Shutdown shutdown;
+  Limits limits;
+};
+
+}  // namespace retry_proxy::config

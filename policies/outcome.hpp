@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "policies/policy.hpp"
+
+namespace retry_proxy {
+
+// Why an attempt got no usable response.
+enum class Fault : std::uint8_t {
+  none,
+  lookup_failed,
+  refused,
+  unreachable,
+  reset,
+  closed_early,
+  malformed,
+  headers_too_large,
+  stream_refused,  // HTTP/2 reported the request unprocessed
+  out_of_resources,
+  tls_failed,
+  certificate_rejected,
+  connect_timeout,
+  attempt_timeout,
+  idle_timeout,
+};
+
+// "connection refused": the words that patterns search and logs show.
+std::string_view describe(Fault fault);
+bool is_timeout(Fault fault);
+
+// How far a request got, which decides whether sending it again could repeat its effect.
+enum class Reach : std::uint8_t { not_sent, turned_away, perhaps_processed };
+
+// Every value of the named response header, whatever its letter case.
+using HeaderLookup = std::function<std::vector<std::string_view>(std::string_view name)>;
+
+// What one attempt saw: a fault, or else a response.
+struct Evidence {
+  Fault fault = Fault::none;
+  bool sent = true;  // false: the upstream is known to have got none of the request
+  int status = 0;
+  std::string_view reason_phrase;
+  std::optional<int> grpc_status;
+  HeaderLookup headers;   // may be empty
+  std::string_view body;  // its start, decoded, when needs_body() asks for it
+};
+
+// What a policy makes of the evidence.
+struct Outcome {
+  bool failed = false;
+  bool retryable = false;  // retry_on matches and retry_unless does not, or the upstream asked for a retry
+  bool vetoed = false;     // the upstream said not to retry
+  Reach reach = Reach::perhaps_processed;
+  std::optional<Duration> hint;  // not yet capped; absent when the policy ignores hints
+  // For metrics: success, network, timeout, server_error, rate_limit or other. Static storage.
+  std::string_view label = "success";
+};
+
+// A success that no matcher names costs no allocation and no header lookup.
+Outcome assess(const RetryPolicy& policy, const Evidence& evidence, WallTime now);
+
+// Whether assess() would search the body of a response with this status.
+bool needs_body(const RetryPolicy& policy, int status);
+bool has_body_patterns(const RetryPolicy& policy);
+
+// Whether a request may go again even though the upstream may have acted on it.
+bool may_always_resend(const RetryPolicy& policy, std::string_view method, bool has_idempotency_key);
+
+}  // namespace retry_proxy

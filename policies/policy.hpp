@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policies/pattern.hpp"
+#include "policies/time.hpp"
+
+// The settings that decisions are made from, as plain validated values.
+namespace retry_proxy {
+
+enum class Curve : std::uint8_t { fixed, linear, exponential, fibonacci, custom };
+enum class Jitter : std::uint8_t { none, proportional, full, equal, decorrelated };
+
+struct Backoff {
+  Curve curve = Curve::exponential;
+  Duration initial_delay{1'000};
+  Duration max_delay{30'000};
+  std::optional<Duration> increment;  // linear; initial_delay if absent
+  double base = 2;                    // exponential
+  std::vector<Duration> delays;       // custom
+  Jitter jitter = Jitter::none;
+  double jitter_factor = 0.3;  // proportional, which is `jitter: true`
+};
+
+struct HintPolicy {
+  bool enabled = true;
+  double spread = 0.2;
+  bool give_up_over_max = false;
+  std::vector<std::string> headers;
+};
+
+enum class FailureKind : std::uint8_t { network, timeout, server_error, rate_limit };
+
+struct StatusRange {
+  int first = 0;
+  int last = 0;
+};
+
+struct HeaderPattern {
+  std::string name;
+  Pattern pattern;
+};
+
+// One item of retry_on or retry_unless. Every part that is set must hold.
+struct Matcher {
+  std::optional<FailureKind> kind;
+  std::vector<StatusRange> statuses;
+  std::optional<Pattern> pattern;
+  std::vector<HeaderPattern> headers;
+  std::vector<int> grpc_statuses;
+};
+
+struct ThrottleSettings {
+  double ratio = 0.2;
+  double min_per_second = 10;
+  Duration window{10'000};
+
+  bool operator==(const ThrottleSettings&) const = default;
+};
+
+struct HedgeSettings {
+  Duration after{50};
+  int max = 1;
+};
+
+struct RetryPolicy {
+  int attempts = 3;
+  Backoff backoff;
+  HintPolicy retry_after;
+  std::vector<Matcher> retry_on{{.kind = FailureKind::network},
+                                {.kind = FailureKind::timeout},
+                                {.kind = FailureKind::server_error},
+                                {.kind = FailureKind::rate_limit}};
+  std::vector<Matcher> retry_unless;
+  std::optional<Duration> retry_budget;
+  bool idempotent = false;
+  std::optional<ThrottleSettings> throttle;
+  std::optional<HedgeSettings> hedge;
+  bool resume = false;
+};
+
+struct CircuitSettings {
+  int failure_threshold = 5;
+  int success_threshold = 3;
+  Duration timeout{30'000};    // 250ms by default with hold
+  int half_open_requests = 3;  // 1 by default with hold
+  bool hold = false;
+  Duration max_hold{30'000};
+  std::size_t max_held = 10'000;
+
+  bool operator==(const CircuitSettings&) const = default;
+};
+
+}  // namespace retry_proxy

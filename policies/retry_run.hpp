@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "policies/outcome.hpp"
+#include "policies/random.hpp"
+
+namespace retry_proxy {
+
+// Why a failed request is not tried again.
+enum class Stop : std::uint8_t {
+  attempts,
+  retry_budget,
+  deadline,
+  not_retryable,
+  not_idempotent,
+  body_too_large,
+  retry_after_too_long,
+  upstream_said_no,
+  throttled,
+  circuit_open,
+  draining,
+  client_gone,
+};
+
+// The value of X-Retry-Stop. Static storage.
+std::string_view name_of(Stop stop);
+
+// What holds at the moment an attempt has failed.
+struct Circumstances {
+  TimePoint now;
+  bool body_replayable = true;
+  bool client_present = true;
+  TimePoint drain_deadline = never;
+  // The attempt was a held circuit's probe: it is not counted, and the request returns to the circuit at once.
+  bool probe = false;
+  // Takes one retry from the throttle; asked last, and only if nothing else stops the retry. May be empty.
+  std::function<bool()> throttle_allows;
+};
+
+struct Decision {
+  std::optional<Stop> stop;  // absent: wait, then try again
+  Duration wait{0};
+  bool hinted = false;  // the wait comes from the upstream's hint
+};
+
+// One request's retries under one policy. The proxy, `explain` and `simulate` all drive this machine.
+class RetryRun {
+ public:
+  // The policy must outlive the run.
+  RetryRun(const RetryPolicy& policy, bool always_resendable, TimePoint deadline = never);
+
+  // Counts the failed attempt and decides. Of several reasons to stop, the first of these is given:
+  // upstream_said_no, not_retryable, attempts, not_idempotent, body_too_large, client_gone,
+  // retry_after_too_long, retry_budget, deadline, draining, throttled.
+  Decision after_failure(const Outcome& outcome, const Circumstances& circumstances, Random& random);
+
+  // "No double effects": whether the request may go anywhere again after this outcome.
+  bool may_resend(const Outcome& outcome) const;
+
+  // Whether the policy lets another try race the `racing` ones in flight. Hedges come out of `attempts`.
+  bool may_hedge(int racing) const;
+  // Counts an attempt that needs no decision, because a racing one goes on or has won.
+  void count_raced_attempt();
+
+  int attempts_spent() const { return spent_; }
+
+ private:
+  const RetryPolicy* policy_;
+  TimePoint deadline_;
+  Duration waited_{0};
+  Duration previous_wait_;
+  int spent_ = 0;
+  bool always_resendable_;
+  bool zero_hint_used_ = false;
+};
+
+}  // namespace retry_proxy

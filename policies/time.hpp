@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace retry_proxy {
+
+using Duration = std::chrono::milliseconds;
+using TimePoint = std::chrono::steady_clock::time_point;
+using WallTime = std::chrono::system_clock::time_point;
+// A timeout that may be switched off.
+using Timeout = std::optional<Duration>;
+
+inline constexpr TimePoint never = TimePoint::max();
+// Every duration is held under this, so adding one to a TimePoint cannot overflow.
+inline constexpr Duration longest_duration = std::chrono::hours(24 * 365 * 100);
+
+constexpr TimePoint expiry(TimePoint start, Timeout timeout) { return timeout ? start + *timeout : never; }
+
+// Reads humantime's forms ("1m30s", "2 min"), fractions and "0". Rounds up to whole milliseconds and
+// saturates at longest_duration.
+std::optional<Duration> parse_duration(std::string_view text);
+
+// "250ms", "1.5s", "2m30s": short, and parse_duration reads it back exactly.
+std::string format_duration(Duration duration);
+
+}  // namespace retry_proxy

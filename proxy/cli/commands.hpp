@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/load.hpp"
+
+// One function a command. Each returns the exit status.
+namespace retry_proxy::cli {
+
+inline constexpr int exit_ok = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_bad_input = 2;
+
+struct RunArguments {
+  std::string file;
+  config::LoadOptions options;
+};
+int run(RunArguments arguments);
+
+int demo(const std::string& listen);
+
+int check(const std::string& file, bool allow_commands);
+
+int health(const std::string& admin);
+
+struct ExplainArguments {
+  std::string file;
+  bool json = false;
+  std::string route;
+  // A request and its failure.
+  std::string method;
+  std::string path;
+  std::string host;
+  std::vector<std::string> headers;
+  std::vector<std::string> request_headers;
+  std::vector<std::string> response_headers;
+  std::optional<int> status;
+  std::string error;
+  std::string body;
+};
+int explain(const ExplainArguments& arguments);
+
+struct SimulateArguments {
+  std::string file;
+  std::string scenario = "outage-30s";
+  bool json = false;
+  std::string svg;
+  std::uint64_t episodes = 1'000;
+  std::uint32_t seed = 60;
+};
+int simulate(const SimulateArguments& arguments);
+
+// Loads the file, or flags alone if `file` is empty, and prints its errors and warnings to standard error.
+config::Loaded load_and_report(const std::string& file, config::LoadOptions options);
+
+}  // namespace retry_proxy::cli

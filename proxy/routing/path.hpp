@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace retry_proxy {
+
+// Resolves "." and ".." segments, also percent-encoded ones, in a request target's path. Every other byte stays.
+void remove_dot_segments(std::string& target);
+
+// Whether the path is the prefix or lies below it. The prefix has no slash at its end.
+bool is_under(std::string_view path, std::string_view prefix);
+
+}  // namespace retry_proxy

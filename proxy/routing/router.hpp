@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "config/config.hpp"
+#include "proxy/message/head.hpp"
+
+namespace retry_proxy {
+
+// Finds the first route in file order that takes a request, without trying each in turn.
+class Router {
+ public:
+  // The routes must outlive the router.
+  explicit Router(std::span<const config::Route> routes);
+  ~Router();
+
+  // The index of the first match at or after `from`. The target's dot segments must be resolved.
+  std::optional<std::size_t> find(const RequestHead& request, std::size_t from = 0) const;
+
+ private:
+  struct Index;
+  std::span<const config::Route> routes_;
+  std::unique_ptr<const Index> index_;
+};
+
+}  // namespace retry_proxy
