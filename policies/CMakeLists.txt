@@ -1,2 +1,15 @@
-add_library(policies STATIC pattern.cpp)
+add_library(policies STATIC
+  backoff.cpp
+  circuit.cpp
+  date.cpp
+  grpc_status.cpp
+  matcher.cpp
+  outcome.cpp
+  pattern.cpp
+  random.cpp
+  release_window.cpp
+  retry_after.cpp
+  retry_run.cpp
+  throttle.cpp
+  time.cpp)
 target_link_libraries(policies PUBLIC fmt::fmt PRIVATE PkgConfig::RE2)

@@ -53,7 +53,7 @@ struct Evidence {
 // What a policy makes of the evidence.
 struct Outcome {
   bool failed = false;
-  bool retryable = false;  // retry_on matches and retry_unless does not, or the upstream asked for a retry
+  bool retryable = false;  // retry_on matches or the upstream asked for a retry; retry_unless does not match
   bool vetoed = false;     // the upstream said not to retry
   Reach reach = Reach::perhaps_processed;
   std::optional<Duration> hint;  // not yet capped; absent when the policy ignores hints

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "policies/backoff.hpp"
 #include "policies/outcome.hpp"
 #include "policies/random.hpp"
 
@@ -35,7 +36,8 @@ struct Circumstances {
   bool body_replayable = true;
   bool client_present = true;
   TimePoint drain_deadline = never;
-  // The attempt was a held circuit's probe: it is not counted, and the request returns to the circuit at once.
+  // The attempt was a held circuit's probe: it is not counted, and the request returns to the circuit at
+  // once.
   bool probe = false;
   // Takes one retry from the throttle; asked last, and only if nothing else stops the retry. May be empty.
   std::function<bool()> throttle_allows;
@@ -57,6 +59,8 @@ class RetryRun {
   // upstream_said_no, not_retryable, attempts, not_idempotent, body_too_large, client_gone,
   // retry_after_too_long, retry_budget, deadline, draining, throttled.
   Decision after_failure(const Outcome& outcome, const Circumstances& circumstances, Random& random);
+  // The same with the caller's choice in place of chance, to find the shortest and longest schedules.
+  Decision after_failure(const Outcome& outcome, const Circumstances& circumstances, const Draw& draw);
 
   // "No double effects": whether the request may go anywhere again after this outcome.
   bool may_resend(const Outcome& outcome) const;
@@ -69,6 +73,10 @@ class RetryRun {
   int attempts_spent() const { return spent_; }
 
  private:
+  std::optional<Stop> reason_not_to_retry(const Outcome& outcome, const Circumstances& circumstances) const;
+  std::optional<Stop> reason_not_to_wait(Duration wait, const Circumstances& circumstances) const;
+  Decision choose_wait(std::optional<Duration> hint, const Draw& draw);
+
   const RetryPolicy* policy_;
   TimePoint deadline_;
   Duration waited_{0};

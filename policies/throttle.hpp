@@ -1,6 +1,10 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <vector>
 
 #include "policies/policy.hpp"
 
@@ -17,7 +21,27 @@ class Throttle {
   // Takes one retry from the allowance. Calls must not overlap each other.
   bool try_retry(TimePoint now);
 
-  const ThrottleSettings& settings() const;
+  const ThrottleSettings& settings() const { return settings_; }
+
+ private:
+  static constexpr std::size_t slots = 10;
+
+  // Counts events in the window's slots. One writer, any readers.
+  class alignas(64) Tally {
+   public:
+    void add(std::uint64_t slot);
+    std::uint64_t total(std::uint64_t slot) const;
+
+   private:
+    // The slot's number over its count, in one word so that a reader never pairs them wrongly.
+    std::array<std::atomic<std::uint64_t>, slots> cells_{};
+  };
+
+  std::uint64_t slot_at(TimePoint now) const;
+
+  ThrottleSettings settings_;
+  std::vector<Tally> requests_;
+  Tally retries_;
 };
 
 }  // namespace retry_proxy

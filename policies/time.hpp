@@ -19,6 +19,12 @@ inline constexpr Duration longest_duration = std::chrono::hours(24 * 365 * 100);
 
 constexpr TimePoint expiry(TimePoint start, Timeout timeout) { return timeout ? start + *timeout : never; }
 
+// Digits with an optional fraction: no sign, exponent, "inf" or "nan". Too many digits give infinity.
+std::optional<double> parse_decimal(std::string_view text);
+
+// Rounds up to whole milliseconds, within [0, longest_duration].
+Duration from_milliseconds(double milliseconds);
+
 // Reads humantime's forms ("1m30s", "2 min"), fractions and "0". Rounds up to whole milliseconds and
 // saturates at longest_duration.
 std::optional<Duration> parse_duration(std::string_view text);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string_view>
+
+#include "policies/time.hpp"
+
+namespace retry_proxy {
+
+// Coarser than WallTime, whose nanoseconds cannot reach the year 9999.
+using Date = std::chrono::sys_time<Duration>;
+
+// Any of RFC 9110's three forms.
+std::optional<Date> parse_http_date(std::string_view text);
+
+// "2025-01-02T03:04:05.678+01:00".
+std::optional<Date> parse_rfc3339(std::string_view text);
+
+}  // namespace retry_proxy

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "policies/outcome.hpp"
+
+namespace retry_proxy {
+
+// The word for it in retry_on. Static storage.
+std::string_view name_of(FailureKind kind);
+
+// A fault, a status of 400 or more, or a gRPC error: a failure under every policy.
+bool is_plain_failure(const Evidence& evidence);
+bool is_of_kind(FailureKind kind, const Evidence& evidence);
+
+bool names_status(const Matcher& matcher, int status);
+
+// The first item of retry_on that takes this, or null. Only an item that names its status takes a success.
+const Matcher* find_retry_on(const RetryPolicy& policy, const Evidence& evidence);
+// The first item of retry_unless that takes this failure, or null.
+const Matcher* find_retry_unless(const RetryPolicy& policy, const Evidence& evidence);
+
+// What X-Should-Retry or Stripe-Should-Retry says.
+std::optional<bool> upstream_advice(const Evidence& evidence);
+
+}  // namespace retry_proxy

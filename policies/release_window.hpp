@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+
+#include "policies/time.hpp"
+
+namespace retry_proxy {
+
+// How many requests may be at a recovering upstream at once. Like TCP's congestion window, it doubles each
+// round trip until something fails, and from then on grows by one a round trip.
+class ReleaseWindow {
+ public:
+  explicit ReleaseWindow(double size = 2) : size_(size) {}
+
+  bool has_room(int in_flight) const { return in_flight + 1 <= size_; }
+  void grow(std::size_t backlog, TimePoint now);
+  // `in_flight` leaves out the request that failed.
+  void shrink(int in_flight);
+
+ private:
+  void review(std::size_t backlog, TimePoint now);
+
+  double size_;
+  bool doubling_ = true;
+  int successes_until_next_cut_ = 0;
+  // A service that always fails a few requests would keep a cautious window below its traffic for ever. So
+  // once the backlog stops shrinking, successes count for more and failures for less.
+  bool falling_behind_ = false;
+  std::size_t reviewed_backlog_ = static_cast<std::size_t>(-1);
+  TimePoint next_review_ = TimePoint::min();
+};
+
+}  // namespace retry_proxy

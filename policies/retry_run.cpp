@@ -1,0 +1,93 @@
+#include "policies/retry_run.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace retry_proxy {
+
+std::string_view name_of(Stop stop) {
+  switch (stop) {
+    case Stop::attempts: return "attempts";
+    case Stop::retry_budget: return "retry_budget";
+    case Stop::deadline: return "deadline";
+    case Stop::not_retryable: return "not_retryable";
+    case Stop::not_idempotent: return "not_idempotent";
+    case Stop::body_too_large: return "body_too_large";
+    case Stop::retry_after_too_long: return "retry_after_too_long";
+    case Stop::upstream_said_no: return "upstream_said_no";
+    case Stop::throttled: return "throttled";
+    case Stop::circuit_open: return "circuit_open";
+    case Stop::draining: return "draining";
+    case Stop::client_gone: break;
+  }
+  return "client_gone";
+}
+
+RetryRun::RetryRun(const RetryPolicy& policy, bool always_resendable, TimePoint deadline)
+    : policy_(&policy),
+      deadline_(deadline),
+      previous_wait_(policy.backoff.initial_delay),
+      always_resendable_(always_resendable) {}
+
+Decision RetryRun::after_failure(const Outcome& outcome, const Circumstances& circumstances, Random& random) {
+  return after_failure(outcome, circumstances,
+                       [&random](Duration low, Duration high) { return random.between(low, high); });
+}
+
+Decision RetryRun::after_failure(const Outcome& outcome, const Circumstances& circumstances,
+                                 const Draw& draw) {
+  if (!circumstances.probe) ++spent_;
+  if (const auto stop = reason_not_to_retry(outcome, circumstances)) return {.stop = stop};
+
+  const Decision decision = circumstances.probe ? Decision{} : choose_wait(outcome.hint, draw);
+  if (const auto stop = reason_not_to_wait(decision.wait, circumstances)) return {.stop = stop};
+  waited_ = std::min(waited_ + decision.wait, longest_duration);
+  return decision;
+}
+
+bool RetryRun::may_resend(const Outcome& outcome) const {
+  return always_resendable_ || outcome.reach != Reach::perhaps_processed;
+}
+
+bool RetryRun::may_hedge(int racing) const {
+  return always_resendable_ && policy_->hedge && racing <= policy_->hedge->max &&
+         racing < policy_->attempts - spent_;
+}
+
+void RetryRun::count_raced_attempt() { ++spent_; }
+
+std::optional<Stop> RetryRun::reason_not_to_retry(const Outcome& outcome,
+                                                  const Circumstances& circumstances) const {
+  if (outcome.vetoed) return Stop::upstream_said_no;
+  if (!outcome.retryable) return Stop::not_retryable;
+  if (!circumstances.probe && spent_ >= policy_->attempts) return Stop::attempts;
+  if (!may_resend(outcome)) return Stop::not_idempotent;
+  if (!circumstances.body_replayable) return Stop::body_too_large;
+  if (!circumstances.client_present) return Stop::client_gone;
+  if (policy_->retry_after.give_up_over_max && outcome.hint > policy_->backoff.max_delay) {
+    return Stop::retry_after_too_long;
+  }
+  return std::nullopt;
+}
+
+std::optional<Stop> RetryRun::reason_not_to_wait(Duration wait, const Circumstances& circumstances) const {
+  if (policy_->retry_budget && waited_ + wait > *policy_->retry_budget) return Stop::retry_budget;
+  const TimePoint end = circumstances.now + wait;
+  if (end > deadline_) return Stop::deadline;
+  if (end > circumstances.drain_deadline) return Stop::draining;
+  // The circuit already paces its probes.
+  const bool throttled =
+      !circumstances.probe && circumstances.throttle_allows && !circumstances.throttle_allows();
+  if (throttled) return Stop::throttled;
+  return std::nullopt;
+}
+
+Decision RetryRun::choose_wait(std::optional<Duration> hint, const Draw& draw) {
+  // An upstream that says "now" every time would otherwise take all the attempts in a burst.
+  if (hint == Duration{0} && std::exchange(zero_hint_used_, true)) hint.reset();
+  if (hint) return {.wait = hinted_wait(*policy_, *hint, draw), .hinted = true};
+  previous_wait_ = backoff_wait(policy_->backoff, spent_, previous_wait_, draw);
+  return {.wait = previous_wait_};
+}
+
+}  // namespace retry_proxy
