@@ -1,0 +1,129 @@
+"""A minimal HTTP/1.1 client and upstream, for the measures that need to time each request themselves."""
+
+import asyncio
+import re
+import socket
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import cast
+
+from load import HEADERS
+from origin import SMALL
+from processes import BenchError
+
+REQUEST_TAIL = "".join(f"{line}\r\n" for line in ("Host: 127.0.0.1", *HEADERS, "")).encode()
+CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (SMALL, b"x" * SMALL)
+BUSY = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 4\r\n\r\nbusy"
+
+Reply = Callable[[bytes], None]
+Handler = Callable[[bytes, Reply], None]  # is given the request's target
+
+
+class Messages(asyncio.Protocol):
+    """Splits a connection's bytes into messages; a body needs a Content-Length."""
+
+    buffer = b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self.buffer += data
+        while (head_size := self.buffer.find(b"\r\n\r\n")) >= 0:
+            length = CONTENT_LENGTH.search(self.buffer, 0, head_size)
+            body_size = int(length[1]) if length else 0
+            end = head_size + 4 + body_size
+            if len(self.buffer) < end:
+                return
+            second_word, self.buffer = self.buffer.split(b" ", 2)[1], self.buffer[end:]
+            self.message_received(second_word, body_size)
+
+    def message_received(self, status_or_target: bytes, body_size: int) -> None:
+        raise NotImplementedError
+
+
+class Client(Messages):
+    answer: asyncio.Future[bool] | None = None
+
+    def get(self, path: str) -> asyncio.Future[bool]:
+        """The result says whether the reply was a whole 200."""
+        self.answer = asyncio.get_running_loop().create_future()
+        self.transport.write(b"GET %s HTTP/1.1\r\n%s" % (path.encode(), REQUEST_TAIL))
+        if self.transport.is_closing():
+            self.settle(False)
+        return self.answer
+
+    def message_received(self, status_or_target: bytes, body_size: int) -> None:
+        self.settle(status_or_target == b"200" and body_size == SMALL)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.settle(False)
+
+    def settle(self, whole: bool) -> None:
+        if self.answer is not None and not self.answer.done():
+            self.answer.set_result(whole)
+
+
+class Upstream(Messages):
+    def __init__(self, handler: Handler) -> None:
+        self.handler = handler
+
+    def message_received(self, status_or_target: bytes, body_size: int) -> None:
+        self.handler(status_or_target, self.reply)
+
+    def reply(self, response: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(response)
+
+
+class Crowd:
+    """Client connections that stay open until the end of a `with` block."""
+
+    def __init__(self, port: int) -> None:
+        self.port = port
+        self.clients: list[Client] = []
+
+    async def connect(self) -> Client:
+        _, client = await asyncio.get_running_loop().create_connection(Client, "127.0.0.1", self.port)
+        self.clients.append(client)
+        return client
+
+    async def arrive(self, count: int, seconds: float) -> list[asyncio.Future[bool]]:
+        """Sends requests evenly over that time, each with its own path on its own connection."""
+        start = time.monotonic()
+        answers = []
+        for index in range(count):
+            await asyncio.sleep(start + seconds * index / count - time.monotonic())
+            answers.append((await self.connect()).get(f"/orders/{index}"))
+        return answers
+
+    def __enter__(self) -> "Crowd":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for client in self.clients:
+            client.transport.abort()
+
+
+def require_whole(*replies: bool) -> None:
+    if not all(replies):
+        raise BenchError(f"{replies.count(False)} of {len(replies)} replies were not a whole 200")
+
+
+def reserve_port() -> socket.socket:
+    """A port that refuses connections until it is passed to `listening`."""
+    reserved = socket.socket()
+    reserved.bind(("127.0.0.1", 0))
+    return reserved
+
+
+@asynccontextmanager
+async def listening(reserved: socket.socket, handler: Handler) -> AsyncIterator[None]:
+    loop = asyncio.get_running_loop()
+    server = await loop.create_server(lambda: Upstream(handler), sock=reserved, backlog=4096)
+    try:
+        yield
+    finally:
+        server.close()
