@@ -1,0 +1,117 @@
+#include "config/address.hpp"
+
+#include <openssl/evp.h>
+#include <sys/un.h>
+
+#include <boost/url/ipv6_address.hpp>
+#include <boost/url/parse.hpp>
+#include <boost/url/url_view.hpp>
+
+#include "policies/text.hpp"
+
+namespace retry_proxy::config {
+namespace {
+
+constexpr std::string_view unix_scheme = "unix:";
+constexpr auto npos = std::string_view::npos;
+
+Parsed<Address> parse_unix_address(std::string_view text) {
+  auto path = text.substr(unix_scheme.size());
+  if (path.starts_with("///")) path.remove_prefix(2);
+  if (path.empty() || path.ends_with('/')) return "expected a socket's path, as in unix:/run/app.sock";
+  if (path.size() >= sizeof(sockaddr_un::sun_path)) return "a socket's path holds at most 107 bytes";
+  return Address{.unix_path = std::string(path)};
+}
+
+std::string without_brackets(std::string_view host) {
+  return to_lower(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
+}
+
+std::string basic_credentials(const std::string& user_and_password) {
+  std::string encoded(4 * ((user_and_password.size() + 2) / 3), '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
+                  reinterpret_cast<const unsigned char*>(user_and_password.data()),
+                  static_cast<int>(user_and_password.size()));
+  return "Basic " + encoded;
+}
+
+Parsed<Endpoint> to_endpoint(const boost::urls::url_view& url) {
+  const bool tls = url.scheme_id() == boost::urls::scheme::https;
+  if (!tls && url.scheme_id() != boost::urls::scheme::http) return "the scheme must be http, https or unix";
+  const std::string host = to_lower(std::string(url.encoded_host()));
+  if (!is_host(host)) return "expected a host name or address, as in http://127.0.0.1:3000";
+  const std::uint16_t usual_port = tls ? 443 : 80;
+  const auto port = url.has_port() ? parse_number<std::uint16_t>(std::string(url.port())) : usual_port;
+  if (port.value_or(0) == 0) return "the port must be from 1 to 65535";
+  if (url.has_query() || url.has_fragment()) return "the URL cannot have a query or a fragment";
+
+  Endpoint endpoint{.address = {without_brackets(host), *port}, .tls = tls};
+  endpoint.authority = *port == usual_port ? host : host + ':' + std::to_string(*port);
+  endpoint.base_path = std::string(url.encoded_path());
+  while (endpoint.base_path.ends_with('/')) endpoint.base_path.pop_back();
+  if (has_dot_segment(endpoint.base_path)) return R"(the URL's path cannot hold "." or "..")";
+  if (url.has_userinfo()) endpoint.authorization = basic_credentials(url.user() + ':' + url.password());
+  endpoint.url = (tls ? "https://" : "http://") + endpoint.authority + endpoint.base_path;
+  return endpoint;
+}
+
+}  // namespace
+
+std::string to_string(const Address& address) {
+  if (!address.unix_path.empty()) return std::string(unix_scheme) + address.unix_path;
+  const bool is_ipv6 = address.host.find(':') != npos;
+  return (is_ipv6 ? '[' + address.host + ']' : address.host) + ':' + std::to_string(address.port);
+}
+
+bool is_host(std::string_view text) {
+  if (text.starts_with('[') && text.ends_with(']')) {
+    return boost::urls::parse_ipv6_address(without_brackets(text)).has_value();
+  }
+  constexpr std::size_t longest_name = 254;
+  return !text.empty() && text.size() <= longest_name && text[0] != '.' && text.find("..") == npos &&
+         to_lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == npos;
+}
+
+bool has_dot_segment(std::string_view path) {
+  while (!path.empty()) {
+    const auto segment = next_item(path, '/');
+    for (const std::string_view dots : {".", "..", "%2e", "%2e.", ".%2e", "%2e%2e"}) {
+      if (iequals(segment, dots)) return true;
+    }
+  }
+  return false;
+}
+
+Parsed<Address> parse_listen_address(std::string_view text) {
+  text = trim(text);
+  if (istarts_with(text, unix_scheme)) return parse_unix_address(text);
+  const auto colon = text.rfind(':');
+  const auto port = parse_number<std::int64_t>(text.substr(colon + 1));
+  auto host = colon == npos ? "127.0.0.1" : text.substr(0, colon);
+  if (host == "*") host = {};
+  if (!port || !(host.empty() || is_host(host))) {
+    return R"(expected an address such as 8080, :8080, 127.0.0.1:8080, "[::1]:8080" or unix:/path)";
+  }
+  if (*port < 0 || *port > UINT16_MAX) return "the port must be from 0 to 65535";
+  return Address{without_brackets(host), static_cast<std::uint16_t>(*port)};
+}
+
+Parsed<Endpoint> parse_endpoint(std::string_view text) {
+  text = trim(text);
+  if (istarts_with(text, unix_scheme)) {
+    const auto parsed = parse_unix_address(text);
+    const auto* address = std::get_if<Address>(&parsed);
+    if (address == nullptr) return std::get<std::string>(parsed);
+    return Endpoint{.address = *address, .authority = "localhost", .url = to_string(*address)};
+  }
+  const bool has_scheme = text.find("://") != npos;
+  const std::string whole = (has_scheme ? "" : "http://") + std::string(text);
+  const auto url = boost::urls::parse_uri(whole);
+  if (!url || !(has_scheme || url->has_port())) {
+    return std::string("expected a URL such as http://127.0.0.1:3000, or host:port") +
+           (text.find('@') != npos ? "; percent-encode the signs in a password" : "");
+  }
+  return to_endpoint(*url);
+}
+
+}  // namespace retry_proxy::config

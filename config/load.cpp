@@ -1,0 +1,50 @@
+#include "config/load.hpp"
+
+#include <cstdlib>
+
+#include "config/readers.hpp"
+
+namespace retry_proxy::config {
+namespace {
+
+std::optional<std::string> process_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+
+Config read_config(const Node* root, Context& context) {
+  const Value whole(context, root, "", root != nullptr ? root->at : Position{});
+  if (context.options.refuse_empty && (!whole || (whole.is_map() && root->children.empty()))) {
+    whole.error("the file is empty");
+    return {};
+  }
+  const Section file(whole, "file");
+  Config config;
+  if (whole && !whole.is_map()) return config;
+  read_server(file, config);
+  config.routes = read_routes(file);
+  return config;
+}
+
+}  // namespace
+
+Loaded load_text(std::string_view text, const std::string& path, const LoadOptions& options) {
+  Context context{.options = options, .report = Report(path), .files = NamedFiles(path)};
+  if (!options.environment) context.options.environment = process_variable;
+  Loaded loaded;
+  if (const auto tree = parse_yaml(text, context.report)) loaded.config = read_config(tree->root, context);
+  if (context.report.has_errors()) loaded.config.reset();
+  loaded.diagnostics = context.report.diagnostics();
+  loaded.files = context.files.paths();
+  return loaded;
+}
+
+Loaded load_file(const std::string& path, const LoadOptions& options) {
+  const auto content = read_file(path);
+  if (const auto* text = std::get_if<FileContent>(&content)) return load_text(**text, path, options);
+  Report report(path);
+  report.error({}, "", "cannot read the file: " + std::get<std::string>(content));
+  return {.diagnostics = report.diagnostics()};
+}
+
+}  // namespace retry_proxy::config

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "config/load.hpp"
+
+namespace retry_proxy::config {
+
+// Counted from 1. Line 0 stands for the file as a whole.
+struct Position {
+  int line = 0;
+  int column = 0;
+
+  auto operator<=>(const Position&) const = default;
+};
+
+// Collects the errors and warnings of one load.
+class Report {
+ public:
+  explicit Report(std::string_view file);
+
+  void error(Position at, std::string_view key_path, const std::string& cause);
+  void warning(Position at, std::string_view key_path, const std::string& cause);
+  // For a flag or an environment variable, which has no place in the file.
+  void outside_error(std::string_view source, const std::string& cause);
+
+  bool has_errors() const { return errors_ > 0; }
+  // In file order.
+  std::vector<Diagnostic> diagnostics() const;
+
+ private:
+  void add(bool is_error, Position at, std::string_view key_path, const std::string& cause);
+
+  std::string file_;
+  // Keyed by cause, so that a fault under an anchor is told once however often the anchor is used.
+  std::map<std::pair<Position, std::string>, Diagnostic> found_;
+  std::size_t errors_ = 0;
+  std::size_t warnings_ = 0;
+};
+
+// The user's text made fit for a one-line message: short, printable, and without a URL's credentials.
+std::string printable(std::string_view text);
+std::string in_quotes(std::string_view text);
+
+std::string child_path(std::string_view path, std::string_view key);
+std::string item_path(std::string_view path, std::size_t index);
+
+// `did you mean "attempts"?` if one of the names is close to the word, else empty.
+std::string suggest(std::string_view word, const std::vector<std::string_view>& names);
+// "a, b or c".
+std::string one_of(const std::vector<std::string_view>& names);
+
+}  // namespace retry_proxy::config

@@ -1,0 +1,192 @@
+#include "config/value.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "config/section.hpp"
+#include "policies/text.hpp"
+
+namespace retry_proxy::config {
+namespace {
+
+bool is_control(unsigned char c) { return (c < ' ' && c != '\t') || c == '\x7f'; }
+
+Duration rounded_up(double milliseconds) {
+  const auto longest = static_cast<double>(longest_duration.count());
+  return Duration{static_cast<Duration::rep>(std::ceil(std::min(milliseconds, longest)))};
+}
+
+// How serde writes Rust's Duration.
+std::optional<Duration> read_secs_and_nanos(const Value& value) {
+  const Section parts(value, "secs_and_nanos");
+  if (!parts["secs"] && !parts["nanos"]) return value.expected("a duration such as 500ms or 2s");
+  const double seconds = parts["secs"].integer(0).value_or(0);
+  const double nanoseconds = parts["nanos"].integer(0, 999'999'999).value_or(0);
+  return rounded_up(seconds * 1e3 + std::ceil(nanoseconds / 1e6));
+}
+
+}  // namespace
+
+Value::Value(Context& context, const Node* node, std::string path, Position key_at, Variables variables)
+    : context_(&context), node_(node), path_(std::move(path)), at_(key_at) {
+  // A map or list is pointed at by its key, and the mark of an empty value is on the next line.
+  if (!is_scalar()) return;
+  at_ = node->at;
+  auto expanded = variables == Variables::leave
+                      ? Expanded{node->text}
+                      : accept(expand_variables(node->text, context.options.environment));
+  if (expanded && !is_utf8(expanded->text)) expanded = error("not valid UTF-8; save the file as UTF-8");
+  unreadable_ = !expanded;
+  if (expanded) text_ = std::move(expanded->text);
+}
+
+std::optional<std::string> Value::lines() const {
+  if (is_list() || is_map()) return error("expected text; put quotes around text that starts with { or [");
+  if (!is_scalar() || unreadable_) return std::nullopt;
+  return text_;
+}
+
+std::optional<std::string> Value::line(std::string_view what) const {
+  if (is_list() || is_map()) return expected(what);
+  if (text_.empty()) return std::nullopt;
+  if (text_.find_first_of("\r\n") != std::string::npos) return error("cannot hold a line break");
+  if (std::ranges::any_of(text_, is_control)) return error("cannot hold a control character");
+  return text_;
+}
+
+std::optional<std::string> Value::text() const {
+  const auto read = line("a single value");
+  if (!read) return std::nullopt;
+  if (trim(*read).empty()) return error("holds only spaces");
+  return std::string(trim(*read));
+}
+
+std::optional<bool> Value::boolean() const {
+  constexpr std::string_view what = "true or false";
+  if (!line(what)) return std::nullopt;
+  if (const auto read = parse_boolean(text_)) return read;
+  return expected(what);
+}
+
+std::optional<int> Value::integer(int least, int most) const {
+  if (!line("a whole number")) return std::nullopt;
+  const auto read = parse_decimal(text_);
+  if (read && *read >= least && *read <= most && *read == std::floor(*read)) return static_cast<int>(*read);
+  return expected(fmt::format("a whole number from {} to {}", least, most));
+}
+
+std::optional<double> Value::number(double least, double most) const {
+  if (!line("a number")) return std::nullopt;
+  if (const auto read = parse_decimal(text_); read && *read >= least && *read <= most) return read;
+  return expected(std::isinf(most) ? fmt::format("a number of at least {}", least)
+                                   : fmt::format("a number from {} to {}", least, most));
+}
+
+std::optional<std::uint64_t> Value::size(std::uint64_t least, std::uint64_t most) const {
+  constexpr std::string_view what = "a size such as 64KiB or 10MB, or bytes";
+  if (!line(what)) return std::nullopt;
+  const auto read = parse_size(text_);
+  if (!read) return expected(what);
+  if (*read >= least && *read <= most) return read;
+  return expected(fmt::format("a size from {} to {}", format_size(least), format_size(most)));
+}
+
+std::optional<Duration> Value::duration() const {
+  constexpr std::string_view what = "a duration such as 500ms, 2s or 1m30s";
+  if (is_map()) return read_secs_and_nanos(*this);
+  if (!line(what)) return std::nullopt;
+  if (const auto read = parse_duration(trim(text_))) return read;
+  const auto bare = parse_decimal(text_);
+  if (bare == 0.0) return Duration::zero();
+  if (!bare || *bare < 0) return expected(what);
+  return error(fmt::format("a duration needs a unit, as in {0}s or {0}ms", printable(node_->text)));
+}
+
+std::optional<Duration> Value::positive_duration() const {
+  const auto read = duration();
+  return read == Duration::zero() ? error("must be longer than zero") : read;
+}
+
+std::optional<Duration> Value::milliseconds() const {
+  const auto read = number(0, HUGE_VAL);
+  return read ? std::optional(rounded_up(*read)) : std::nullopt;
+}
+
+std::optional<Timeout> Value::timeout() const {
+  if (is_off()) return std::make_optional<Timeout>();
+  const auto read = duration();
+  if (!read) return std::nullopt;
+  if (*read == Duration::zero()) return error("must be longer than zero; write off for no limit");
+  return std::make_optional<Timeout>(read);
+}
+
+std::optional<Pattern> Value::pattern() const {
+  auto source = lines();
+  if (!source || source->empty() || !line("")) return std::nullopt;
+  const Pattern& compiled = context_->patterns.try_emplace(*source, *source).first->second;
+  if (compiled.error().empty()) return compiled;
+  // After its colon, RE2's message repeats the expression.
+  const auto cause = std::string_view(compiled.error()).substr(0, compiled.error().find(':'));
+  return error(fmt::format("bad regex {}: {} (the syntax is RE2's)", in_quotes(node_->text), cause));
+}
+
+std::vector<Value> Value::items() const {
+  if (!is_list()) return *this ? std::vector{*this} : std::vector<Value>{};
+  std::vector<Value> all;
+  for (std::size_t i = 0; i < node_->children.size(); ++i) {
+    const Node* child = node_->children[i].value;
+    Value item(*context_, child, item_path(path_, i), child->kind == Node::Kind::empty ? at_ : child->at);
+    if (item) {
+      all.push_back(std::move(item));
+    } else {
+      item.error("an item of the list is empty");
+    }
+  }
+  return all;
+}
+
+Value::Entry Value::entry(const Node::Child& child) const {
+  // A key that is no plain name may be a header line with its secret.
+  const auto path = is_token(child.key->text) ? child_path(path_, child.key->text) : path_;
+  return {{*context_, child.key, path, child.key->at, Variables::leave},
+          {*context_, child.value, path, child.key->at}};
+}
+
+std::vector<Value::Entry> Value::entries() const {
+  std::vector<Entry> all;
+  if (is_map()) {
+    for (const auto& child : node_->children) all.push_back(entry(child));
+  } else if (*this && !unreadable_) {
+    error("expected a map, as in {name: value}");
+  }
+  return all;
+}
+
+std::optional<Value::Entry> Value::sole_entry() const {
+  if (!is_map() || node_->children.size() != 1) return std::nullopt;
+  return entry(node_->children.front());
+}
+
+std::nullopt_t Value::error(const std::string& cause) const {
+  if (!unreadable_) context_->report.error(at_, path_, cause);
+  return std::nullopt;
+}
+
+void Value::warn(const std::string& cause) const { context_->report.warning(at_, path_, cause); }
+
+std::nullopt_t Value::expected(std::string_view what) const {
+  const std::string found = is_scalar() ? in_quotes(node_->text) : is_list() ? "a list" : "a map";
+  return error(fmt::format("expected {}, not {}", what, found));
+}
+
+void Value::reject_word(const std::vector<std::string_view>& known) const {
+  const std::string suggestion = suggest(text_, known);
+  if (suggestion.empty()) {
+    expected(one_of(known));
+  } else {
+    error(fmt::format("unknown value {}; {}", in_quotes(node_->text), suggestion));
+  }
+}
+
+}  // namespace retry_proxy::config
