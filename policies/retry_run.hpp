@@ -70,6 +70,9 @@ class RetryRun {
   // Counts an attempt that needs no decision, because a racing one goes on or has won.
   void count_raced_attempt();
 
+  // For a download that is resumed: the deadline was for its head.
+  void lift_deadline() { deadline_ = never; }
+
   int attempts_spent() const { return spent_; }
 
  private:
