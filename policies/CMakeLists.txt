@@ -13,3 +13,10 @@ add_library(policies STATIC
   throttle.cpp
   time.cpp)
 target_link_libraries(policies PUBLIC fmt::fmt PRIVATE PkgConfig::RE2)
+
+add_library(simulation STATIC
+  simulation/contender.cpp
+  simulation/outage.cpp
+  simulation/restart.cpp
+  simulation/score.cpp)
+target_link_libraries(simulation PUBLIC policies)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace retry_proxy {
 namespace {
@@ -135,11 +136,12 @@ void Circuit::count_success(const RequestId& id, TimePoint now) {
   if (successes_ < settings_.success_threshold) ++successes_;
   streak_ = 0;
   lone_failer_.reset();
+  last_failer_.reset();
   last_success_ = now;
 }
 
 void Circuit::count_failure(const RequestId& id, bool own_fault, TimePoint now) {
-  const bool others_failing = streak_ > 0 && id != lone_failer_;
+  const bool others_failing = std::exchange(last_failer_, id).value_or(id) != id;
   if (!own_fault || phase_ == Phase::open) extend_streak(id);
   const bool tripped = streak_ >= settings_.failure_threshold;
 

@@ -112,6 +112,7 @@ class Circuit {
   int successes_ = 0;  // since the circuit opened
   int streak_ = 0;     // failures in a row
   std::optional<RequestId> lone_failer_;  // set while the whole streak is one request's
+  std::optional<RequestId> last_failer_;  // since the last success
   bool asking_another_ = false;           // some other request is probing
 
   TimePoint timeout_start_ = TimePoint::min();

@@ -85,13 +85,16 @@ struct RetryPolicy {
 struct CircuitSettings {
   int failure_threshold = 5;
   int success_threshold = 3;
-  Duration timeout{30'000};    // 250ms by default with hold
-  int half_open_requests = 3;  // 1 by default with hold
+  Duration timeout{30'000};
+  int half_open_requests = 3;
   bool hold = false;
   Duration max_hold{30'000};
   std::size_t max_held = 10'000;
 
   bool operator==(const CircuitSettings&) const = default;
 };
+
+inline constexpr CircuitSettings holding_circuit_defaults{
+    .timeout = Duration{250}, .half_open_requests = 1, .hold = true};
 
 }  // namespace retry_proxy

@@ -6,8 +6,8 @@
 
 namespace retry_proxy {
 
-// How many requests may be at a recovering upstream at once. Like TCP's congestion window, it doubles each
-// round trip until something fails, and from then on grows by one a round trip.
+// How many requests may be at a recovering upstream at once. Like TCP's congestion window, it grows
+// exponentially until something fails, and from then on by at most one a round trip.
 class ReleaseWindow {
  public:
   explicit ReleaseWindow(double size = 2) : size_(size) {}
@@ -21,7 +21,7 @@ class ReleaseWindow {
   void review(std::size_t backlog, TimePoint now);
 
   double size_;
-  bool doubling_ = true;
+  bool slow_start_ = true;
   int successes_until_next_cut_ = 0;
   // A service that always fails a few requests would keep a cautious window below its traffic for ever. So
   // once the backlog stops shrinking, successes count for more and failures for less.

@@ -1,0 +1,10 @@
+add_doctest(policies simulation
+  backoff_test.cpp
+  circuit_test.cpp
+  hold_test.cpp
+  outcome_test.cpp
+  retry_after_test.cpp
+  retry_run_test.cpp
+  simulation_test.cpp
+  throttle_test.cpp
+  time_test.cpp)

@@ -1,0 +1,49 @@
+#include "policies/simulation/contender.hpp"
+
+#include <algorithm>
+
+#include "policies/text.hpp"
+
+namespace retry_proxy::simulation {
+namespace {
+
+Contender built_in(const char* name, Curve curve, Jitter jitter, const HintPolicy& hints) {
+  const Backoff backoff{
+      .curve = curve, .initial_delay = Duration{100}, .max_delay = Duration{10'000}, .jitter = jitter};
+  return {.name = name, .retry = {.attempts = 8, .backoff = backoff, .retry_after = hints}};
+}
+
+}  // namespace
+
+TimePoint Contender::deadline(TimePoint start) const {
+  return std::min(TimePoint{horizon}, expiry(start, total_timeout));
+}
+
+Outcome Contender::assess_unavailable(bool with_hint) const {
+  Evidence evidence{.status = 503, .reason_phrase = "Service Unavailable"};
+  evidence.headers = [with_hint](std::string_view header) {
+    return std::vector<std::string_view>(with_hint && iequals(header, "Retry-After") ? 1 : 0, "1");
+  };
+  return assess(retry, evidence, WallTime{});
+}
+
+std::vector<Contender> built_in_contenders() {
+  const HintPolicy ignored{.enabled = false};
+  return {
+      built_in("constant", Curve::fixed, Jitter::none, ignored),
+      built_in("exponential", Curve::exponential, Jitter::none, ignored),
+      built_in("full_jitter", Curve::exponential, Jitter::full, ignored),
+      built_in("equal_jitter", Curve::exponential, Jitter::equal, ignored),
+      built_in("decorrelated_jitter", Curve::exponential, Jitter::decorrelated, ignored),
+      built_in("retry_after_aware", Curve::exponential, Jitter::full, {.spread = 0}),
+      built_in("retry_after_spread", Curve::exponential, Jitter::full, {}),
+  };
+}
+
+Contender holding_contender() {
+  Contender contender = built_in("hold", Curve::exponential, Jitter::none, {});
+  contender.circuit_breaker = holding_circuit_defaults;
+  return contender;
+}
+
+}  // namespace retry_proxy::simulation

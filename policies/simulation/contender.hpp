@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policies/outcome.hpp"
+
+namespace retry_proxy::simulation {
+
+// Every scenario ends here: a wait that would end later is not begun.
+inline constexpr Duration horizon{60'000};
+
+// A named policy to play a scenario against. Its requests are GETs.
+struct Contender {
+  std::string name;
+  RetryPolicy retry;
+  std::optional<CircuitSettings> circuit_breaker;
+  Timeout total_timeout;
+
+  // When a request that starts then must give up. Simulated time starts at TimePoint{}.
+  TimePoint deadline(TimePoint start) const;
+  // What the policy makes of a 503. If it takes the hint, the caller puts in the real length.
+  Outcome assess_unavailable(bool with_hint) const;
+};
+
+// policybook's six policies, and full jitter with our default handling of hints.
+std::vector<Contender> built_in_contenders();
+
+// Exponential backoff behind a circuit that holds requests.
+Contender holding_contender();
+
+}  // namespace retry_proxy::simulation

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "policies/time.hpp"
+
+namespace retry_proxy::simulation {
+
+// Told how many requests have ended, each time one does. May be empty.
+using Progress = std::function<void(std::uint64_t ended)>;
+
+// How one policy fared in one scenario.
+class Score {
+ public:
+  static constexpr Duration bucket{10};
+  // Counts by bucket of time, up to the last that is not empty.
+  using Timeline = std::vector<std::uint64_t>;
+
+  void count_attempt(TimePoint now, bool is_retry);
+  void count_success(int attempts, TimePoint start, TimePoint now);
+  void count_failure(int attempts);
+
+  std::uint64_t requests() const { return requests_; }
+  double success_rate() const;
+  // The fullest bucket's share of all retries.
+  double peak_retry_share() const;
+  double mean_attempts() const;
+  int p99_attempts() const;
+  // Both are absent if nothing succeeded.
+  std::optional<double> mean_time_to_success_ms() const;
+  std::optional<Duration> last_success() const { return last_success_; }
+
+  const Timeline& attempts() const { return attempts_; }
+  const Timeline& retries() const { return retries_; }
+
+ private:
+  void count_request(int attempts);
+
+  Timeline attempts_;
+  Timeline retries_;
+  std::map<int, std::uint64_t> requests_by_attempts_;
+  std::uint64_t requests_ = 0;
+  std::uint64_t successes_ = 0;
+  Duration time_to_successes_{0};
+  std::optional<Duration> last_success_;
+};
+
+}  // namespace retry_proxy::simulation
