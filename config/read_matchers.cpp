@@ -29,7 +29,7 @@ std::optional<int> read_grpc_status(const Value& value) {
   constexpr int last_status = grpc_status_count - 1;
   const auto text = value.text();
   if (!text) return std::nullopt;
-  if (parse_decimal(*text)) return value.integer(1, last_status);
+  if (parse_typed_number(*text)) return value.integer(1, last_status);
   std::vector<std::string_view> names;
   for (int status = 1; status <= last_status; ++status) {
     names.push_back(grpc_status_name(status));

@@ -40,8 +40,7 @@ void read_circuit_breaker(const Value& value, BreakerSettings& breaker) {
   for (const Value& one : {section["timeout"], section["recovery_timeout"]})
     timeout.add(one, one.positive_duration());
   assign(breaker.timeout, timeout.setting());
-  // A block that says `reject` itself lists them only for the routes that hold.
-  if (settings.hold || section["when_open"]) return;
+  if (settings.hold) return;
   for (const Value& one : {section["max_hold"], section["max_held"]}) {
     if (one) one.warn("has no effect without when_open: hold");
   }

@@ -68,13 +68,17 @@ std::optional<std::string> read_host(const Value& value) {
   const auto text = value.text();
   if (!text) return std::nullopt;
   std::string_view host = *text;
-  if (host.starts_with("*.")) host.remove_prefix(2);
-  if (const auto colon = host.rfind(':');
-      colon != std::string_view::npos && parse_number<std::uint16_t>(host.substr(colon + 1))) {
-    host = host.substr(0, colon);
+  std::string_view port;
+  const auto colon = host.rfind(':');
+  if (colon != std::string_view::npos && parse_number<std::uint16_t>(host.substr(colon + 1))) {
+    port = host.substr(colon);
+    host.remove_suffix(port.size());
   }
-  if (!is_host(host)) return value.expected(R"(a host such as api.example.com or "*.example.com")");
-  return to_lower(*text);
+  if (host.ends_with('.')) host.remove_suffix(1);
+  if (!is_host(host.substr(host.starts_with("*.") ? 2 : 0))) {
+    return value.expected(R"(a host such as api.example.com or "*.example.com")");
+  }
+  return to_lower(host).append(port);
 }
 
 std::vector<std::string> read_methods(const Value& value) {

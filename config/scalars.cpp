@@ -91,7 +91,7 @@ std::string expand_into(std::string& result, std::string_view text, const Enviro
 
 }  // namespace
 
-std::optional<double> parse_decimal(std::string_view text) {
+std::optional<double> parse_typed_number(std::string_view text) {
   std::string digits(trim(text));
   if (digits.starts_with('+')) digits.erase(0, 1);
   if (!digits.empty() && is_digit(digits.front()) && is_digit(digits.back())) std::erase(digits, '_');
@@ -109,7 +109,7 @@ std::optional<bool> parse_boolean(std::string_view text) {
 std::optional<std::uint64_t> parse_size(std::string_view text) {
   text = trim(text);
   const auto unit_at = text.find_last_of("0123456789") + 1;
-  const auto number = parse_decimal(text.substr(0, unit_at));
+  const auto number = parse_typed_number(text.substr(0, unit_at));
   if (!number || *number < 0) return std::nullopt;
   for (const auto& unit : size_units) {
     if (!iequals(trim(text.substr(unit_at)), unit.name)) continue;

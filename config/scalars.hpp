@@ -12,7 +12,7 @@
 namespace retry_proxy::config {
 
 // Finite and decimal: "010" is 10, and "1_000" and "+1e3" are 1000.
-std::optional<double> parse_decimal(std::string_view text);
+std::optional<double> parse_typed_number(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view text);
 
 // "64KiB", "1.5 MB" or bytes, up to largest_size.

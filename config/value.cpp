@@ -12,18 +12,13 @@ namespace {
 
 bool is_control(unsigned char c) { return (c < ' ' && c != '\t') || c == '\x7f'; }
 
-Duration rounded_up(double milliseconds) {
-  const auto longest = static_cast<double>(longest_duration.count());
-  return Duration{static_cast<Duration::rep>(std::ceil(std::min(milliseconds, longest)))};
-}
-
 // How serde writes Rust's Duration.
 std::optional<Duration> read_secs_and_nanos(const Value& value) {
   const Section parts(value, "secs_and_nanos");
   if (!parts["secs"] && !parts["nanos"]) return value.expected("a duration such as 500ms or 2s");
   const double seconds = parts["secs"].integer(0).value_or(0);
   const double nanoseconds = parts["nanos"].integer(0, 999'999'999).value_or(0);
-  return rounded_up(seconds * 1e3 + std::ceil(nanoseconds / 1e6));
+  return from_milliseconds(seconds * 1e3 + std::ceil(nanoseconds / 1e6));
 }
 
 }  // namespace
@@ -71,14 +66,14 @@ std::optional<bool> Value::boolean() const {
 
 std::optional<int> Value::integer(int least, int most) const {
   if (!line("a whole number")) return std::nullopt;
-  const auto read = parse_decimal(text_);
+  const auto read = parse_typed_number(text_);
   if (read && *read >= least && *read <= most && *read == std::floor(*read)) return static_cast<int>(*read);
   return expected(fmt::format("a whole number from {} to {}", least, most));
 }
 
 std::optional<double> Value::number(double least, double most) const {
   if (!line("a number")) return std::nullopt;
-  if (const auto read = parse_decimal(text_); read && *read >= least && *read <= most) return read;
+  if (const auto read = parse_typed_number(text_); read && *read >= least && *read <= most) return read;
   return expected(std::isinf(most) ? fmt::format("a number of at least {}", least)
                                    : fmt::format("a number from {} to {}", least, most));
 }
@@ -97,7 +92,7 @@ std::optional<Duration> Value::duration() const {
   if (is_map()) return read_secs_and_nanos(*this);
   if (!line(what)) return std::nullopt;
   if (const auto read = parse_duration(trim(text_))) return read;
-  const auto bare = parse_decimal(text_);
+  const auto bare = parse_typed_number(text_);
   if (bare == 0.0) return Duration::zero();
   if (!bare || *bare < 0) return expected(what);
   return error(fmt::format("a duration needs a unit, as in {0}s or {0}ms", printable(node_->text)));
@@ -110,7 +105,7 @@ std::optional<Duration> Value::positive_duration() const {
 
 std::optional<Duration> Value::milliseconds() const {
   const auto read = number(0, HUGE_VAL);
-  return read ? std::optional(rounded_up(*read)) : std::nullopt;
+  return read ? std::optional(from_milliseconds(*read)) : std::nullopt;
 }
 
 std::optional<Timeout> Value::timeout() const {

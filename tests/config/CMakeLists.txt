@@ -1,0 +1,12 @@
+add_doctest(config config
+  address_test.cpp
+  backoff_test.cpp
+  errors_test.cpp
+  inheritance_test.cpp
+  keys_test.cpp
+  loading.cpp
+  retry_test.cpp
+  routes_test.cpp
+  server_test.cpp
+  typing_test.cpp
+  upstream_test.cpp)
