@@ -1,0 +1,85 @@
+"""Bodies of any size pass through in bounded memory."""
+import time
+import zlib
+
+import pytest
+
+from support.proxy import NO_QUARANTINE
+from support.stream import MIB, payload
+from support.upstream import reply
+from support.waiting import eventually
+
+BLOCK = payload(MIB)
+
+# Python's HTTP/2 is slow, and a smaller body shows unbounded buffering as well.
+pairings = pytest.mark.parametrize(
+    "client_side, upstream_side, mebibytes", [("h1", "h1", 1024), ("h1-tls", "h1-tls", 128), ("h2", "h2", 64)]
+)
+
+
+def send_blocks(stream, count):
+    """Returns their checksum."""
+    checksum = 0
+    for number in range(count):
+        block = b"%8d" % number + BLOCK[8:]
+        checksum = zlib.crc32(block, checksum)
+        stream.send(block)
+    stream.end()
+    return checksum
+
+
+def read_slowly(stream):
+    """Returns the body's checksum. The pause lets a proxy with no backpressure run ahead."""
+    time.sleep(0.5)
+    checksum = 0
+    for piece in stream.pieces():
+        checksum = zlib.crc32(piece, checksum)
+    return checksum
+
+
+def added_memory(proxy, transfer, mebibytes):
+    transfer(1)
+    before = proxy.peak_memory()
+    transfer(mebibytes)
+    return proxy.peak_memory() - before
+
+
+@pairings
+def test_an_upload_to_a_slow_reader_adds_under_8_mib(pair, client_side, upstream_side, mebibytes):
+    proxy, _ = pair(
+        client_side,
+        upstream_side,
+        lambda call: call.respond(200, b"%d" % read_slowly(call)),
+        env=NO_QUARANTINE,
+    )
+
+    def upload(count):
+        stream = proxy.connect().open("PUT")
+        assert send_blocks(stream, count) == int(stream.whole().body)
+
+    assert added_memory(proxy, upload, mebibytes) < 8 * MIB
+
+
+@pairings
+def test_a_download_to_a_slow_reader_adds_under_8_mib(pair, client_side, upstream_side, mebibytes):
+    def download(count):
+        def serves(call):
+            call.start(200, {"Content-Length": count * MIB})
+            call.checksum = send_blocks(call, count)
+
+        server.play(serves)
+        received = read_slowly(proxy.send())
+        assert received == eventually(lambda: getattr(server.calls[-1], "checksum", None))
+
+    proxy, server = pair(client_side, upstream_side, env=NO_QUARANTINE)
+    assert added_memory(proxy, download, mebibytes) < 8 * MIB
+
+
+def test_a_pattern_does_not_inflate_a_whole_compressed_body(serve, upstream):
+    def fail_with(mebibytes):
+        server.play(reply(400, zlib.compress(bytes(mebibytes * MIB)), {"Content-Encoding": "deflate"}))
+        assert proxy.get().verdict == (400, 1, "not_retryable")
+
+    server = upstream()
+    proxy = serve(server, {"retry_on": [{"pattern": "deadlock"}]}, env=NO_QUARANTINE)
+    assert added_memory(proxy, fail_with, 60) < 8 * MIB

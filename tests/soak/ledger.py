@@ -1,0 +1,123 @@
+"""Compares what clients and upstreams saw. It takes the proxy's word for nothing."""
+import json
+import time
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from plan import ATTEMPTS, FALLBACK_BODY, TIMEOUT, Plan, content
+from wire import Head, Wire
+
+KEPT_FOR = 10.0  # seconds after its end in which a request may still turn up at an upstream
+CLOCK_STEP = 0.001
+STALE_CONNECTION_RESENDS = 1
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    name: str
+    size: int | None  # None: no body
+
+    @property
+    def body(self) -> bytes:
+        return b"" if self.size is None else content(self.name, self.size)
+
+
+@dataclass
+class Entry:
+    plan: Plan
+    started: float = field(default_factory=time.monotonic)
+    arrivals: int = 0
+    processed: int = 0
+    answers: dict[str, Answer] = field(default_factory=dict)
+    # For an attempt number: its earliest time, and the connection on which the proxy was told so.
+    waits: dict[int, tuple[float, Wire]] = field(default_factory=dict)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.ended: deque[tuple[float, int]] = deque()
+        self.counts: Counter[str] = Counter()
+        self.violations: list[str] = []
+
+    def violation(self, text: str, entry: Entry | None = None) -> None:
+        self.violations.append(f"{text}: {entry.plan}" if entry else text)
+
+    def begin(self, plan: Plan) -> Entry:
+        entry = self.entries[plan.number] = Entry(plan)
+        self.counts["requests"] += 1
+        return entry
+
+    def end(self, entry: Entry, outcome: str) -> None:
+        now = time.monotonic()
+        self.counts[outcome] += 1
+        self.ended.append((now, entry.plan.number))
+        while self.ended[0][0] < now - KEPT_FOR:
+            del self.entries[self.ended.popleft()[1]]
+
+    # What upstreams report
+
+    def arrived(self, number: int, attempt: int | None) -> Entry | None:
+        """`attempt` is None at the spare upstream, which is tried with no wait."""
+        entry = self.entries.get(number)
+        if entry is None:
+            self.violation(f"request {number} reached an upstream long after its end")
+            return None
+        self.counts["attempts"] += 1
+        entry.arrivals += 1
+        if entry.arrivals > ATTEMPTS + entry.plan.route.extra_tries + STALE_CONNECTION_RESENDS:
+            self.violation(f"too many attempts ({entry.arrivals})", entry)
+        if attempt in entry.waits:
+            not_before, wire = entry.waits[attempt]
+            self.counts["waits checked"] += 1
+            early = not_before - time.monotonic()
+            if early > CLOCK_STEP and not wire.killed:  # on a killed connection the answer may have been lost
+                self.violation(f"a wait was cut short by {early * 1000:.1f} ms", entry)
+        return entry
+
+    def processed(self, entry: Entry) -> None:
+        entry.processed += 1
+        if entry.processed > 1 and not entry.plan.may_be_resent:
+            self.violation("processed twice", entry)
+
+    def uploaded(self, entry: Entry, body: bytes) -> None:
+        if body != entry.plan.body:
+            self.violation("an upstream got a whole request that its client never sent", entry)
+
+    def must_wait(self, entry: Entry, failed_attempt: int, seconds: float, wire: Wire) -> None:
+        if entry.plan.route.always_waits:
+            # From TIMEOUT on, the proxy may have given up on this attempt before hearing its answer.
+            entry.waits[failed_attempt + 1] = min(time.monotonic() + seconds, entry.started + TIMEOUT), wire
+
+    # What clients report
+
+    def received(self, entry: Entry, head: Head, body: bytes) -> None:
+        status = int(head[":status"])
+        if "x-answer" in head:
+            answer = entry.answers.get(head["x-answer"])
+            if answer is None or (answer.status, answer.body) != (status, body):
+                self.violation(f"a whole response ({status}, {len(body)} bytes) that no upstream sent", entry)
+            failed = status >= 400 or "grpc-status" in head
+            self.end(entry, "failures passed on" if failed else "successes")
+        else:
+            if not is_the_proxys_own(head, body):
+                self.violation(f"a response from nowhere ({head}, {body[:200]!r})", entry)
+            self.end(entry, "answered by the proxy")
+
+    def broken(self, entry: Entry) -> None:
+        if not entry.answers:
+            self.violation("broken off, though no upstream had begun an answer", entry)
+        self.end(entry, "broken off")
+
+    def unanswered(self, entry: Entry) -> None:
+        self.violation("neither an answer nor a break", entry)
+        self.end(entry, "unanswered")
+
+
+def is_the_proxys_own(head: Head, body: bytes) -> bool:
+    if head.get("x-retry-fallback") == "response":
+        return body == FALLBACK_BODY
+    if head.get("content-type") == "application/problem+json":
+        return head[":status"] in ("502", "503", "504") and json.loads(body)["status"] == int(head[":status"])
+    return head.get("grpc-status", "0") != "0" and not body
