@@ -10,6 +10,7 @@ add_library(policies STATIC
   release_window.cpp
   retry_after.cpp
   retry_run.cpp
+  schedule.cpp
   throttle.cpp
   time.cpp)
 target_link_libraries(policies PUBLIC fmt::fmt PRIVATE PkgConfig::RE2)

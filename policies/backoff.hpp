@@ -8,6 +8,8 @@ namespace retry_proxy {
 
 // Picks a wait in [low, high].
 using Draw = std::function<Duration(Duration low, Duration high)>;
+constexpr Duration lowest(Duration low, Duration /*high*/) { return low; }
+constexpr Duration highest(Duration /*low*/, Duration high) { return high; }
 
 // The curve's wait after this failed attempt, counted from 1: capped at max_delay, before jitter.
 Duration curve_wait(const Backoff& backoff, int attempt);

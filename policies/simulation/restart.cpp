@@ -109,7 +109,8 @@ class World {
   }
 
   void end_hold(Request& request) {
-    if (!std::exchange(request.held, false)) return;
+    if (!request.held || now_ < request.hold_end) return;
+    request.held = false;
     circuit_->leave(request.id);
     give_up(request);
   }
@@ -144,6 +145,7 @@ class World {
     if (throttle_) circumstances.throttle_allows = [this] { return throttle_->try_retry(now_); };
     const Decision decision = request.run.after_failure(failure_, circumstances, chance_);
     if (decision.stop) return give_up(request);
+    if (!circumstances.probe) request.hold_end = never;
     schedule(now_ + decision.wait, Happening::wait_over, request);
   }
 

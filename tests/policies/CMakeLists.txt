@@ -5,6 +5,7 @@ add_doctest(policies simulation
   outcome_test.cpp
   retry_after_test.cpp
   retry_run_test.cpp
+  schedule_test.cpp
   simulation_test.cpp
   throttle_test.cpp
   time_test.cpp)

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "policies/backoff.hpp"
 #include "policies/circuit.hpp"
 #include "policies/outcome.hpp"
 #include "policies/random.hpp"
@@ -33,9 +34,6 @@ inline Evidence response(int status, Headers headers = {}, std::string_view body
   };
   return evidence;
 }
-
-inline Duration lowest(Duration low, Duration /*high*/) { return low; }
-inline Duration highest(Duration /*low*/, Duration high) { return high; }
 
 inline bool coin(Random& random) { return random.below(2) == 0; }
 inline int from_to(Random& random, int low, int high) {

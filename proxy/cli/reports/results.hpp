@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policies/simulation/score.hpp"
+
+// What `simulate` found, and the three ways to show it.
+namespace retry_proxy::cli {
+
+struct ResultRow {
+  std::string name;
+  bool is_route = false;
+  simulation::Score score;
+};
+
+struct Results {
+  std::string scenario;
+  std::string story;  // a sentence or two on what happens in it
+  std::uint64_t episodes = 0;
+  std::uint32_t seed = 0;
+  std::optional<Duration> recovery;  // when the upstream is back, if all requests share one
+  std::vector<ResultRow> rows;
+
+  // From recovery to the row's last success.
+  std::optional<Duration> drain(const ResultRow& row) const;
+};
+
+std::string results_as_text(const Results& results);
+std::string results_as_json(const Results& results);
+std::string results_as_svg(const Results& results);
+
+// "99.6%", and never "100.0%" for less than all.
+std::string percent(double fraction);
+
+}  // namespace retry_proxy::cli

@@ -1,0 +1,212 @@
+#include "proxy/cli/reports/route_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "config/describe.hpp"
+#include "config/report.hpp"
+#include "proxy/cli/reports/terminal.hpp"
+
+namespace retry_proxy::cli {
+namespace {
+
+namespace json = boost::json;
+
+bool is_unset(const json::value& value) {
+  return value.is_null() || value == false || value == "off" || value == json::array() ||
+         value == json::object();
+}
+
+std::string flow(const json::value& value);
+
+// A list's items or a map's entries, without the brackets.
+std::string flow_inside(const json::value& value) {
+  std::string text;
+  const auto add = [&text](const std::string& item) { text.append(text.empty() ? "" : ", ").append(item); };
+  if (value.is_array()) {
+    for (const json::value& item : value.get_array()) add(flow(item));
+  } else if (value.is_object()) {
+    for (const auto& [key, item] : value.get_object()) {
+      if (item != json::array() && item != json::object()) add(config::printable(key) + ": " + flow(item));
+    }
+  } else {
+    return flow(value);
+  }
+  return text;
+}
+
+// In the manner of YAML's flow style.
+std::string flow(const json::value& value) {
+  if (value.is_array())
+    return value.get_array().size() == 1 ? flow_inside(value) : "[" + flow_inside(value) + "]";
+  if (value.is_object()) return "{" + flow_inside(value) + "}";
+  if (value.is_string()) return config::printable(value.get_string());
+  return value.is_double() ? fmt::format("{}", value.get_double()) : json::serialize(value);
+}
+
+// The settings under the file's own keys, leaving out what is off.
+std::string settings_as_text(const config::Route& route) {
+  json::object settings = config::describe(route);
+  json::object& retry = settings["retry_config"].as_object();
+  if (route.retry.backoff.jitter != Jitter::proportional) retry.erase("jitter_factor");
+  if (route.upstream) settings["upstream"] = json::value(settings["upstream"].at("url"));
+
+  std::string text;
+  const auto add = [&text](std::string_view key, const json::value& value) {
+    if (!is_unset(value)) text += labelled(key, flow_inside(value));
+  };
+  for (const auto& [key, value] : settings) {
+    if (key == "retry_config") {
+      for (const auto& [inner_key, inner_value] : value.get_object()) add(inner_key, inner_value);
+    } else if (key != "name") {
+      add(key, value);
+    }
+  }
+  return text;
+}
+
+std::string waits_as_table(const Schedule& schedule) {
+  constexpr std::size_t most_rows = 20;
+  constexpr int bar_width = 40;
+  const auto& waits = schedule.waits;
+  const auto longest =
+      static_cast<double>(std::max(std::ranges::max(waits, {}, &WaitRange::max).max, Duration{1}).count());
+  const auto fraction = [longest](Duration wait) { return static_cast<double>(wait.count()) / longest; };
+
+  std::vector<std::vector<std::string>> rows{{"after attempt", "wait"}};
+  std::size_t shown = 0;
+  while (shown < waits.size() && rows.size() <= most_rows) {
+    const WaitRange wait = waits[shown];
+    const std::size_t first = ++shown;
+    // A long schedule gives equal waits one row.
+    while (waits.size() > most_rows && shown < waits.size() && waits[shown] == wait) ++shown;
+    rows.push_back({first == shown ? with_commas(first) : with_commas(first) + "-" + with_commas(shown),
+                    wait_as_text(wait), bar(fraction(wait.min), fraction(wait.max), bar_width)});
+  }
+  const std::size_t left = schedule.most_attempts - 1 - shown;
+  if (left > 0) rows.push_back({"...", with_commas(left) + " more"});
+  return table(rows, ">><");
+}
+
+std::string total_as_text(const Schedule& schedule) {
+  const bool varies =
+      std::ranges::any_of(schedule.waits, [](WaitRange wait) { return wait.min != wait.max; });
+  std::string text = paint(Ink::bold, (varies ? "up to " : "") + format_duration(schedule.max_total_wait));
+  if (schedule.max_total_hinted_wait > schedule.max_total_wait) {
+    text += "; up to " + format_duration(schedule.max_total_hinted_wait) +
+            " if the upstream asks for longer waits";
+  }
+  return text;
+}
+
+std::string ending_as_text(const config::Route& route, const Schedule& schedule) {
+  const RetryPolicy& policy = route.retry;
+  std::string text = policy.attempts == 1 ? "after the first attempt"
+                                          : "after " + with_commas(policy.attempts) + " attempts";
+  if (schedule.stop != Stop::attempts) {
+    text = fmt::format("after at most {} of the {} attempts", with_commas(schedule.most_attempts),
+                       with_commas(policy.attempts));
+  }
+  const char* joint = schedule.stop == Stop::attempts ? ", or" : ":";
+  const auto add = [&](const std::string& reason) {
+    text += fmt::format("{} {}", std::exchange(joint, ", or"), reason);
+  };
+  if (policy.retry_budget)
+    add("before the waits would pass " + format_duration(*policy.retry_budget) + " (retry_budget)");
+  if (route.timeouts.total)
+    add("when " + format_duration(*route.timeouts.total) + " would have passed (deadline)");
+  if (policy.retry_after.enabled && policy.retry_after.give_up_over_max) {
+    add("at a hint over " + format_duration(policy.backoff.max_delay) + " (retry_after_too_long)");
+  }
+  if (policy.throttle)
+    add(fmt::format("when the route's retries pass {:g}% of its requests (throttled)",
+                    100 * policy.throttle->ratio));
+  return text;
+}
+
+std::string circuit_as_text(const CircuitSettings& circuit, bool takes_hints) {
+  const std::string cause = circuit.failure_threshold == 1
+                                ? "one failure"
+                                : with_commas(circuit.failure_threshold) + " failures in a row";
+  if (!circuit.hold) {
+    return fmt::format("after {}, requests are refused for {} (circuit_open)", cause,
+                       format_duration(circuit.timeout));
+  }
+  return fmt::format(
+      "after {}{}, requests wait for up to {} and spend no attempts, while a probe goes every {}", cause,
+      takes_hints ? " or one hint" : "", format_duration(circuit.max_hold), format_duration(circuit.timeout));
+}
+
+std::string_view post_as_text(const RetryPolicy& policy) {
+  if (may_always_resend(policy, "POST", false))
+    return "resent like a GET, because the route says idempotent: true";
+  return "resent only if it was never sent, was turned away (such as by 429, or 503 with Retry-After) or has "
+         "an "
+         "Idempotency-Key";
+}
+
+}  // namespace
+
+std::string wait_as_text(WaitRange wait) {
+  return wait.min == wait.max ? format_duration(wait.min)
+                              : format_duration(wait.min) + " to " + format_duration(wait.max);
+}
+
+json::object wait_as_json(WaitRange wait) {
+  return {{"min_ms", wait.min.count()}, {"max_ms", wait.max.count()}};
+}
+
+std::string matcher_as_text(const config::Route& route, const Matcher& matcher) {
+  config::Route alone = route;
+  alone.retry.retry_on = {matcher};
+  return flow(config::describe(alone).at("retry_config").at("retry_on"));
+}
+
+std::string on_failure_as_text(const config::OnFailure& on_failure) {
+  if (std::holds_alternative<config::ContinueOnFailure>(on_failure))
+    return "the next route that matches takes the request";
+  if (const auto* other = std::get_if<config::FallbackUpstream>(&on_failure)) {
+    return config::printable(other->upstream->endpoints.front().url) + " is tried once";
+  }
+  if (const auto* response = std::get_if<config::FallbackResponse>(&on_failure)) {
+    return fmt::format("the client gets the fallback response, a {}", response->status);
+  }
+  if (std::holds_alternative<config::FallbackCommand>(on_failure))
+    return "the client gets the fallback command's output";
+  return "the client gets the last response; with none, 502 or 504";
+}
+
+std::string route_as_text(const config::Route& route) {
+  const Schedule schedule = schedule_of(route.retry, route.timeouts.total);
+  std::string text =
+      paint(Ink::bold, "route " + config::printable(route.name)) + "\n" + settings_as_text(route) + "\n";
+  if (!schedule.waits.empty())
+    text += waits_as_table(schedule) + "\n" + labelled("total wait", total_as_text(schedule));
+  text += labelled("gives up", ending_as_text(route, schedule));
+  text += labelled("and then", on_failure_as_text(route.on_failure));
+  if (route.circuit_breaker) {
+    text +=
+        labelled("in an outage", circuit_as_text(*route.circuit_breaker, route.retry.retry_after.enabled));
+  }
+  if (route.retry.attempts > 1) text += labelled("a POST is", post_as_text(route.retry));
+  return text;
+}
+
+json::object route_as_json(const config::Route& route) {
+  const Schedule schedule = schedule_of(route.retry, route.timeouts.total);
+  json::array waits;
+  for (const WaitRange wait : schedule.waits) waits.push_back(wait_as_json(wait));
+  return {{"name", route.name},
+          {"attempts", route.retry.attempts},
+          {"reachable_attempts", schedule.most_attempts},
+          {"waits", waits},
+          {"max_total_wait_ms", schedule.max_total_wait.count()},
+          {"max_total_hinted_wait_ms", schedule.max_total_hinted_wait.count()},
+          {"stop", name_of(schedule.stop)},
+          {"settings", config::describe(route)}};
+}
+
+}  // namespace retry_proxy::cli

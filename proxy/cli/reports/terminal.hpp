@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Text laid out for people.
+namespace retry_proxy::cli {
+
+enum class Ink : std::uint8_t { bold = 1, faint = 2, red = 31, green = 32, cyan = 36 };
+
+// In colour only if standard output is a terminal and NO_COLOR is not set.
+std::string paint(Ink ink, std::string_view text);
+
+// The columns it takes, leaving out colour codes.
+std::size_t width_of(std::string_view text);
+
+// An indented line for a label and its text, which wraps under itself.
+std::string labelled(std::string_view label, std::string_view text);
+std::string wrapped(std::string_view text, std::size_t indent = 0);
+
+// Solid up to `solid` and shaded up to `shaded`, both as fractions of the width.
+std::string bar(double solid, double shaded, int width);
+
+// The first row is the heading. `alignment` has '<' or '>' for each column.
+std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment);
+
+// "1,000".
+std::string with_commas(std::uint64_t number);
+
+// Prints the message as an error and returns exit_bad_input.
+int refuse(const std::string& message);
+// Prints a command's result and returns its exit status.
+int print_result(const std::string& text);
+
+}  // namespace retry_proxy::cli

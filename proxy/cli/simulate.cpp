@@ -1,0 +1,130 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <fstream>
+
+#include "config/choices.hpp"
+#include "config/report.hpp"
+#include "policies/simulation/outage.hpp"
+#include "policies/simulation/restart.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/cli/reports/results.hpp"
+#include "proxy/cli/reports/terminal.hpp"
+
+namespace retry_proxy::cli {
+namespace {
+
+using namespace simulation;
+
+struct Scenario {
+  std::string_view name;
+  std::string_view story;  // follows the number of requests
+  std::uint64_t most_episodes;
+  std::optional<Duration> recovery;
+  Score (*play)(const SimulateArguments& arguments, const Contender& contender, const Progress& progress);
+};
+
+template <class Setting>
+Score play_with(const SimulateArguments& arguments, const Contender& contender, const Progress& progress) {
+  return play(Setting{arguments.episodes, arguments.seed}, contender, progress);
+}
+
+constexpr std::array<Scenario, 2> scenarios{{
+    {"outage-30s",
+     "requests start together, each at an upstream of its own that is down for up to 30 s and says so with "
+     "Retry-After. Once up, it still fails one attempt in ten.",
+     100'000'000, std::nullopt, play_with<Outage>},
+    {"restart-5s",
+     "requests arrive during a 5 s restart of one upstream, which answers 503. Once up, it serves 50 at a "
+     "time, in "
+     "20 ms each, and refuses the rest.",
+     1'000'000, Restart{}.downtime, play_with<Restart>},
+}};
+
+// A percentage on standard error, if that is a terminal and the run is long.
+class ProgressLine {
+ public:
+  explicit ProgressLine(std::uint64_t total) : total_(total) {}
+  ~ProgressLine() {
+    if (shown_) std::fputs("\r\033[K", stderr);
+  }
+
+  // For a row that starts with this much of the total done.
+  Progress from(std::uint64_t done) {
+    if (isatty(STDERR_FILENO) != 1) return {};
+    return [this, done](std::uint64_t ended) { show(done + ended); };
+  }
+
+ private:
+  void show(std::uint64_t done) {
+    constexpr std::uint64_t between_clock_reads = 256;
+    if (done % between_clock_reads != 0 || std::chrono::steady_clock::now() < next_) return;
+    next_ = std::chrono::steady_clock::now() + Duration{100};
+    shown_ = true;
+    std::fputs(fmt::format("\rsimulating: {}%", 100 * done / total_).c_str(), stderr);
+  }
+
+  std::uint64_t total_;
+  TimePoint next_ = std::chrono::steady_clock::now() + Duration{250};
+  bool shown_ = false;
+};
+
+Results play_all(const Scenario& scenario, const SimulateArguments& arguments,
+                 const std::vector<config::Route>& routes) {
+  std::vector<Contender> contenders = built_in_contenders();
+  // Holding needs requests that share an upstream.
+  if (scenario.recovery) contenders.push_back(holding_contender());
+  const std::size_t built_in = contenders.size();
+  for (const config::Route& route : routes) {
+    contenders.push_back({route.name, route.retry, route.circuit_breaker, route.timeouts.total});
+  }
+
+  Results results{.scenario = std::string(scenario.name),
+                  .story = fmt::format("{} {}", with_commas(arguments.episodes), scenario.story),
+                  .episodes = arguments.episodes,
+                  .seed = arguments.seed,
+                  .recovery = scenario.recovery};
+  ProgressLine progress(arguments.episodes * contenders.size());
+  for (std::size_t i = 0; i < contenders.size(); ++i) {
+    results.rows.push_back({contenders[i].name, i >= built_in,
+                            scenario.play(arguments, contenders[i], progress.from(i * arguments.episodes))});
+  }
+  return results;
+}
+
+bool write_file(const std::string& path, const std::string& text) {
+  std::ofstream file(path, std::ios::binary);
+  file << text;
+  file.close();
+  if (file.fail()) std::perror(("retry-proxy: cannot write " + config::printable(path)).c_str());
+  return !file.fail();
+}
+
+}  // namespace
+
+int simulate(const SimulateArguments& arguments) {
+  const auto* scenario = std::ranges::find(scenarios, arguments.scenario, &Scenario::name);
+  if (scenario == scenarios.end()) {
+    return refuse("--scenario: unknown scenario " + config::in_quotes(arguments.scenario) + "; expected " +
+                  config::one_of(config::names_of(scenarios)));
+  }
+  if (arguments.episodes == 0 || arguments.episodes > scenario->most_episodes) {
+    return refuse(fmt::format("--episodes: {} takes from 1 to {}", scenario->name,
+                              with_commas(scenario->most_episodes)));
+  }
+  std::vector<config::Route> routes;
+  if (!arguments.file.empty()) {
+    config::Loaded loaded = load_and_report(arguments.file, {.allow_commands = true});
+    if (!loaded.config) return exit_bad_input;
+    routes = std::move(loaded.config->routes);
+  }
+
+  const Results results = play_all(*scenario, arguments, routes);
+  if (!arguments.svg.empty() && !write_file(arguments.svg, results_as_svg(results))) return exit_failed;
+  return print_result(arguments.json ? results_as_json(results) : results_as_text(results));
+}
+
+}  // namespace retry_proxy::cli
