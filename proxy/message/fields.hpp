@@ -37,6 +37,15 @@ class Fields {
   void add(const Fields& others);
   void set(std::string_view name, std::string_view value);
   void remove(std::string_view name);
+  template <class Predicate>
+  void remove_if(Predicate unwanted_name) {
+    Fields kept;
+    kept.reserve(entries_.capacity(), lines_.capacity());
+    for (const Field field : *this) {
+      if (!unwanted_name(field.name)) kept.add(field.name, field.value);
+    }
+    *this = std::move(kept);
+  }
 
   std::optional<std::string_view> find(std::string_view name) const {
     for (const Entry& entry : entries_) {
@@ -46,6 +55,7 @@ class Fields {
   }
   bool contains(std::string_view name) const { return find(name).has_value(); }
   std::vector<std::string_view> find_all(std::string_view name) const;
+  std::string join(std::string_view name, std::string_view separator) const;
 
   bool empty() const { return entries_.empty(); }
   std::size_t size() const { return entries_.size(); }

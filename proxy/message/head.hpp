@@ -41,4 +41,23 @@ std::string_view usual_reason_phrase(int status);
 // The type and subtype of Content-Type, without parameters.
 std::string_view media_type(const Fields& fields);
 
+// Whether the field concerns one connection or a message's framing, and so is never passed on.
+bool is_hop_by_hop(std::string_view name);
+
+// Whether a response with this status ends at its head, whatever its fields say.
+constexpr bool is_bodiless(int status) { return status < 200 || status == 204 || status == 304; }
+
+// Why a request is refused before any route sees it.
+struct Refusal {
+  int status = 400;
+  std::string_view detail;  // static storage
+};
+
+inline constexpr Refusal head_too_large{431, "the head is larger than limits.header_size"};
+inline constexpr Refusal head_too_slow{408, "the head did not arrive within limits.header_timeout"};
+inline constexpr Refusal unknown_expectation{417, "no expectation but 100-continue is supported"};
+
+// The checks of method, target and authority that hold in every protocol.
+std::optional<Refusal> find_fault(const RequestHead& request);
+
 }  // namespace retry_proxy

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "proxy/message/stream.hpp"
+#include "proxy/net/transport.hpp"
+
+// How an exchange gets a stream to an upstream.
+namespace retry_proxy {
+
+// How often one request has been sent to each URL and address, so that a retry can prefer another.
+class Visits {
+ public:
+  bool empty() const { return counts_.empty(); }
+  int count(std::size_t place) const {
+    for (const auto& [key, visits] : counts_) {
+      if (key == place) return visits;
+    }
+    return 0;
+  }
+  void note(std::size_t place) {
+    for (auto& [key, visits] : counts_) {
+      if (key == place) return void(++visits);
+    }
+    counts_.emplace_back(place, 1);
+  }
+
+ private:
+  std::vector<std::pair<std::size_t, int>> counts_;
+};
+
+struct LeaseTerms {
+  Timeout connect_timeout;
+  Timeout queue_timeout;  // for a turn under max_connections
+  bool fresh = false;     // not from the pool
+  bool http1_only = false;
+  bool check_alive =
+      false;  // the request cannot be resent, so a dead pooled connection is worth a system call
+};
+
+// A connection on its way to one attempt.
+class Lease {
+ public:
+  virtual ~Lease() = default;
+  // ok, blocked or failed. After ok, call open() in the same run.
+  virtual IoStatus poll() = 0;
+  virtual std::unique_ptr<UpstreamStream> open(const RequestHead& request) = 0;
+  virtual Failure failure() const = 0;
+  // Which of the upstream's URLs it leads to.
+  virtual std::size_t endpoint() const = 0;
+};
+
+class Connector {
+ public:
+  virtual ~Connector() = default;
+  // The connector and `visits` must outlive the lease and its stream.
+  virtual std::unique_ptr<Lease> lease(Task& task, const LeaseTerms& terms, Visits& visits) = 0;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,48 @@
+#include "proxy/message/fields.hpp"
+
+namespace retry_proxy {
+
+void Fields::reserve(std::size_t count, std::size_t bytes) {
+  entries_.reserve(entries_.size() + count);
+  lines_.reserve(lines_.size() + bytes);
+}
+
+void Fields::add(std::string_view name, std::string_view value) {
+  entries_.push_back({static_cast<std::uint32_t>(lines_.size()), static_cast<std::uint32_t>(name.size()),
+                      static_cast<std::uint32_t>(value.size())});
+  lines_.append(name).append(": ").append(value).append("\r\n");
+}
+
+void Fields::add(const Fields& others) {
+  for (Entry entry : others.entries_) {
+    entry.offset += static_cast<std::uint32_t>(lines_.size());
+    entries_.push_back(entry);
+  }
+  lines_ += others.lines_;
+}
+
+void Fields::set(std::string_view name, std::string_view value) {
+  remove(name);
+  add(name, value);
+}
+
+void Fields::remove(std::string_view name) {
+  if (contains(name)) remove_if([name](std::string_view other) { return iequals(name, other); });
+}
+
+std::vector<std::string_view> Fields::find_all(std::string_view name) const {
+  std::vector<std::string_view> values;
+  for (const Entry& entry : entries_) {
+    if (is_named(entry, name)) values.push_back(value_of(entry));
+  }
+  return values;
+}
+
+std::string Fields::join(std::string_view name, std::string_view separator) const {
+  std::string joined;
+  for (const std::string_view value : find_all(name))
+    joined.append(joined.empty() ? "" : separator).append(value);
+  return joined;
+}
+
+}  // namespace retry_proxy

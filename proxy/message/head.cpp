@@ -1,0 +1,59 @@
+#include "proxy/message/head.hpp"
+
+#include <algorithm>
+#include <array>
+#include <boost/beast/http/status.hpp>
+#include <ostream>  // Beast 1.81 uses it without including it
+
+namespace retry_proxy {
+namespace {
+
+bool is_authority_char(char c) {
+  const char lower = to_lower(c);
+  return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') ||
+         std::string_view(".:-[]_~%!$&'()*+,;=").find(c) != std::string_view::npos;
+}
+
+}  // namespace
+
+bool RequestHead::is_grpc() const {
+  const std::string_view type = media_type(fields);
+  return iequals(type, "application/grpc") || istarts_with(type, "application/grpc+");
+}
+
+std::string_view ResponseHead::reason_phrase() const {
+  return reason.empty() ? usual_reason_phrase(status) : reason;
+}
+
+std::string_view usual_reason_phrase(int status) {
+  namespace http = boost::beast::http;
+  const http::status known = http::int_to_status(static_cast<unsigned>(status));
+  return known == http::status::unknown ? std::string_view() : std::string_view(http::obsolete_reason(known));
+}
+
+std::string_view media_type(const Fields& fields) {
+  std::string_view value = fields.find("Content-Type").value_or("");
+  return next_item(value, ';');
+}
+
+bool is_hop_by_hop(std::string_view name) {
+  static constexpr std::array<std::string_view, 10> names{
+      "Connection", "Content-Length", "Keep-Alive",       "Transfer-Encoding",   "TE",
+      "Upgrade",    "HTTP2-Settings", "Proxy-Connection", "Proxy-Authorization", "Proxy-Authenticate"};
+  return std::ranges::any_of(names, [name](std::string_view other) { return iequals(name, other); });
+}
+
+std::optional<Refusal> find_fault(const RequestHead& request) {
+  if (request.method == "CONNECT") return Refusal{405, "CONNECT is not served: this is a reverse proxy"};
+  const bool asks_about_server = request.target == "*" && request.method == "OPTIONS";
+  // Servers disagree on whether a "#" ends the path, and so on where its dot segments lead.
+  if (!(request.target.starts_with('/') || asks_about_server) ||
+      request.path().find('#') != std::string_view::npos) {
+    return Refusal{400, "the request target is not a path"};
+  }
+  if (!std::ranges::all_of(request.authority, is_authority_char))
+    return Refusal{400, "the host is malformed"};
+  return std::nullopt;
+}
+
+}  // namespace retry_proxy

@@ -1,0 +1,67 @@
+#include "proxy/message/reply.hpp"
+
+#include <fmt/chrono.h>
+
+#include <boost/json/object.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "policies/grpc_status.hpp"
+
+namespace retry_proxy {
+namespace {
+
+std::string_view grpc_name_of(int status) {
+  switch (status) {
+    case 404:
+    case 405: return "unimplemented";
+    case 408:
+    case 504: return "deadline_exceeded";
+    case 431: return "resource_exhausted";
+    case 502:
+    case 503: return "unavailable";
+    default: return "internal";
+  }
+}
+
+}  // namespace
+
+Reply make_reply(int status, std::string_view content_type, std::shared_ptr<const std::string> body) {
+  Reply reply{.body = std::move(body)};
+  reply.head.status = status;
+  if (!is_bodiless(status)) {
+    reply.head.content_length = reply.body->size();
+    reply.head.has_body = !reply.body->empty();
+  }
+  reply.head.fields.add("Date", fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(std::time(nullptr))));
+  if (!content_type.empty()) reply.head.fields.add("Content-Type", content_type);
+  return reply;
+}
+
+Reply make_reply(int status, std::string_view content_type, std::string body) {
+  return make_reply(status, content_type, std::make_shared<const std::string>(std::move(body)));
+}
+
+Problem problem_of(const Refusal& refusal) {
+  return {refusal.status, "http_request_error", std::string(refusal.detail)};
+}
+
+Reply make_reply(const Problem& problem, bool grpc) {
+  Reply reply;
+  if (grpc) {
+    reply = make_reply(200, "application/grpc", "");
+    reply.head.fields.add("grpc-status", std::to_string(*grpc_status_named(grpc_name_of(problem.status))));
+    reply.head.fields.add("grpc-message", problem.detail);
+  } else {
+    const boost::json::object body{{"type", "about:blank"},
+                                   {"title", usual_reason_phrase(problem.status)},
+                                   {"status", problem.status},
+                                   {"detail", problem.detail}};
+    reply = make_reply(problem.status, "application/problem+json", boost::json::serialize(body) + "\n");
+  }
+  if (problem.status == 405) reply.head.fields.add("Allow", "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS");
+  reply.head.fields.add("Proxy-Status", fmt::format("retry-proxy; error={}", problem.proxy_error));
+  return reply;
+}
+
+}  // namespace retry_proxy

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "proxy/message/head.hpp"
+
+namespace retry_proxy {
+
+// A whole response made here.
+struct Reply {
+  ResponseHead head;
+  std::shared_ptr<const std::string> body;
+};
+
+// An empty content type is left out.
+Reply make_reply(int status, std::string_view content_type, std::shared_ptr<const std::string> body);
+Reply make_reply(int status, std::string_view content_type, std::string body);
+
+// One of the proxy's own errors.
+struct Problem {
+  int status = 502;
+  std::string_view proxy_error;  // RFC 9209's name for it
+  std::string detail;
+};
+
+Problem problem_of(const Refusal& refusal);
+
+// As application/problem+json (RFC 9457), or as a gRPC status.
+Reply make_reply(const Problem& problem, bool grpc);
+
+}  // namespace retry_proxy

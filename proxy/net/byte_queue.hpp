@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace retry_proxy {
+
+// Bytes in, bytes out. It borrows a block from its thread while in use, so idle connections hold no buffer.
+class ByteQueue {
+ public:
+  static constexpr std::size_t block_size = 64 << 10;
+
+  ByteQueue() = default;
+  ByteQueue(const ByteQueue&) = delete;
+  ByteQueue& operator=(const ByteQueue&) = delete;
+  ~ByteQueue() { adopt(nullptr, 0); }
+
+  std::string_view view() const { return {storage_.get() + begin_, size()}; }
+  std::size_t size() const { return end_ - begin_; }
+  bool empty() const { return begin_ == end_; }
+
+  // Removes the first bytes. They stay readable until the next call that adds, or to shrink().
+  std::string_view take(std::size_t most);
+  void append(std::string_view bytes);
+  // Room for at least this many bytes; commit() says how many were put there.
+  std::span<char> prepare(std::size_t least);
+  void commit(std::size_t count) { end_ += count; }
+  // Gives back storage that is mostly unused. Call before waiting.
+  void shrink();
+
+ private:
+  using Storage = std::unique_ptr<char[]>;
+  // Moves the bytes into the new storage, unless there is none.
+  void adopt(Storage storage, std::size_t capacity);
+
+  Storage storage_;
+  std::size_t capacity_ = 0;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "policies/outcome.hpp"
+
+namespace retry_proxy {
+
+// The facts of a failed try, as the layers below the exchange report them. They decide nothing.
+struct Failure {
+  Fault fault = Fault::none;
+  std::string detail;  // our own words or a library's, never a peer's
+  bool sent = true;
+  // The connection was on its way out before this request, so a new one may well work.
+  bool stale = false;
+
+  // "certificate rejected: certificate has expired"
+  std::string text() const { return std::string(describe(fault)) + (detail.empty() ? "" : ": " + detail); }
+};
+
+}  // namespace retry_proxy

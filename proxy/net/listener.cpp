@@ -1,0 +1,99 @@
+#include "proxy/net/listener.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <system_error>
+
+namespace retry_proxy {
+namespace {
+
+constexpr Duration pause_when_full{10};
+constexpr int accepts_per_turn = 64;
+// The kernel lowers it to net.core.somaxconn.
+constexpr int backlog = 65'535;
+
+Descriptor make_socket(int family) {
+  return Descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+void set_option(const Descriptor& socket, int level, int option, int value) {
+  ::setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+Descriptor listen_on(const SocketAddress& address) {
+  Descriptor socket = make_socket(address.family());
+  if (socket && address.family() != AF_UNIX) {
+    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);  // accepted sockets inherit it
+    if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  }
+  if (!socket || ::bind(socket.get(), address.data(), address.size()) != 0 ||
+      ::listen(socket.get(), backlog) != 0) {
+    const std::error_code error(errno, std::generic_category());
+    throw std::system_error(error, "cannot listen on " + address.to_string());
+  }
+  return socket;
+}
+
+}  // namespace
+
+Descriptor listen_on_tcp(const std::string& host, std::uint16_t port) {
+  const std::string name = host.empty() ? (make_socket(AF_INET6) ? "::" : "0.0.0.0") : host;
+  const Lookup lookup = look_up(name, port);
+  if (lookup.addresses.empty()) throw std::runtime_error("cannot listen on " + name + ": " + lookup.error);
+  const auto ipv4 = std::ranges::find(lookup.addresses, AF_INET, &SocketAddress::family);
+  return listen_on(ipv4 != lookup.addresses.end() ? *ipv4 : lookup.addresses.front());
+}
+
+Descriptor listen_on_unix(const std::string& path) {
+  const SocketAddress address = SocketAddress::unix_socket(path);
+  // A killed process leaves its socket's file behind. One that still answers is not ours to remove.
+  struct stat file {};
+  if (::stat(path.c_str(), &file) == 0 && S_ISSOCK(file.st_mode)) {
+    const Descriptor probe = make_socket(AF_UNIX);
+    if (::connect(probe.get(), address.data(), address.size()) != 0 && errno == ECONNREFUSED)
+      ::unlink(path.c_str());
+  }
+  return listen_on(address);
+}
+
+Listener::Listener(EventLoop& loop, Descriptor socket, HasRoom has_room, Accepted accepted)
+    : Task(loop),
+      address_(SocketAddress::of_socket(socket.get())),
+      watch_(loop, std::move(socket)),
+      has_room_(std::move(has_room)),
+      accepted_(std::move(accepted)) {
+  watch_.set_task(this);
+  wake();
+}
+
+Listener::~Listener() {
+  if (address_.family() == AF_UNIX) ::unlink(address_.unix_path().c_str());
+}
+
+int Listener::accept_one() {
+  if (!has_room_()) return EMFILE;
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  auto* address = reinterpret_cast<sockaddr*>(&peer);
+  Descriptor socket(::accept4(watch_.fd(), address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) return errno == ECONNABORTED ? 0 : errno;
+  accepted_(std::move(socket), SocketAddress(address, size).ip());
+  return 0;
+}
+
+void Listener::accept_backlog() {
+  for (int accepted = 0; accepted < backlog && accept_one() == 0; ++accepted) continue;
+}
+
+void Listener::run() {
+  int error = 0;
+  for (int accepted = 0; error == 0 && accepted < accepts_per_turn; ++accepted) error = accept_one();
+  if (error == 0 || error == EAGAIN) return watch_.wait(Direction::read);
+  reached(now() + pause_when_full);
+}
+
+}  // namespace retry_proxy

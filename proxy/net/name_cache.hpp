@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "proxy/net/address.hpp"
+#include "proxy/net/task.hpp"
+
+namespace retry_proxy {
+
+// Keeps one name's addresses fresh. Each lookup has a thread of its own, since it cannot be cancelled and one
+// slow name must not delay another; requests that need it meanwhile share it.
+class NameCache {
+ public:
+  using Resolver = std::function<Lookup()>;
+  using Listener = std::function<void(const Lookup&)>;
+
+  NameCache(Loop& loop, Resolver resolver, Listener on_answer);
+
+  // Whether a request that began at `since` may use what the listener was last told. If not, the place's task
+  // is woken when it may. With `has_addresses`, a slow lookup is not waited for long.
+  bool is_current(WaitList::Place& place, TimePoint since, bool has_addresses);
+  void expire() { fresh_until_ = {}; }
+
+ private:
+  void begin_lookup();
+  void finish_lookup(const Lookup& lookup);
+
+  Loop& loop_;
+  Resolver resolver_;
+  Listener on_answer_;
+  WaitList waiting_;
+  // Lets an answer find out that the cache is gone.
+  std::shared_ptr<NameCache*> self_ = std::make_shared<NameCache*>(this);
+  TimePoint fresh_until_;
+  TimePoint answered_at_;
+  TimePoint asked_at_ = never;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,77 @@
+#include "proxy/net/pipe.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "proxy/net/socket.hpp"
+
+namespace retry_proxy {
+namespace {
+
+constexpr int pipe_size = 1 << 20;
+// Linux gives a user 64 MiB of pipes, and tiny ones after that, to this process and to its neighbours.
+constexpr int most_pipes = 32;
+constexpr std::size_t most_spare_pipes = 2;
+
+std::atomic<int> open_pipes;
+
+}  // namespace
+
+struct Pipe::Ends {
+  Ends(int read_end, int write_end) : read(read_end), write(write_end) { ++open_pipes; }
+  ~Ends() { --open_pipes; }
+
+  Descriptor read;
+  Descriptor write;
+};
+
+namespace {
+
+thread_local std::vector<std::unique_ptr<Pipe::Ends>> spare;
+
+}  // namespace
+
+Pipe::Pipe() = default;
+Pipe::~Pipe() = default;
+
+bool Pipe::open() {
+  if (ends_) return true;
+  if (!spare.empty()) {
+    ends_ = std::move(spare.back());
+    spare.pop_back();
+    return true;
+  }
+  std::array<int, 2> fds{};
+  if (open_pipes >= most_pipes || ::pipe2(fds.data(), O_CLOEXEC | O_NONBLOCK) != 0) return false;
+  ends_ = std::make_unique<Ends>(fds[0], fds[1]);
+  if (::fcntl(fds[0], F_SETPIPE_SZ, pipe_size) < 0) ends_.reset();
+  return ends_ != nullptr;
+}
+
+Io Pipe::fill(Socket& from, std::size_t most) {
+  const Io io = from.splice_to(ends_->write.get(), std::min<std::size_t>(most, pipe_size));
+  size_ = io.bytes;
+  give_back_if_empty();
+  return io;
+}
+
+IoStatus Pipe::drain(Socket& to) {
+  while (size_ > 0) {
+    const Io io = to.splice_from(ends_->read.get(), size_);
+    if (io.status != IoStatus::ok) return io.status;
+    size_ -= io.bytes;
+  }
+  give_back_if_empty();
+  return IoStatus::ok;
+}
+
+void Pipe::give_back_if_empty() {
+  if (size_ > 0 || !ends_) return;
+  if (spare.size() < most_spare_pipes) spare.push_back(std::move(ends_));
+  ends_.reset();
+}
+
+}  // namespace retry_proxy

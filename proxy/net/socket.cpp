@@ -1,0 +1,71 @@
+#include "proxy/net/socket.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+namespace retry_proxy {
+
+bool Socket::may_read() {
+  if (std::exchange(drained_, false)) watch_.wait(Direction::read);
+  return !watch_.waiting(Direction::read);
+}
+
+Io Socket::read(std::span<char> into) {
+  if (!may_read()) return {IoStatus::blocked};
+  const Io io = watch_.outcome(::recv(watch_.fd(), into.data(), into.size(), 0), Direction::read);
+  drained_ = io.status == IoStatus::ok && io.bytes < into.size();
+  return io;
+}
+
+Io Socket::write(std::string_view first, std::string_view second) {
+  if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
+  ssize_t result = 0;
+  if (second.empty()) {
+    result = ::send(watch_.fd(), first.data(), first.size(), MSG_NOSIGNAL);
+  } else {
+    std::array<iovec, 2> parts{
+        {{const_cast<char*>(first.data()), first.size()}, {const_cast<char*>(second.data()), second.size()}}};
+    const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+    result = ::sendmsg(watch_.fd(), &message, MSG_NOSIGNAL);
+  }
+  Io io = watch_.outcome(result, Direction::write);
+  if (io.status == IoStatus::ok && io.bytes < first.size() + second.size()) {
+    watch_.wait(Direction::write);
+    io.status = IoStatus::blocked;
+  }
+  return io;
+}
+
+Io Socket::splice_to(int pipe, std::size_t most) {
+  if (!may_read()) return {IoStatus::blocked};
+  return watch_.outcome(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK),
+                        Direction::read);
+}
+
+Io Socket::splice_from(int pipe, std::size_t count) {
+  if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
+  return watch_.outcome(::splice(pipe, nullptr, watch_.fd(), nullptr, count, SPLICE_F_NONBLOCK),
+                        Direction::write);
+}
+
+bool Socket::shutdown_write() {
+  ::shutdown(watch_.fd(), SHUT_WR);
+  return true;
+}
+
+void Socket::reset_on_close() {
+  const linger none{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(watch_.fd(), SOL_SOCKET, SO_LINGER, &none, sizeof none);
+}
+
+bool Socket::polls(short events) const {
+  pollfd query{.fd = watch_.fd(), .events = events};
+  return ::poll(&query, 1, 0) > 0;
+}
+
+bool Socket::peer_closed() const { return polls(POLLRDHUP); }
+
+bool Socket::has_news() const { return polls(POLLIN); }
+
+}  // namespace retry_proxy

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "policies/time.hpp"
+
+namespace retry_proxy {
+
+class Loop;
+
+using SelfUnlinking = boost::intrusive::link_mode<boost::intrusive::auto_unlink>;
+
+// A state machine on a loop. run() does what can be done without blocking; whatever said "not yet" wakes the
+// task when that changes. Nothing calls back into a task, so destroying one cancels all that it waits for.
+// A task may be run when nothing has changed.
+class Task {
+ public:
+  explicit Task(Loop& loop) : loop_(loop) {}
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+
+  // May destroy the task as its last act.
+  virtual void run() = 0;
+
+  void wake();
+  // Runs after the I/O that is ready now: to take turns, or to gather several writes into one.
+  void wake_later();
+  // Whether the deadline has passed. If not, the task is woken by then, and must ask again on each run.
+  bool reached(TimePoint deadline);
+
+  Loop& loop() const { return loop_; }
+  TimePoint now() const;
+
+ private:
+  friend class Loop;
+  Loop& loop_;
+  boost::intrusive::list_member_hook<SelfUnlinking> queue_hook_;
+  boost::intrusive::set_member_hook<SelfUnlinking> alarm_hook_;
+  TimePoint alarm_ = never;
+  bool deferred_ = false;
+};
+
+// The only way to reach a loop from another thread. It may outlive the loop, and then drops what is posted.
+class Mailbox {
+ public:
+  using Job = std::function<void()>;
+
+  explicit Mailbox(std::function<void(Job)> deliver) : deliver_(std::move(deliver)) {}
+  void post(Job job);
+  void close();
+
+ private:
+  std::mutex mutex_;
+  std::function<void(Job)> deliver_;
+};
+
+// Runs tasks on one thread. EventLoop drives it from real time and I/O, tests from a fake clock.
+class Loop {
+ public:
+  virtual ~Loop() = default;
+
+  // The time at which the running task began.
+  TimePoint now() const { return now_; }
+  TimePoint exact_now() { return now_ = read_clock(); }
+  virtual const std::shared_ptr<Mailbox>& mailbox() const = 0;
+
+  void run_ready_tasks();
+
+ protected:
+  virtual TimePoint read_clock() const = 0;
+  // Asks for a call of run_due_tasks() no later than this.
+  virtual void request_alarm(TimePoint time) = 0;
+  // Asks for a call of run_deferred_tasks().
+  virtual void request_turn() = 0;
+
+  void run_due_tasks();
+  void run_deferred_tasks();
+  TimePoint next_alarm() const { return alarms_.empty() ? never : alarms_.begin()->alarm_; }
+
+ private:
+  friend class Task;
+  struct EarlierAlarm {
+    bool operator()(const Task& a, const Task& b) const { return a.alarm_ < b.alarm_; }
+  };
+  template <auto hook>
+  using HookedBy =
+      boost::intrusive::member_hook<Task, std::remove_cvref_t<decltype(std::declval<Task>().*hook)>, hook>;
+  using Uncounted = boost::intrusive::constant_time_size<false>;
+  using Queue = boost::intrusive::list<Task, HookedBy<&Task::queue_hook_>, Uncounted>;
+
+  Queue ready_;
+  Queue deferred_;
+  boost::intrusive::multiset<Task, HookedBy<&Task::alarm_hook_>, Uncounted,
+                             boost::intrusive::compare<EarlierAlarm>>
+      alarms_;
+  TimePoint now_;
+};
+
+inline TimePoint Task::now() const { return loop_.now(); }
+
+// A task that is only a function.
+class Chore final : public Task {
+ public:
+  Chore(Loop& loop, std::function<void()> work) : Task(loop), work_(std::move(work)) {}
+  void run() override { work_(); }
+
+ private:
+  std::function<void()> work_;
+};
+
+// Tasks that wait for the same thing, in order of arrival.
+class WaitList {
+ public:
+  // Leaves its list when destroyed.
+  struct Place : boost::intrusive::list_base_hook<SelfUnlinking> {
+    explicit Place(Task& waiting) : task(waiting) {}
+    Task& task;
+  };
+
+  void join(Place& place) {
+    if (!place.is_linked()) places_.push_back(place);
+  }
+  // The woken task keeps its place.
+  void wake_first() {
+    if (!places_.empty()) places_.front().task.wake();
+  }
+  void wake_all() {
+    places_.clear_and_dispose([](Place* place) { place->task.wake(); });
+  }
+
+ private:
+  boost::intrusive::list<Place, boost::intrusive::constant_time_size<false>> places_;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "proxy/net/socket.hpp"
+
+struct ssl_ctx_st;
+struct ssl_st;
+struct ssl_session_st;
+
+namespace retry_proxy {
+
+// Certificates and settings, read once and shared by all workers. The factories throw std::runtime_error.
+class TlsContext {
+ public:
+  static TlsContext for_server(const std::string& cert_file, const std::string& key_file);
+  // An empty ca_file trusts the system's authorities; an empty cert_file presents no certificate.
+  static TlsContext for_client(bool verify, const std::string& ca_file, const std::string& cert_file,
+                               const std::string& key_file);
+
+  ssl_ctx_st* get() const { return context_.get(); }
+
+ private:
+  explicit TlsContext(bool is_server);
+  void use_certificate(const std::string& cert_file, const std::string& key_file);
+
+  std::shared_ptr<ssl_ctx_st> context_;
+};
+
+// One worker's way of calling one TLS server. It must outlive the streams made from it.
+struct TlsPeer {
+  TlsContext context;
+  std::string name;
+  std::shared_ptr<ssl_session_st> resumable_session;
+};
+
+enum class Alpn : std::uint8_t { http1, http2, either };
+
+class TlsStream final : public Transport {
+ public:
+  TlsStream(std::unique_ptr<Socket> socket, const TlsContext& server);
+  TlsStream(std::unique_ptr<Socket> socket, TlsPeer& peer, Alpn offer);
+  ~TlsStream() override;
+
+  IoStatus handshake();
+  bool chose_http2() const;
+
+  void set_task(Task* task) override { socket_->set_task(task); }
+  Io read(std::span<char> into) override;
+  Io write(std::string_view first, std::string_view second) override;
+  bool shutdown_write() override;
+  void reset_on_close() override { socket_->reset_on_close(); }
+  bool peer_closed() const override { return socket_->peer_closed(); }
+  bool has_news() const override { return socket_->has_news(); }
+  Failure failure() const override { return failure_; }
+
+  // What OpenSSL's reads and writes go through.
+  struct Bridge;
+
+ private:
+  TlsStream(std::unique_ptr<Socket> socket, ssl_ctx_st* context);
+  IoStatus status_of(int result);
+
+  std::unique_ptr<Socket> socket_;
+  ssl_st* ssl_;
+  Failure failure_{.fault = Fault::reset};
+  IoStatus socket_status_ = IoStatus::ok;
+  // An end or a failure met after some bytes were read, to report next.
+  IoStatus read_status_ = IoStatus::ok;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "proxy/net/byte_queue.hpp"
+#include "proxy/net/pipe.hpp"
+#include "proxy/net/transport.hpp"
+
+namespace retry_proxy {
+
+// A transport with its bytes that are read but not parsed, and written but not sent.
+class Wire {
+ public:
+  explicit Wire(std::unique_ptr<Transport> transport) : transport_(std::move(transport)) {}
+
+  Transport& transport() { return *transport_; }
+  ByteQueue& input() { return input_; }
+
+  // Reads once into input(). An end or a failure is reported again on each later call.
+  IoStatus fill();
+  IoStatus read_status() const { return read_status_; }
+  // Reads into another wire's pipe, bypassing input(). Nothing if that is not possible now.
+  std::optional<Io> fill(Pipe& pipe, std::size_t most);
+
+  // Takes all the bytes, always: watch backlog(). After a failed write they are dropped.
+  void write(std::string_view bytes);
+  template <class... Parts>
+  void write(std::string_view first, const Parts&... rest) {
+    write(first);
+    (write(rest), ...);
+  }
+  // Null unless bytes put in the pipe would be the next ones sent.
+  Pipe* pipe();
+  // Closes the sending side once the backlog is gone.
+  void end_output();
+  void flush();
+
+  std::size_t backlog() const { return output_.size() + pipe_.size() + (ending_ ? 1 : 0); }
+  bool write_failed() const { return write_failed_; }
+  std::uint64_t bytes_sent() const { return bytes_sent_; }
+
+ private:
+  // Sends the queue and then `more`, and returns what is left of `more`.
+  std::string_view send(std::string_view more);
+
+  std::unique_ptr<Transport> transport_;
+  ByteQueue input_;
+  ByteQueue output_;
+  Pipe pipe_;
+  std::uint64_t bytes_sent_ = 0;
+  IoStatus read_status_ = IoStatus::ok;
+  bool write_failed_ = false;
+  bool ending_ = false;
+};
+
+}  // namespace retry_proxy
