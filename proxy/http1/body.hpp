@@ -1,0 +1,45 @@
+#pragma once
+
+#include "proxy/http1/parser.hpp"
+#include "proxy/net/wire.hpp"
+
+// Bodies between a wire and a stream, the same on both sides of the proxy.
+namespace retry_proxy::http1 {
+
+// The next piece of the parser's message, reading from the wire as needed.
+Piece read_body(Parser& parser, Wire& wire, Pipe* pipe);
+
+class BodyWriter {
+ public:
+  explicit BodyWriter(Wire& wire) : wire_(wire) {}
+
+  // Writes the head's fields, its framing and the blank line.
+  void end_head(const Head& head, bool may_chunk);
+  void begin_tunnel() { framing_ = Framing::until_close; }
+  void write(std::string_view bytes);
+  void finish(const Fields& trailers);
+
+  Pipe* pipe() { return framing_ == Framing::length ? wire_.pipe() : nullptr; }
+  bool finished() const { return framing_ == Framing::done; }
+  bool ends_by_closing() const { return framing_ == Framing::until_close; }
+
+ private:
+  enum class Framing : std::uint8_t { head, length, chunked, until_close, done };
+
+  Wire& wire_;
+  Framing framing_ = Framing::head;
+};
+
+// A number as text, without allocating.
+class Digits {
+ public:
+  explicit Digits(std::uint64_t number, int base = 10)
+      : size_(std::to_chars(text_.begin(), text_.end(), number, base).ptr - text_.begin()) {}
+  std::string_view view() const { return {text_.data(), size_}; }
+
+ private:
+  std::array<char, 20> text_{};
+  std::size_t size_;
+};
+
+}  // namespace retry_proxy::http1

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "proxy/message/stream.hpp"
+#include "proxy/net/byte_queue.hpp"
+
+namespace retry_proxy::http1 {
+
+// What a head says about its own connection.
+struct HopFacts {
+  bool keep_alive = false;
+  bool expects_continue = false;
+  Timeout keep_alive_timeout;
+};
+
+// Parses one message from a queue, however its bytes are split. It does no I/O.
+class Parser {
+ public:
+  enum class Status : std::uint8_t { need_more, done, refused };
+
+  // The head must outlive the parser. `limit` bounds the head, each chunk's size line, and the trailers.
+  Parser(RequestHead& request, std::size_t limit);
+  Parser(ResponseHead& response, std::size_t limit, bool answers_head_request);
+  ~Parser();
+
+  Status read_head(ByteQueue& input);
+  const Refusal& refusal() const { return refusal_; }
+  const HopFacts& hop() const { return hop_; }
+
+  // `pending` asks for more input.
+  Piece read_body(ByteQueue& input);
+  // What an orderly close means at this point: `end` or `broken`.
+  Piece::Kind close_input();
+  bool body_done() const { return framing_ == Framing::done; }
+  const Fields& trailers() const { return trailers_; }
+
+  // The bytes that are known to be body alone, which the caller may move itself and then skip().
+  std::uint64_t plain_bytes_ahead() const { return framing_ == Framing::length ? remaining_ : 0; }
+  void skip(std::size_t count);
+  // From now on all input is body.
+  void begin_tunnel() { framing_ = Framing::until_close; }
+
+  class Grammar;
+
+ private:
+  enum class Framing : std::uint8_t { head, length, chunked, until_close, done, broken };
+
+  Status finish_head();
+  Status refuse(Refusal refusal);
+  Piece read_chunk(ByteQueue& input);
+
+  Head& head_;
+  std::unique_ptr<Grammar> grammar_;
+  std::size_t limit_;
+  std::size_t head_bytes_ = 0;
+  std::uint64_t remaining_ = 0;
+  Framing framing_ = Framing::head;
+  HopFacts hop_;
+  Refusal refusal_;
+  Fields trailers_;
+};
+
+}  // namespace retry_proxy::http1

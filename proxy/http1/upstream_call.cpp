@@ -1,0 +1,75 @@
+#include "proxy/http1/upstream_call.hpp"
+
+namespace retry_proxy::http1 {
+
+UpstreamCall::UpstreamCall(Wire& wire, const RequestHead& request, std::size_t header_limit, bool reused)
+    : wire_(wire),
+      writer_(wire),
+      header_limit_(header_limit),
+      sent_before_(wire.bytes_sent()),
+      reused_(reused),
+      is_head_request_(request.method == "HEAD"),
+      asks_upgrade_(!request.upgrade.empty()) {
+  wire_.write(request.method, " ", request.target, " HTTP/1.1\r\nHost: ", request.authority, "\r\n");
+  writer_.end_head(request, true);
+}
+
+HeadStatus UpstreamCall::read_head() {
+  while (true) {
+    if (!wire_.input().empty()) {
+      heard_anything_ = true;
+      if (!parser_) parser_.emplace(response_ = {}, header_limit_, is_head_request_);
+      const Parser::Status status = parser_->read_head(wire_.input());
+      if (status == Parser::Status::done) return classify_head();
+      if (status == Parser::Status::refused) {
+        const Refusal& refusal = parser_->refusal();
+        return refusal.status == 431 ? fail(Fault::headers_too_large, "")
+                                     : fail(Fault::malformed, refusal.detail);
+      }
+    }
+    // A failed write is not yet a failed call: the upstream may have answered before it stopped reading.
+    const IoStatus status = wire_.fill();
+    if (status != IoStatus::ok) return status == IoStatus::blocked ? HeadStatus::pending : HeadStatus::failed;
+  }
+}
+
+HeadStatus UpstreamCall::classify_head() {
+  if (response_.status == 101) {
+    if (!asks_upgrade_ || response_.upgrade.empty())
+      return fail(Fault::malformed, "an upgrade nobody asked for");
+    is_tunnel_ = true;
+    parser_->begin_tunnel();
+    writer_.begin_tunnel();
+  } else {
+    response_.upgrade.clear();
+  }
+  if (response_.status < 200 || response_.status == 204) response_.content_length.reset();
+  has_final_head_ = response_.status >= 200 || is_tunnel_;
+  if (has_final_head_) return HeadStatus::final;
+  parser_.reset();
+  return HeadStatus::interim;
+}
+
+HeadStatus UpstreamCall::fail(Fault fault, std::string_view detail) {
+  protocol_failure_ = {fault, std::string(detail)};
+  return HeadStatus::failed;
+}
+
+Failure UpstreamCall::failure() const {
+  if (protocol_failure_.fault != Fault::none) return protocol_failure_;
+  if (wire_.read_status() == IoStatus::ok) return {Fault::malformed, "a chunk is malformed"};
+  Failure failure =
+      wire_.read_status() == IoStatus::failed ? wire_.transport().failure() : Failure{Fault::closed_early};
+  failure.sent = wire_.bytes_sent() > sent_before_;
+  failure.stale = reused_ && !heard_anything_;
+  return failure;
+}
+
+std::size_t UpstreamCall::backlog() const { return wire_.write_failed() ? closed : wire_.backlog(); }
+
+bool UpstreamCall::leaves_wire_reusable() const {
+  return has_final_head_ && !is_tunnel_ && parser_->body_done() && parser_->hop().keep_alive &&
+         writer_.finished() && backlog() == 0 && wire_.input().empty() && wire_.read_status() == IoStatus::ok;
+}
+
+}  // namespace retry_proxy::http1

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "proxy/http1/body.hpp"
+
+namespace retry_proxy::http1 {
+
+// One request to an upstream, on a wire that the caller owns.
+class UpstreamCall : public UpstreamStream {
+ public:
+  UpstreamCall(Wire& wire, const RequestHead& request, std::size_t header_limit, bool reused);
+
+  HeadStatus read_head() override;
+  ResponseHead& response() override { return response_; }
+  Piece read_body(Pipe* pipe) override { return http1::read_body(*parser_, wire_, pipe); }
+  const Fields& trailers() const override { return parser_->trailers(); }
+  Failure failure() const override;
+
+  void write_body(std::string_view bytes) override { writer_.write(bytes); }
+  void finish(const Fields& trailers) override { writer_.finish(trailers); }
+  void flush() override { wire_.flush(); }
+  std::size_t backlog() const override;
+
+  // Whether both messages were whole, and the wire may carry another.
+  bool leaves_wire_reusable() const;
+  Timeout keep_alive_timeout() const { return parser_->hop().keep_alive_timeout; }
+
+ private:
+  HeadStatus classify_head();
+  HeadStatus fail(Fault fault, std::string_view detail);
+
+  Wire& wire_;
+  BodyWriter writer_;
+  ResponseHead response_;
+  std::optional<Parser> parser_;
+  Failure protocol_failure_;
+  std::size_t header_limit_;
+  std::uint64_t sent_before_;
+  bool reused_;
+  bool is_head_request_;
+  bool asks_upgrade_;
+  bool heard_anything_ = false;
+  bool has_final_head_ = false;
+  bool is_tunnel_ = false;
+};
+
+}  // namespace retry_proxy::http1

@@ -1,0 +1,150 @@
+#include "proxy/http2/channel.hpp"
+
+#include <utility>
+
+namespace retry_proxy::http2 {
+namespace {
+
+// Up to this many times the limit, a head gets an error that names the limit. Past it, only a reset.
+constexpr std::size_t hopeless_head_factor = 4;
+
+}  // namespace
+
+void Channel::open(std::int32_t id) {
+  id_ = id;
+  session_.attach(id, *this);
+}
+
+void Channel::leave(std::uint32_t error) {
+  session_.detach(id_);
+  if (closed_) return;
+  nghttp2_submit_rst_stream(session_.handle(), NGHTTP2_FLAG_NONE, id_, error);
+  session_.wake_later();
+}
+
+void Channel::wake() {
+  if (task_ != nullptr) task_->wake();
+}
+
+bool Channel::on_field(std::string_view name, std::string_view value) {
+  field_bytes_ += name.size() + value.size() + 4;
+  if (field_bytes_ > session_.header_limit()) {
+    fields_too_large_ = true;
+    return !has_head_ && field_bytes_ <= hopeless_head_factor * session_.header_limit();
+  }
+  if (has_head_) {
+    if (!is_hop_by_hop(name) && name != "host") trailers_.add(name, value);
+  } else if (name.starts_with(':') || name == "host") {
+    on_pseudo_field(name, value);
+  } else if (name == "content-length") {
+    incoming_head().content_length = parse_number<std::uint64_t>(value);
+  } else if (!is_hop_by_hop(name)) {
+    incoming_head().fields.add(name, value);
+  }
+  return true;
+}
+
+void Channel::on_fields_end(bool ends_stream) {
+  field_bytes_ = 0;
+  if (has_head_) return;
+  incoming_head().has_body = !ends_stream;
+  has_head_ = on_head_end();
+  wake();
+}
+
+void Channel::on_data(std::string_view bytes) {
+  input_ += bytes;
+  wake();
+}
+
+void Channel::on_input_end() {
+  input_ended_ = true;
+  wake();
+}
+
+void Channel::on_head_sent() {
+  head_sent_ = output_begun_;
+  wake();
+}
+
+void Channel::on_output_end() {
+  output_ended_ = true;
+  wake();
+}
+
+void Channel::on_close(std::optional<std::uint32_t> error) {
+  if (std::exchange(closed_, true)) return;
+  close_error_ = error;
+  wake();
+}
+
+Piece Channel::read() {
+  lent_input_ = std::exchange(input_, {});
+  if (lent_input_.empty()) {
+    lent_input_.shrink_to_fit();
+    input_.shrink_to_fit();
+    return {input_ended_ ? Piece::end : (closed_ ? Piece::broken : Piece::pending)};
+  }
+  if (!closed_ && !input_ended_) {
+    nghttp2_session_consume_stream(session_.handle(), id_, lent_input_.size());
+    session_.wake_later();
+  }
+  return {Piece::data, lent_input_};
+}
+
+const nghttp2_data_provider* Channel::begin_output(bool has_body) {
+  static constexpr nghttp2_data_provider provider{.read_callback = provide};
+  output_begun_ = has_news_for_session_ = true;
+  if (has_body) return &provider;
+  output_trailers_.emplace();
+  return nullptr;
+}
+
+void Channel::write(std::string_view bytes) {
+  if (closed_) return;
+  output_.erase(0, std::exchange(output_taken_, 0));
+  output_ += bytes;
+  has_news_for_session_ = true;
+}
+
+void Channel::end_output(const Fields& trailers) {
+  output_trailers_ = trailers;
+  has_news_for_session_ = true;
+}
+
+void Channel::schedule_output() {
+  if (!std::exchange(has_news_for_session_, false) || closed_) return;
+  nghttp2_session_resume_data(session_.handle(), id_);
+  session_.wake_later();
+}
+
+std::size_t Channel::unsent() const {
+  if (output_ended_ || !output_begun_) return 0;
+  if (closed_) return BodySink::closed;
+  return output_.size() - output_taken_ + (!head_sent_ || output_trailers_ ? 1 : 0);
+}
+
+ssize_t Channel::provide(nghttp2_session* handle, std::int32_t id, std::uint8_t* into, std::size_t most,
+                         std::uint32_t* flags, nghttp2_data_source*, void* session) {
+  Channel* channel = static_cast<Session*>(session)->find(id);
+  if (channel == nullptr) return NGHTTP2_ERR_DEFERRED;
+  const std::size_t size = channel->output_.copy(reinterpret_cast<char*>(into), most, channel->output_taken_);
+  channel->output_taken_ += size;
+  if (size > 0) channel->wake();
+  if (channel->output_taken_ < channel->output_.size()) return static_cast<ssize_t>(size);
+
+  std::string().swap(channel->output_);
+  channel->output_taken_ = 0;
+  if (!channel->output_trailers_)
+    return size > 0 ? static_cast<ssize_t>(size) : ssize_t{NGHTTP2_ERR_DEFERRED};
+  *flags |= NGHTTP2_DATA_FLAG_EOF;
+  if (!channel->output_trailers_->empty()) {
+    *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+    HeaderList trailers(channel->output_trailers_->size());
+    trailers.add(*channel->output_trailers_);
+    nghttp2_submit_trailer(handle, id, trailers.data(), trailers.size());
+  }
+  return static_cast<ssize_t>(size);
+}
+
+}  // namespace retry_proxy::http2

@@ -1,0 +1,107 @@
+#include "proxy/http2/client_connection.hpp"
+
+#include "proxy/http2/client_request.hpp"
+#include "proxy/net/linger.hpp"
+
+namespace retry_proxy::http2 {
+namespace {
+
+class ClientConnection final : public Session {
+ public:
+  ClientConnection(Loop& loop, ConnectionOwner& owner, std::unique_ptr<Wire> wire, ClientInfo client)
+      : Session(loop, Role::server, std::move(wire), owner.service().limits().header_size),
+        owner_(owner),
+        client_(std::move(client)),
+        idle_since_(now()) {}
+
+  void run() override {
+    remove_closed_requests();
+    if (!linger_) {
+      say_goodbye_when_due();
+      const bool open = transfer();
+      dispatch_new_requests();
+      if (open && !is_stalled()) return;
+      end_channels();
+      linger_.emplace(*wire_, now());
+    }
+    // Handlers end by themselves, so that each is logged and counted.
+    std::erase_if(requests_, [](const auto& entry) { return !entry.second->is_dispatched(); });
+    if (linger_->poll(*this, owner_.draining()) && requests_.empty()) owner_.remove(*this);
+  }
+
+ private:
+  void on_new_stream(std::int32_t id) override {
+    requests_[id] = std::make_unique<ClientRequest>(*this, id, client_, closed_);
+    new_.push_back({id, now()});
+  }
+
+  void on_frame(const nghttp2_frame& frame) override {
+    if (frame.hd.type == NGHTTP2_HEADERS && !new_.empty() && new_.back().id == frame.hd.stream_id) {
+      new_.back().has_head = true;
+    }
+  }
+
+  // Only after a whole read, so a stream that was opened and reset within it costs no attempt.
+  void dispatch_new_requests() {
+    std::erase_if(new_, [this](const NewStream& stream) {
+      ClientRequest& request = *requests_.at(stream.id);
+      if (request.is_cancelled()) return requests_.erase(stream.id) > 0;
+      if (stream.has_head) request.dispatch(owner_.service());
+      return stream.has_head;
+    });
+  }
+
+  void remove_closed_requests() {
+    if (!closed_.empty()) idle_since_ = now();
+    for (const std::int32_t id : closed_) requests_.erase(id);
+    closed_.clear();
+  }
+
+  // The first GOAWAY admits every stream, since some may be on their way. The second names the last one.
+  void say_goodbye_when_due() {
+    if (owner_.draining() && last_goaway_at_ == never) {
+      last_goaway_at_ = now() + drain_grace;
+      nghttp2_submit_shutdown_notice(handle());
+      for (const auto& [id, request] : requests_) request->wake_handler();
+    }
+    if (said_goodbye_ || !(reached(last_goaway_at_) || has_idled_out())) return;
+    said_goodbye_ = true;
+    nghttp2_submit_goaway(handle(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(handle()),
+                          NGHTTP2_NO_ERROR, nullptr, 0);
+  }
+
+  bool has_idled_out() {
+    return requests_.empty() && reached(expiry(idle_since_, owner_.service().limits().idle));
+  }
+
+  // A head that never ends blocks the whole connection; so does a client that will not read our goodbye.
+  bool is_stalled() {
+    if (!new_.empty()) return reached(expiry(new_.front().began, owner_.service().limits().header_timeout));
+    return has_idled_out();
+  }
+
+  struct NewStream {
+    std::int32_t id;
+    TimePoint began;
+    bool has_head = false;
+  };
+
+  ConnectionOwner& owner_;
+  ClientInfo client_;
+  std::vector<NewStream> new_;
+  std::vector<std::int32_t> closed_;
+  std::unordered_map<std::int32_t, std::unique_ptr<ClientRequest>> requests_;
+  std::optional<Linger> linger_;
+  TimePoint idle_since_;
+  TimePoint last_goaway_at_ = never;
+  bool said_goodbye_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_client_connection(Loop& loop, ConnectionOwner& owner, std::unique_ptr<Wire> wire,
+                                             ClientInfo client) {
+  return std::make_unique<ClientConnection>(loop, owner, std::move(wire), std::move(client));
+}
+
+}  // namespace retry_proxy::http2

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "proxy/message/stream.hpp"
+#include "proxy/net/wire.hpp"
+
+namespace retry_proxy::http2 {
+
+inline constexpr std::string_view client_preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+
+// Serves a client's streams. The preface may already be in the wire's input.
+std::unique_ptr<Task> make_client_connection(Loop& loop, ConnectionOwner& owner, std::unique_ptr<Wire> wire,
+                                             ClientInfo client);
+
+}  // namespace retry_proxy::http2

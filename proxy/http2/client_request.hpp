@@ -1,0 +1,43 @@
+#pragma once
+
+#include "proxy/http2/channel.hpp"
+
+namespace retry_proxy::http2 {
+
+// One request on a client's connection, with the handler that answers it.
+class ClientRequest final : public ChannelStream<ClientStream> {
+ public:
+  // On close() it adds its id to `finished`, for the session to destroy it.
+  ClientRequest(Session& session, std::int32_t id, const ClientInfo& client,
+                std::vector<std::int32_t>& finished);
+  ~ClientRequest() override;
+
+  // Hands the request to a handler, or refuses it.
+  void dispatch(Service& service);
+  bool is_dispatched() const { return handler_ != nullptr; }
+  bool is_cancelled() const { return closed_; }
+  void wake_handler();
+
+  RequestHead& request() override { return request_; }
+  std::string_view client_ip() const override { return client_.ip; }
+  Presence presence() override { return closed_ && !output_ended_ ? Presence::gone : Presence::present; }
+  Piece read_body(Pipe* pipe) override;
+  void send_interim(const ResponseHead& head) override;
+  void send_head(const ResponseHead& head) override;
+  void close() override;
+
+ private:
+  Head& incoming_head() override { return request_; }
+  void on_pseudo_field(std::string_view name, std::string_view value) override;
+  bool on_head_end() override;
+  std::optional<Refusal> find_refusal() const;
+
+  const ClientInfo& client_;
+  std::vector<std::int32_t>& closed_ids_;
+  RequestHead request_;
+  std::unique_ptr<Task> handler_;
+  bool expects_continue_ = false;
+  bool hosts_disagree_ = false;
+};
+
+}  // namespace retry_proxy::http2

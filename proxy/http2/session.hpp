@@ -1,0 +1,69 @@
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "proxy/message/stream.hpp"
+#include "proxy/net/wire.hpp"
+
+namespace retry_proxy::http2 {
+
+class Channel;
+
+inline constexpr std::uint32_t max_concurrent_streams = 256;
+
+// Fields in the form nghttp2 takes. It copies them on submission, and puts the names in lower case.
+class HeaderList {
+ public:
+  explicit HeaderList(std::size_t expected) { list_.reserve(expected); }
+  void add(std::string_view name, std::string_view value);
+  void add(const Fields& fields);
+  const nghttp2_nv* data() const { return list_.data(); }
+  std::size_t size() const { return list_.size(); }
+
+ private:
+  std::vector<nghttp2_nv> list_;
+};
+
+// What both ends of an HTTP/2 connection do: move frames between nghttp2 and the wire, and tell each stream's
+// channel. nghttp2's callbacks only record and wake.
+class Session : public Task {
+ public:
+  ~Session() override;
+
+  nghttp2_session* handle() const { return handle_; }
+  std::size_t header_limit() const { return header_limit_; }
+  void attach(std::int32_t id, Channel& channel) { channels_[id] = &channel; }
+  void detach(std::int32_t id) { channels_.erase(id); }
+  Channel* find(std::int32_t id) const;
+
+ protected:
+  enum class Role : std::uint8_t { server, client };
+  Session(Loop& loop, Role role, std::unique_ptr<Wire> wire, std::size_t header_limit);
+
+  // False once the connection is over; every channel has then been told.
+  bool transfer();
+  void end_channels();
+  // Why the connection ended.
+  Failure cause_of_end() const;
+
+  virtual void on_new_stream(std::int32_t /*id*/) {}
+  virtual void on_frame(const nghttp2_frame& frame) = 0;
+
+  std::unique_ptr<Wire> wire_;
+  std::unordered_map<std::int32_t, Channel*> channels_;
+
+ private:
+  struct Callbacks;
+
+  bool receive();
+  bool send();
+
+  nghttp2_session* handle_ = nullptr;
+  std::size_t header_limit_;
+};
+
+}  // namespace retry_proxy::http2

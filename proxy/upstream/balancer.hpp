@@ -1,0 +1,18 @@
+#pragma once
+
+#include "proxy/upstream/pool.hpp"
+
+namespace retry_proxy {
+
+// An upstream's URLs. Requests take turns, and a retry prefers the one it has tried least.
+class Balancer final : public Connector {
+ public:
+  explicit Balancer(std::vector<Pool*> pools) : pools_(std::move(pools)) {}
+  std::unique_ptr<Lease> lease(Task& task, const LeaseTerms& terms, Visits& visits) override;
+
+ private:
+  std::vector<Pool*> pools_;
+  std::size_t turn_ = 0;
+};
+
+}  // namespace retry_proxy

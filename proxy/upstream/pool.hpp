@@ -1,0 +1,101 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/config.hpp"
+#include "proxy/message/connector.hpp"
+#include "proxy/net/name_cache.hpp"
+#include "proxy/net/tls.hpp"
+#include "proxy/net/wire.hpp"
+
+namespace retry_proxy {
+
+namespace http2 {
+class UpstreamConnection;
+}
+
+class Pool;
+
+// An HTTP/1 connection. While idle it watches for the upstream to close it.
+class PooledWire final : public Task {
+ public:
+  using Shelf = std::vector<std::unique_ptr<PooledWire>>;
+
+  PooledWire(Pool& pool, std::unique_ptr<Transport> transport);
+  ~PooledWire() override;
+
+  Wire& wire() { return wire_; }
+  bool was_idle() const { return shelf_until_ != never; }
+  static void shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Duration idle_timeout);
+  // The one used last, so that spare ones time out. Null if there is none.
+  static std::unique_ptr<PooledWire> take(Shelf& shelf, bool check_alive);
+  void run() override;
+
+ private:
+  Pool& pool_;
+  Wire wire_;
+  Shelf* shelf_ = nullptr;
+  TimePoint shelf_until_ = never;
+};
+
+// One address of an upstream, with the connections to it.
+struct Host {
+  SocketAddress address;
+  PooledWire::Shelf idle;
+  std::vector<std::shared_ptr<http2::UpstreamConnection>> shared;
+  TimePoint avoid_until;
+  bool speaks_only_http1 = false;
+  bool is_being_dialled = false;  // for a connection that others may be able to share
+};
+
+struct PoolSettings {
+  config::Address address;
+  std::optional<TlsPeer> tls;
+  config::Http2 http2 = config::Http2::automatic;
+  Duration idle_timeout{4'000};
+  std::size_t max_connections = std::numeric_limits<std::size_t>::max();
+  std::size_t header_limit = 64 << 10;
+};
+
+// One worker's connections to one URL.
+class Pool {
+ public:
+  Pool(EventLoop& loop, PoolSettings settings);
+  ~Pool();
+
+ private:
+  friend class PooledWire;
+  friend class PoolLease;
+
+  void set_addresses(const Lookup& lookup);
+  // Null when all have been tried.
+  std::shared_ptr<Host> pick_host(Visits& visits, const std::vector<std::shared_ptr<Host>>& failed);
+  // Closes an idle connection if that is what it takes.
+  bool make_room();
+
+  EventLoop& loop_;
+  PoolSettings settings_;
+  std::size_t wires_and_dials_ = 0;
+  std::size_t turn_ = 0;
+  WaitList awaiting_room_;
+  WaitList awaiting_dial_;
+  std::vector<std::shared_ptr<Host>> hosts_;
+  std::optional<NameCache> names_;  // absent for an IP address or a Unix socket
+  std::string lookup_error_;
+};
+
+// Of `count` choices, the one with the lowest cost, ties going to the first from `turn` on.
+template <class Cost>
+std::size_t cheapest_in_turn(std::size_t count, std::size_t turn, Cost cost) {
+  std::size_t best = turn % count;
+  for (std::size_t step = 1; step < count; ++step) {
+    const std::size_t choice = (turn + step) % count;
+    if (cost(choice) < cost(best)) best = choice;
+  }
+  return best;
+}
+
+}  // namespace retry_proxy

@@ -1,0 +1,211 @@
+#include "proxy/upstream/pool_lease.hpp"
+
+#include <algorithm>
+
+#include "proxy/http1/upstream_call.hpp"
+#include "proxy/http2/upstream_connection.hpp"
+
+namespace retry_proxy {
+namespace {
+
+constexpr Duration avoid_failed_address_for{10'000};
+
+// Puts its connection back on the shelf if the call leaves it fit for another.
+class PooledCall final : public http1::UpstreamCall {
+ public:
+  PooledCall(std::unique_ptr<PooledWire> connection, std::shared_ptr<Host> host, const PoolSettings& settings,
+             const RequestHead& request)
+      : UpstreamCall(connection->wire(), request, settings.header_limit, connection->was_idle()),
+        host_(std::move(host)),
+        connection_(std::move(connection)),
+        idle_timeout_(settings.idle_timeout) {}
+
+  ~PooledCall() override {
+    if (!leaves_wire_reusable()) return;
+    // Let go well before the upstream does, or a request may cross its close.
+    const Timeout theirs = keep_alive_timeout();
+    if (theirs) idle_timeout_ = std::min(idle_timeout_, std::max(*theirs / 2, *theirs - Duration{1'000}));
+    PooledWire::shelve(std::move(connection_), host_->idle, idle_timeout_);
+  }
+
+ private:
+  std::shared_ptr<Host> host_;
+  std::unique_ptr<PooledWire> connection_;
+  Duration idle_timeout_;
+};
+
+}  // namespace
+
+// A dial, with its claim on the pool's room.
+class PoolLease::Connecting {
+ public:
+  Connecting(PoolLease& lease, Alpn offer, TimePoint its_deadline)
+      : dial(lease.pool_.loop_, lease.task_, lease.host_->address,
+             lease.pool_.settings_.tls ? &*lease.pool_.settings_.tls : nullptr, offer),
+        deadline(its_deadline),
+        pool_(lease.pool_),
+        host_(lease.host_),
+        others_wait_(offer != Alpn::http1 && !host_->is_being_dialled) {
+    ++pool_.wires_and_dials_;
+    if (others_wait_) host_->is_being_dialled = true;
+  }
+
+  ~Connecting() {
+    --pool_.wires_and_dials_;
+    if (others_wait_) host_->is_being_dialled = false;
+    pool_.awaiting_dial_.wake_all();
+    pool_.awaiting_room_.wake_first();
+  }
+
+  Dial dial;
+  TimePoint deadline;  // for this address to accept the connection
+
+ private:
+  Pool& pool_;
+  std::shared_ptr<Host> host_;
+  bool others_wait_;
+};
+
+PoolLease::PoolLease(Pool& pool, std::size_t endpoint, Task& task, const LeaseTerms& terms, Visits& visits)
+    : pool_(pool),
+      endpoint_(endpoint),
+      task_(task),
+      terms_(terms),
+      visits_(visits),
+      began_(task.now()),
+      deadline_(expiry(began_, terms.connect_timeout)),
+      place_(task),
+      place_in_queue_(task) {}
+
+PoolLease::~PoolLease() {
+  place_in_queue_.unlink();
+  pool_.awaiting_room_.wake_first();
+}
+
+IoStatus PoolLease::poll() {
+  place_.unlink();
+  if (!host_) {
+    if (const IoStatus status = await_addresses(); status != IoStatus::ok) return status;
+    host_ = pool_.pick_host(visits_, failed_hosts_);
+  }
+  while (host_) {
+    if (const IoStatus status = poll_host(); status != IoStatus::failed) return status;
+    connecting_.reset();
+    shared_.reset();
+    host_->avoid_until = task_.now() + avoid_failed_address_for;
+    failed_hosts_.push_back(host_);
+    const bool worth_going_on = task_.now() < deadline_ && failure_.fault != Fault::certificate_rejected;
+    host_ = worth_going_on ? pool_.pick_host(visits_, failed_hosts_) : nullptr;
+  }
+  if (pool_.names_) pool_.names_->expire();
+  failure_.sent = false;
+  return IoStatus::failed;
+}
+
+IoStatus PoolLease::await_addresses() {
+  if (pool_.names_ && !pool_.names_->is_current(place_, began_, !pool_.hosts_.empty())) {
+    return wait_until(deadline_, "looking up the name");
+  }
+  if (!pool_.hosts_.empty()) return IoStatus::ok;
+  failure_ = {.fault = Fault::lookup_failed, .detail = pool_.lookup_error_, .sent = false};
+  return IoStatus::failed;
+}
+
+IoStatus PoolLease::wait_until(TimePoint deadline, std::string_view what_for) {
+  if (!task_.reached(deadline)) return IoStatus::blocked;
+  failure_ = {.fault = Fault::connect_timeout, .detail = std::string(what_for), .sent = false};
+  return IoStatus::failed;
+}
+
+bool PoolLease::may_use_http2() const {
+  const PoolSettings& settings = pool_.settings_;
+  return !terms_.http1_only && (settings.http2 == config::Http2::always ||
+                                (settings.http2 == config::Http2::automatic && settings.tls));
+}
+
+IoStatus PoolLease::poll_host() {
+  if (connecting_) return poll_connecting();
+  if (reuse_connection()) return IoStatus::ok;
+  if (may_use_http2() && !host_->speaks_only_http1 && host_->is_being_dialled &&
+      !place_in_queue_.is_linked()) {
+    pool_.awaiting_dial_.join(place_);
+    return wait_until(deadline_, "");
+  }
+  if (const IoStatus status = await_room(); status != IoStatus::ok) return status;
+
+  Alpn offer = pool_.settings_.http2 == config::Http2::always ? Alpn::http2 : Alpn::either;
+  if (!may_use_http2()) offer = Alpn::http1;
+  // An address that swallows packets must leave time for the next.
+  const bool others_remain = failed_hosts_.size() + 1 < pool_.hosts_.size();
+  const TimePoint deadline = others_remain ? task_.now() + (deadline_ - task_.now()) / 2 : deadline_;
+  connecting_ = std::make_unique<Connecting>(*this, offer, deadline);
+  return poll_connecting();
+}
+
+bool PoolLease::reuse_connection() {
+  if (may_use_http2()) {
+    // A shared connection that failed or said GOAWAY has no room, so even a fresh lease may take one that
+    // has.
+    const auto roomy =
+        std::ranges::find_if(host_->shared, [](const auto& connection) { return connection->has_room(); });
+    if (roomy != host_->shared.end()) shared_ = *roomy;
+    if (shared_ || !host_->speaks_only_http1) return shared_ != nullptr;
+  }
+  if (!terms_.fresh) own_ = PooledWire::take(host_->idle, terms_.check_alive);
+  return own_ != nullptr;
+}
+
+IoStatus PoolLease::await_room() {
+  if (!pool_.make_room()) {
+    pool_.awaiting_room_.join(place_in_queue_);
+    return wait_until(expiry(began_, terms_.queue_timeout), "max_connections are all in use");
+  }
+  if (place_in_queue_.is_linked()) deadline_ = expiry(task_.now(), terms_.connect_timeout);
+  place_in_queue_.unlink();
+  pool_.awaiting_room_.wake_first();
+  return IoStatus::ok;
+}
+
+IoStatus PoolLease::poll_connecting() {
+  if (!shared_) {
+    Dial& dial = connecting_->dial;
+    const IoStatus status = dial.poll();
+    if (status == IoStatus::blocked)
+      return wait_until(dial.connected() ? deadline_ : connecting_->deadline, "");
+    if (status == IoStatus::failed) {
+      failure_ = dial.failure();
+      return status;
+    }
+    const bool is_http2 =
+        may_use_http2() && (dial.chose_http2() || pool_.settings_.http2 == config::Http2::always);
+    if (may_use_http2()) host_->speaks_only_http1 = !is_http2;
+    if (!is_http2) {
+      own_ = std::make_unique<PooledWire>(pool_, dial.take_transport());
+      return IoStatus::ok;
+    }
+    shared_ = std::make_shared<http2::UpstreamConnection>(
+        pool_.loop_, std::make_unique<Wire>(dial.take_transport()), pool_.settings_.header_limit,
+        pool_.settings_.idle_timeout, [&pool = pool_] {
+          pool.awaiting_dial_.wake_all();
+          pool.awaiting_room_.wake_first();
+        });
+  }
+  if (shared_->has_ended()) {
+    failure_ = shared_->failure();
+    return IoStatus::failed;
+  }
+  if (!shared_->is_ready()) {
+    pool_.awaiting_dial_.join(place_);
+    return wait_until(deadline_, "waiting for HTTP/2 settings");
+  }
+  host_->shared.push_back(shared_);
+  return IoStatus::ok;
+}
+
+std::unique_ptr<UpstreamStream> PoolLease::open(const RequestHead& request) {
+  if (shared_) return shared_->open(task_, request);
+  own_->wire().transport().set_task(&task_);
+  return std::make_unique<PooledCall>(std::move(own_), std::move(host_), pool_.settings_, request);
+}
+
+}  // namespace retry_proxy

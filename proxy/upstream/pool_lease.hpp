@@ -1,0 +1,48 @@
+#pragma once
+
+#include "proxy/net/dial.hpp"
+#include "proxy/upstream/pool.hpp"
+
+namespace retry_proxy {
+
+// Finds one attempt a connection: looks the name up, then reuses, shares or dials one, at each address in
+// turn.
+class PoolLease final : public Lease {
+ public:
+  PoolLease(Pool& pool, std::size_t endpoint, Task& task, const LeaseTerms& terms, Visits& visits);
+  ~PoolLease() override;
+
+  IoStatus poll() override;
+  std::unique_ptr<UpstreamStream> open(const RequestHead& request) override;
+  Failure failure() const override { return failure_; }
+  std::size_t endpoint() const override { return endpoint_; }
+
+ private:
+  class Connecting;
+
+  IoStatus await_addresses();
+  IoStatus poll_host();
+  bool reuse_connection();
+  IoStatus await_room();
+  IoStatus poll_connecting();
+  IoStatus wait_until(TimePoint deadline, std::string_view what_for);
+  bool may_use_http2() const;
+
+  Pool& pool_;
+  std::size_t endpoint_;
+  Task& task_;
+  LeaseTerms terms_;
+  Visits& visits_;
+  TimePoint began_;
+  TimePoint deadline_;
+  WaitList::Place place_;
+  WaitList::Place place_in_queue_;
+  std::shared_ptr<Host> host_;
+  std::vector<std::shared_ptr<Host>> failed_hosts_;
+  std::unique_ptr<Connecting> connecting_;
+  std::unique_ptr<PooledWire> own_;
+  std::shared_ptr<http2::UpstreamConnection> shared_;
+  Failure failure_;
+};
+
+}  // namespace retry_proxy
