@@ -5,7 +5,8 @@
 
 namespace retry_proxy {
 
-// Resolves "." and ".." segments, also percent-encoded ones, in a request target's path. Every other byte stays.
+// Resolves "." and ".." segments, also percent-encoded ones, in a request target's path. Every other byte
+// stays.
 void remove_dot_segments(std::string& target);
 
 // Whether the path is the prefix or lies below it. The prefix has no slash at its end.

@@ -1,0 +1,175 @@
+#include "proxy/exchange/attempt.hpp"
+
+namespace retry_proxy {
+namespace {
+
+constexpr int heads_per_turn = 16;
+// A gRPC client may wait for the response's head before it sends more, so the head cannot be held for long.
+constexpr Duration grpc_patience{1'000};
+constexpr Duration grpc_patience_while_streaming{100};
+
+}  // namespace
+
+Attempt::Attempt(Context& context, const Destination& destination, const Plan& plan)
+    : context_(context),
+      destination_(destination),
+      plan_(plan),
+      began_(context.task.now()),
+      upload_(false, began_) {
+  connect(false);
+}
+
+void Attempt::connect(bool fresh) {
+  stream_.reset();
+  const LeaseTerms terms{.connect_timeout = route().timeouts.connect,
+                         .queue_timeout = route().timeouts.attempt,
+                         .fresh = fresh,
+                         .http1_only = !context_.request.upgrade.empty(),
+                         .check_alive = !plan_.always_resendable || !context_.body.can_resend(true)};
+  lease_ = destination_.connector.lease(context_.task, terms, context_.visits);
+  endpoint_ = lease_->endpoint();
+  state_ = State::connecting;
+}
+
+bool Attempt::poll() {
+  while (true) {
+    const State before = state_;
+    switch (state_) {
+      case State::connecting: poll_lease(); break;
+      case State::awaiting_head: poll_head(); break;
+      case State::holding: poll_held_body(); break;
+      case State::answered:
+      case State::failed: return true;
+    }
+    if (state_ == before) return false;
+  }
+}
+
+void Attempt::poll_lease() {
+  const IoStatus status = lease_->poll();
+  if (status == IoStatus::blocked) return;
+  if (status != IoStatus::ok) return fail(lease_->failure());
+  RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number);
+  if (plan_.extra_fields != nullptr) {
+    for (const Field field : *plan_.extra_fields) request.fields.set(field.name, field.value);
+  }
+  stream_ = lease_->open(request);
+  lease_.reset();
+  cursor_.emplace(context_.body);
+  upload_ = Pump(request.has_body, context_.task.now());
+  state_ = State::awaiting_head;
+}
+
+Pump::State Attempt::continue_upload() {
+  if (!stream_) return Pump::State::done;
+  const bool is_tunnel = response_.head.status == 101;
+  BodySource& source = is_tunnel ? static_cast<BodySource&>(context_.client) : *cursor_;
+  const Pump::State state = upload_.run(context_.task, source, *stream_);
+  context_.last_progress = std::max(context_.last_progress, upload_.last_progress());
+  return state;
+}
+
+void Attempt::poll_head() {
+  const Pump::State upload = continue_upload();
+  // The exchange answers a client whose own body broke.
+  if (context_.body.is_broken()) return;
+  if (upload == Pump::State::broken)
+    return fail({Fault::out_of_resources, "the request's body could not be reread"});
+
+  for (int heads = 0; heads < heads_per_turn; ++heads) {
+    switch (stream_->read_head()) {
+      case HeadStatus::pending: return check_timeouts(upload);
+      case HeadStatus::failed: return on_stream_failure();
+      case HeadStatus::interim:
+        // The proxy says "100 Continue" itself. The others are hints, which a slow client can do without.
+        if (stream_->response().status != 100 && context_.client.backlog() == 0) {
+          context_.client.send_interim(stream_->response());
+          context_.client.flush();
+        }
+        continue;
+      case HeadStatus::final:
+        response_.head = std::move(stream_->response());
+        response_.is_grpc = context_.is_grpc;
+        response_.head_arrived = response_.last_heard = context_.task.now();
+        if (response_.head.status == 101) upload_ = Pump(true, context_.task.now());
+        state_ = State::holding;
+        return;
+    }
+  }
+  context_.task.wake_later();
+  check_timeouts(upload);
+}
+
+void Attempt::check_timeouts(Pump::State upload) {
+  const auto has_passed = [this](Timeout timeout) {
+    return context_.task.reached(expiry(upload_.last_progress(), timeout));
+  };
+  const config::Timeouts& timeouts = route().timeouts;
+  if (upload != Pump::State::awaiting_source && has_passed(timeouts.attempt))
+    return fail({Fault::attempt_timeout});
+  if (upload != Pump::State::done && has_passed(timeouts.idle)) {
+    client_stalled_ = upload == Pump::State::awaiting_source;
+    fail({Fault::idle_timeout});
+  }
+}
+
+void Attempt::on_stream_failure() {
+  Failure failure = stream_->failure();
+  const bool may_go_again =
+      (plan_.always_resendable || !failure.sent) && context_.body.can_resend(failure.sent);
+  if (failure.stale && may_go_again && context_.client.presence() == Presence::present &&
+      !std::exchange(went_again_, true)) {
+    return connect(true);
+  }
+  fail(std::move(failure));
+}
+
+void Attempt::poll_held_body() {
+  const bool uploaded = response_.head.status != 101 && continue_upload() == Pump::State::done;
+  HeldResponse::Terms terms{route().retry, route().timeouts.idle};
+  if (context_.is_grpc && plan_.always_resendable) {
+    terms.grpc_patience = uploaded ? grpc_patience : grpc_patience_while_streaming;
+  }
+  const HeldResponse::State held = response_.fill(context_.task, *stream_, terms);
+  context_.last_progress = std::max(context_.last_progress, response_.last_heard);
+  if (held == HeldResponse::State::wants_more) return;
+  if (held == HeldResponse::State::stalled) return fail({Fault::idle_timeout});
+  if (held == HeldResponse::State::cut) return fail(stream_->failure());
+
+  outcome_ = response_.assess(route().retry);
+  rewrite_location(response_.head.fields, context_.request, route(), endpoint());
+  // HTTP/1.1 has room for trailers only after a body of unstated length.
+  if (!response_.trailers.empty()) response_.head.content_length.reset();
+  if (response_.ended && (uploaded || response_.head.status >= 300)) stream_.reset();
+  state_ = State::answered;
+}
+
+void Attempt::fail(Failure failure) {
+  failure_ = std::move(failure);
+  // Whatever the codec says, an upstream that began to answer has seen the request.
+  failure_.sent = state_ == State::holding || (state_ == State::awaiting_head && failure_.sent);
+  lease_.reset();
+  stream_.reset();
+  response_ = {};
+  outcome_ = assess(route().retry, {.fault = failure_.fault, .sent = failure_.sent}, {});
+  state_ = State::failed;
+}
+
+Piece Attempt::read_body(Pipe* pipe) {
+  if (!std::exchange(gave_held_bytes_, true) && !response_.bytes.empty())
+    return {Piece::data, response_.bytes};
+  if (response_.ended) return {Piece::end};
+  if (!response_.bytes.empty()) std::string().swap(response_.bytes);
+  return stream_->read_body(pipe);
+}
+
+void Attempt::fill_in(AttemptNote& note) const {
+  note.upstream = endpoint().url;
+  note.took = context_.task.now() - began_;
+  note.fault = failure_.fault;
+  if (!has_response()) return;
+  note.status = response_.head.status;
+  note.grpc_status = response_.grpc_status().value_or(0);
+}
+
+}  // namespace retry_proxy

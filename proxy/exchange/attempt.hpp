@@ -1,0 +1,73 @@
+#pragma once
+
+#include "proxy/exchange/answer.hpp"
+#include "proxy/exchange/forwarding.hpp"
+#include "proxy/exchange/held_response.hpp"
+
+namespace retry_proxy {
+
+// One try: a connection, the request, and enough of the response to judge it. If chosen it becomes the
+// answer; destroying it cancels whatever is left.
+class Attempt final : public Answer {
+ public:
+  struct Plan {
+    int number = 1;
+    bool always_resendable = false;
+    const Fields* extra_fields = nullptr;
+  };
+
+  Attempt(Context& context, const Destination& destination, const Plan& plan);
+
+  // True once there is an outcome.
+  bool poll();
+  // Ends it with this failure.
+  void fail(Failure failure);
+
+  const Outcome& outcome() const { return outcome_; }
+  int number() const { return plan_.number; }
+  bool has_response() const { return state_ == State::answered; }
+  // Nothing is open, and the response is small enough to keep through a wait.
+  bool is_cheap_to_keep() const { return !stream_ && response_.bytes.size() <= (4 << 10); }
+  // The attempt ended because the client stopped sending its body.
+  bool client_stalled() const { return client_stalled_; }
+  void fill_in(AttemptNote& note) const;
+
+  ResponseHead& head() override { return response_.head; }
+  Piece read_body(Pipe* pipe) override;
+  const Fields& trailers() const override {
+    return response_.ended ? response_.trailers : stream_->trailers();
+  }
+  Pump::State continue_upload() override;
+  Failure failure() const override { return stream_ ? stream_->failure() : failure_; }
+
+ private:
+  enum class State : std::uint8_t { connecting, awaiting_head, holding, answered, failed };
+
+  void connect(bool fresh);
+  void poll_lease();
+  void poll_head();
+  void check_timeouts(Pump::State upload);
+  void on_stream_failure();
+  void poll_held_body();
+  const config::Route& route() const { return destination_.route.settings; }
+  const config::Endpoint& endpoint() const { return destination_.upstream.endpoints[endpoint_]; }
+
+  Context& context_;
+  Destination destination_;
+  Plan plan_;
+  State state_ = State::connecting;
+  TimePoint began_;
+  std::size_t endpoint_ = 0;
+  std::unique_ptr<Lease> lease_;
+  std::unique_ptr<UpstreamStream> stream_;
+  std::optional<ReplayBody::Cursor> cursor_;
+  Pump upload_;
+  HeldResponse response_;
+  Failure failure_;
+  Outcome outcome_;
+  bool went_again_ = false;
+  bool gave_held_bytes_ = false;
+  bool client_stalled_ = false;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,146 @@
+#include <atomic>
+#include <system_error>
+
+#include "proxy/exchange/fallback.hpp"
+#include "proxy/net/child_process.hpp"
+
+namespace retry_proxy {
+namespace {
+
+constexpr Duration time_limit{10'000};
+constexpr std::size_t most_output = 8 << 20;
+constexpr int most_running = 8;
+constexpr int most_queued = 256;
+// Neither a free turn nor a child's exit wakes the task.
+constexpr Duration poll_interval{5};
+constexpr std::size_t read_size = 64 << 10;
+
+// One of a limited number of places, shared by all workers.
+class Turn {
+ public:
+  Turn(std::atomic<int>& taken, int limit) : taken_(taken), granted_(taken.fetch_add(1) < limit) {}
+  ~Turn() { --taken_; }
+  bool granted() const { return granted_; }
+
+ private:
+  std::atomic<int>& taken_;
+  bool granted_;
+};
+
+std::atomic<int> admitted;
+std::atomic<int> running;
+
+std::vector<std::string> variables_of(const Context& context, const Route& route,
+                                      const Retrier::Result& result) {
+  const RequestHead& request = context.request;
+  const std::string_view query = std::string_view(request.target).substr(request.path().size());
+  const bool has_response = result.last && result.last->has_response();
+  std::vector<std::string> variables;
+  const auto set = [&](std::string_view name, std::string_view value) {
+    variables.push_back(std::string("RETRY_PROXY_").append(name).append("=").append(value));
+  };
+  set("METHOD", request.method);
+  set("PATH", request.path());
+  set("QUERY", query.substr(query.empty() ? 0 : 1));
+  set("HOST", request.authority);
+  set("CONTENT_TYPE", request.fields.find("Content-Type").value_or(""));
+  set("ROUTE", route.settings.name);
+  set("ATTEMPTS", std::to_string(context.record.attempts));
+  set("STOP", name_of(*result.stop));
+  set("STATUS", has_response ? std::to_string(result.last->head().status) : "");
+  set("ERROR", result.last && !has_response ? describe(result.last->failure().fault) : "");
+  return variables;
+}
+
+class CommandFallback final : public Fallback {
+ public:
+  CommandFallback(Context& context, const std::string& command, std::vector<std::string> variables)
+      : context_(context),
+        command_(command),
+        variables_(std::move(variables)),
+        input_(context.body),
+        deadline_(context.task.now() + time_limit) {
+    kind = "command";
+  }
+
+  bool poll() override {
+    if (!admission_.granted()) return fail("too many commands are waiting");
+    if (context_.task.reached(deadline_)) return fail("the command did not finish within 10s");
+    if (!child_) {
+      if (!turn_.emplace(running, most_running).granted()) {
+        turn_.reset();
+        return poll_soon();
+      }
+      try {
+        child_ = context_.surroundings.spawn(context_.task, command_, std::move(variables_));
+      } catch (const std::system_error& failed) {
+        return fail(failed.what());
+      }
+    }
+    if (!feed_input()) return fail("the request's body could not be read");
+    return collect_output();
+  }
+
+ private:
+  bool feed_input() {
+    while (input_open_) {
+      if (unsent_.empty()) {
+        const Piece piece = input_.read_body(nullptr);
+        if (piece.kind == Piece::pending || piece.kind == Piece::broken) return piece.kind == Piece::pending;
+        unsent_ = piece.bytes;
+      }
+      const Io io = unsent_.empty() ? Io{IoStatus::end} : child_->write(unsent_);
+      if (io.status == IoStatus::blocked) break;
+      unsent_.erase(0, io.bytes);
+      // A command need not read its input.
+      input_open_ = io.status == IoStatus::ok;
+      if (!input_open_) child_->close_input();
+    }
+    return true;
+  }
+
+  bool collect_output() {
+    Io io;
+    while (io.status == IoStatus::ok) {
+      const std::size_t size = output_.size();
+      if (size > most_output) return fail("the command wrote more than 8 MiB");
+      output_.resize(size + read_size);
+      io = child_->read({&output_[size], read_size});
+      output_.resize(size + io.bytes);
+    }
+    if (io.status == IoStatus::blocked) return false;
+    const std::optional<int> status = child_->exit_status();
+    if (!status) return poll_soon();
+    if (*status != 0) return fail("the command exited with status " + std::to_string(*status));
+    answer = std::make_unique<LocalAnswer>(make_reply(200, "", std::move(output_)));
+    return true;
+  }
+
+  bool poll_soon() { return context_.task.reached(context_.task.now() + poll_interval); }
+
+  bool fail(std::string why) {
+    error = std::move(why);
+    return true;
+  }
+
+  Context& context_;
+  const std::string& command_;
+  std::vector<std::string> variables_;
+  ReplayBody::Cursor input_;
+  TimePoint deadline_;
+  Turn admission_{admitted, most_running + most_queued};
+  std::optional<Turn> turn_;
+  std::unique_ptr<ChildProcess> child_;
+  std::string unsent_;
+  std::string output_;
+  bool input_open_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Fallback> make_command_fallback(Context& context, const Route& route,
+                                                const std::string& command, const Retrier::Result& result) {
+  return std::make_unique<CommandFallback>(context, command, variables_of(context, route, result));
+}
+
+}  // namespace retry_proxy

@@ -1,0 +1,143 @@
+#include "proxy/exchange/forwarding.hpp"
+
+#include <algorithm>
+
+#include "proxy/routing/path.hpp"
+
+namespace retry_proxy {
+namespace {
+
+std::string_view stripped_prefix(const config::Route& route) {
+  return route.strip_prefix ? std::string_view(route.match.prefix) : std::string_view();
+}
+
+// Puts one prefix in place of another. What follows it may be empty or only a query.
+std::string rebased(std::string_view target, std::string_view old_prefix, std::string_view new_prefix) {
+  std::string result(new_prefix);
+  target.remove_prefix(old_prefix.size());
+  if (result.empty() && !target.starts_with('/')) result = "/";
+  return result.append(target);
+}
+
+void add_forwarded_fields(Fields& fields, const Context& context) {
+  const std::string_view ip = context.client.client_ip();
+  if (!ip.empty() && !fields.contains("X-Forwarded-For")) {
+    fields.add("X-Forwarded-For", ip);
+  } else if (!ip.empty()) {
+    fields.set("X-Forwarded-For", fields.join("X-Forwarded-For", ", ").append(", ").append(ip));
+  }
+  // An ingress in front knows better than we do what the client asked for.
+  if (!fields.contains("X-Forwarded-Proto"))
+    fields.add("X-Forwarded-Proto", context.request.secure ? "https" : "http");
+  if (!fields.contains("X-Forwarded-Host") && !context.request.authority.empty()) {
+    fields.add("X-Forwarded-Host", context.request.authority);
+  }
+}
+
+// A pattern cannot search a body in a coding that we do not decode.
+void keep_searchable_codings(Fields& fields) {
+  if (!fields.contains("Accept-Encoding")) return;
+  const std::string offered = fields.join("Accept-Encoding", ",");
+  std::string kept;
+  for (std::string_view list = offered; !list.empty();) {
+    const std::string_view item = next_item(list);
+    const std::string name = to_lower(trim(item.substr(0, item.find(';'))));
+    if (name == "gzip" || name == "deflate" || name == "identity")
+      kept.append(kept.empty() ? "" : ", ").append(item);
+  }
+  fields.set("Accept-Encoding", kept.empty() ? "identity" : kept);
+}
+
+bool is_own_origin(const config::Route& route, const config::Endpoint& endpoint) {
+  return std::ranges::any_of(route.upstream->endpoints, [&](const config::Endpoint& own) {
+    return own.address == endpoint.address && own.tls == endpoint.tls;
+  });
+}
+
+void apply_edits(RequestHead& head, const std::vector<config::HeaderEdit>& edits) {
+  for (const auto& [name, value] : edits) {
+    if (!value) {
+      head.fields.remove(name);
+    } else if (iequals(name, "Host")) {
+      head.authority = *value;
+    } else {
+      head.fields.set(name, *value);
+    }
+  }
+}
+
+// Removes "scheme://authority" from the front of a URL if it is the endpoint's.
+bool strip_origin(std::string_view& url, const config::Endpoint& endpoint) {
+  const std::string_view scheme = endpoint.tls ? "https://" : "http://";
+  if (!istarts_with(url, scheme)) return false;
+  const std::size_t end = std::min(url.find_first_of("/?#", scheme.size()), url.size());
+  const std::string_view authority = url.substr(scheme.size(), end - scheme.size());
+  const std::string with_port = endpoint.authority + (endpoint.tls ? ":443" : ":80");
+  if (!iequals(authority, endpoint.authority) && !iequals(authority, with_port)) return false;
+  url.remove_prefix(end);
+  return true;
+}
+
+}  // namespace
+
+RequestHead upstream_request(const Context& context, const Destination& destination,
+                             const config::Endpoint& endpoint, int attempt) {
+  const RequestHead& request = context.request;
+  const config::Route& route = destination.route.settings;
+  const config::Upstream& upstream = destination.upstream;
+
+  RequestHead head;
+  head.method = request.method;
+  head.target =
+      request.target == "*" ? "*" : rebased(request.target, stripped_prefix(route), endpoint.base_path);
+  head.authority =
+      upstream.preserve_host && !request.authority.empty() ? request.authority : endpoint.authority;
+  head.secure = endpoint.tls;
+  head.upgrade = request.upgrade;
+  head.has_body = request.has_body;
+  // HTTP/2 can send trailers after a body of stated length; HTTP/1.1 cannot.
+  const bool announces_trailers =
+      request.version == "2" && request.has_body && request.fields.contains("Trailer");
+  if (!announces_trailers) head.content_length = request.content_length;
+
+  Fields& fields = head.fields;
+  fields.reserve(request.fields.size() + 6, request.fields.lines().size() + 256);
+  fields.add(request.fields);
+  if (&upstream != route.upstream.get() && !is_own_origin(route, endpoint)) {
+    fields.remove("Authorization");
+    fields.remove("Cookie");
+  }
+  if (has_body_patterns(route.retry)) keep_searchable_codings(fields);
+  if (upstream.forwarded_headers) add_forwarded_fields(fields, context);
+  fields.add("Via", std::string(request.version).append(" ").append(context.surroundings.via_name));
+  if (attempt > 1) fields.set("X-Retry-Attempt", std::to_string(attempt));
+  if (!endpoint.authorization.empty()) fields.set("Authorization", endpoint.authorization);
+  apply_edits(head, upstream.headers);
+  return head;
+}
+
+void rewrite_location(Fields& response, const RequestHead& request, const config::Route& route,
+                      const config::Endpoint& endpoint) {
+  const auto location = response.find("Location");
+  if (!location) return;
+  std::string_view target = *location;
+  const bool is_path = target.starts_with('/') && !target.starts_with("//");
+  if (!is_path && !strip_origin(target, endpoint)) return;
+  if (!is_under(target.substr(0, target.find_first_of("?#")), endpoint.base_path)) return;
+
+  std::string turned = rebased(target, endpoint.base_path, stripped_prefix(route));
+  // A path that now begins "//" would be read as another host.
+  if (!request.authority.empty() && (!is_path || turned.starts_with("//"))) {
+    const bool secure = request.secure || request.fields.find("X-Forwarded-Proto") == "https";
+    turned = (secure ? "https://" : "http://") + request.authority + turned;
+  }
+  if (!turned.starts_with("//")) response.set("Location", turned);
+}
+
+bool has_looped(const Context& context) {
+  return std::ranges::any_of(context.request.fields.find_all("Via"), [&](std::string_view via) {
+    return via.find(context.surroundings.via_name) != std::string_view::npos;
+  });
+}
+
+}  // namespace retry_proxy

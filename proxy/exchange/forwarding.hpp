@@ -1,0 +1,25 @@
+#pragma once
+
+#include "proxy/exchange/context.hpp"
+
+// How heads change on their way through.
+namespace retry_proxy {
+
+// Where an attempt goes.
+struct Destination {
+  const Route& route;
+  const config::Upstream& upstream;
+  Connector& connector;
+};
+
+RequestHead upstream_request(const Context& context, const Destination& destination,
+                             const config::Endpoint& endpoint, int attempt);
+
+// Turns a Location that points at the upstream to point at the proxy.
+void rewrite_location(Fields& response, const RequestHead& request, const config::Route& route,
+                      const config::Endpoint& endpoint);
+
+// Whether the request has been through this process before.
+bool has_looped(const Context& context);
+
+}  // namespace retry_proxy

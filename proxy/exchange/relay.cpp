@@ -1,0 +1,49 @@
+#include "proxy/exchange/relay.hpp"
+
+namespace retry_proxy {
+namespace {
+
+// An upstream that has finished its answer may have stopped reading for good.
+constexpr Duration patience_with_late_upload{1'000};
+
+}  // namespace
+
+Relay::Relay(Context& context, std::unique_ptr<Answer> answer, Timeout idle)
+    : context_(context),
+      answer_(std::move(answer)),
+      idle_(idle),
+      download_(answer_->head().has_body || answer_->head().status == 101, context.task.now()),
+      status_(answer_->head().status) {
+  context_.body.stop_recording();
+  context_.client.send_head(answer_->head());
+}
+
+Relay::State Relay::poll() {
+  using enum Pump::State;
+  const Pump::State upload = answer_->continue_upload();
+  const Pump::State download = download_.run(context_.task, *answer_, context_.client);
+  TimePoint& last_progress = context_.last_progress;
+  last_progress = std::max(last_progress, download_.last_progress());
+  awaits_client_ = download == awaiting_sink;
+
+  if (download == broken) return break_off(answer_->failure());
+  if (download == done) {
+    if ((upload != awaiting_source && upload != awaiting_sink) || status_ >= 300) return State::done;
+    const Timeout patience = is_tunnel() ? idle_ : patience_with_late_upload;
+    return context_.task.reached(expiry(last_progress, patience)) ? State::done : State::running;
+  }
+  // The upstream would wait in vain for the rest. It must not take what it has for the whole.
+  if (upload == broken && (is_tunnel() || context_.body.is_broken())) return State::client_stalled;
+  if (!context_.task.reached(expiry(last_progress, idle_))) return State::running;
+  return awaits_client_ ? State::client_stalled : break_off({Fault::idle_timeout});
+}
+
+Relay::State Relay::break_off(Failure failure) {
+  failure_ = std::move(failure);
+  answer_.reset();
+  return State::answer_broke;
+}
+
+void Relay::continue_with(std::unique_ptr<Answer> rest) { answer_ = std::move(rest); }
+
+}  // namespace retry_proxy

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "proxy/exchange/answer.hpp"
+#include "proxy/exchange/context.hpp"
+
+namespace retry_proxy {
+
+// Carries the chosen answer to the client, and the rest of the request to the upstream. Making one is the
+// commit point: it sends the head.
+class Relay {
+ public:
+  enum class State : std::uint8_t { running, done, answer_broke, client_stalled };
+
+  Relay(Context& context, std::unique_ptr<Answer> answer, Timeout idle);
+
+  State poll();
+  // After answer_broke.
+  const Failure& failure() const { return failure_; }
+  std::uint64_t bytes_sent() const { return download_.bytes_moved(); }
+  bool is_tunnel() const { return status_ == 101; }
+  // Whether it is the client, not the upstream, that is being waited for.
+  bool awaits_client() const { return awaits_client_; }
+  // Goes on with the body of another answer.
+  void continue_with(std::unique_ptr<Answer> rest);
+
+ private:
+  State break_off(Failure failure);
+
+  Context& context_;
+  std::unique_ptr<Answer> answer_;
+  Timeout idle_;
+  Pump download_;
+  Failure failure_;
+  int status_;
+  bool awaits_client_ = false;
+};
+
+}  // namespace retry_proxy

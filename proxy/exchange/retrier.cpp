@@ -1,0 +1,230 @@
+#include "proxy/exchange/retrier.hpp"
+
+#include "proxy/upstream/shared_throttle.hpp"
+
+namespace retry_proxy {
+
+Retrier::Retrier(Context& context, const Route& route)
+    : context_(context),
+      route_(route),
+      policy_(route.settings.retry),
+      always_resendable_(
+          may_always_resend(policy_, context.request.method,
+                            !context.request.fields.find("Idempotency-Key").value_or("").empty())),
+      deadlines_(context.request, context.record.began, route.settings.timeouts, context.task.now()),
+      run_(policy_, always_resendable_, deadlines_.for_waits()),
+      gate_(route.circuit, context.task, {context.record.began, reinterpret_cast<std::uintptr_t>(this)}) {
+  result_.outcome.reach = Reach::not_sent;
+  if (route.throttle != nullptr)
+    route.throttle->count_request(context.surroundings.worker, context.task.now());
+}
+
+Retrier::~Retrier() { cancel_attempts(); }
+
+bool Retrier::poll() {
+  while (true) {
+    const State before = state_;
+    switch (state_) {
+      case State::admitting: poll_admission(); break;
+      case State::attempting: poll_attempts(); break;
+      case State::waiting: poll_wait(); break;
+      case State::over: return true;
+    }
+    if (state_ == before) return false;
+    // Attempts that fail without touching the network must not keep the thread to themselves.
+    if (state_ == State::admitting) {
+      context_.task.wake_later();
+      return false;
+    }
+  }
+}
+
+void Retrier::poll_admission() {
+  const Admission admission = gate_.admit(always_resendable_, failures_);
+  if (admission.kind == Admission::Kind::held) return poll_hold();
+  const bool has_waited = failures_ > 0 || held_since_ != never;
+  if (has_waited && context_.client.confirm_presence() != Presence::present) return stop(Stop::client_gone);
+  if (admission.kind == Admission::Kind::rejected) {
+    result_.circuit_reopens_in = admission.retry_after;
+    return stop(Stop::circuit_open);
+  }
+  gauge_.reset();
+  result_.last.reset();
+  state_ = State::attempting;
+  start_attempt(false);
+}
+
+void Retrier::poll_hold() {
+  Task& task = context_.task;
+  if (held_since_ == never) {
+    held_since_ = task.now();
+    hold_ends_ = std::min(hold_ends_, held_since_ + route_.settings.circuit_breaker->max_hold);
+    gauge_.emplace(route_.counters, &RouteCounts::held);
+  }
+  context_.body.read_ahead(task);
+  if (context_.client.presence() != Presence::present) return stop(Stop::client_gone);
+  if (task.reached(std::min(hold_ends_, deadlines_.for_waits()))) return stop(Stop::circuit_open);
+  if (task.reached(context_.surroundings.drain_deadline)) return stop(Stop::draining);
+}
+
+void Retrier::start_attempt(bool hedge) {
+  const TimePoint now = context_.task.now();
+  RequestRecord& record = context_.record;
+  const Attempt::Plan plan{++record.attempts, always_resendable_, range_.empty() ? nullptr : &range_};
+  if (record.notes.size() < RequestRecord::most_notes) record.notes.emplace_back();
+  record.notes.back() = {.hedge = hedge};
+  if (held_since_ != never) record.notes.back().held = now - std::exchange(held_since_, never);
+  racing_.push_back(std::make_unique<Attempt>(
+      context_, Destination{route_, *route_.settings.upstream, *route_.upstream}, plan));
+  next_at_ = policy_.hedge ? now + policy_.hedge->after : never;
+}
+
+void Retrier::poll_attempts() {
+  const bool out_of_time = context_.task.reached(deadlines_.for_attempts());
+  for (auto racer = racing_.begin(); racer != racing_.end();) {
+    if (!(*racer)->poll()) {
+      if (!out_of_time) {
+        ++racer;
+        continue;
+      }
+      (*racer)->fail({Fault::attempt_timeout, "the deadline has passed"});
+    }
+    std::unique_ptr<Attempt> attempt = std::move(*racer);
+    racer = racing_.erase(racer);
+    const bool is_decisive = attempt->has_response() && !attempt->outcome().retryable;
+    if (is_decisive || racing_.empty()) return conclude(std::move(attempt));
+    // Its rival may yet succeed, and after a failure more tries belong to the backoff.
+    account_for(*attempt, attempt->outcome().label);
+    run_.count_raced_attempt();
+    next_at_ = never;
+  }
+  hedge_when_due();
+}
+
+void Retrier::hedge_when_due() {
+  if (next_at_ == never || !context_.body.is_wholly_recorded() || !context_.task.reached(next_at_)) return;
+  next_at_ = never;
+  const bool upstream_is_well = route_.circuit == nullptr || route_.circuit->is_calm();
+  if (!run_.may_hedge(static_cast<int>(racing_.size())) || !upstream_is_well ||
+      !context_.request.upgrade.empty() || context_.client.confirm_presence() != Presence::present ||
+      !throttle_allows()) {
+    return;
+  }
+  route_.counters.update([](RouteCounts& counts) { ++counts.hedges; });
+  start_attempt(true);
+  context_.task.wake();
+}
+
+void Retrier::conclude(std::unique_ptr<Attempt> attempt) {
+  cancel_attempts();
+  AttemptNote& note = account_for(*attempt, attempt->outcome().label);
+  note.probe = report_to_circuit(*attempt);
+  result_.outcome = attempt->outcome();
+  result_.last = std::move(attempt);
+  if (!result_.outcome.failed) {
+    if (failures_ > 0 && range_.empty())
+      route_.counters.update([](RouteCounts& counts) { ++counts.recovered; });
+    state_ = State::over;
+  } else if (result_.last->client_stalled()) {
+    result_.outcome.retryable = false;
+    stop(Stop::not_retryable);
+  } else if (!result_.last->has_response() && context_.task.now() >= deadlines_.for_attempts()) {
+    stop(Stop::deadline);
+  } else {
+    decide(note.probe, note);
+  }
+}
+
+bool Retrier::report_to_circuit(const Attempt& attempt) {
+  using Kind = AttemptReport::Kind;
+  const Outcome& outcome = attempt.outcome();
+  // One impatient or slow client must not open the circuit for all.
+  const bool clients_doing = attempt.client_stalled() || context_.task.now() >= deadlines_.grpc;
+  if (!attempt.has_response() && (clients_doing || !outcome.retryable))
+    return gate_.report({Kind::abandoned});
+  if (!outcome.retryable) return gate_.report({Kind::success});
+  AttemptReport report{Kind::failure};
+  if (outcome.hint) report.hint = std::min(*outcome.hint, policy_.backoff.max_delay);
+  return gate_.report(report);
+}
+
+void Retrier::decide(bool was_probe, AttemptNote& note) {
+  ++failures_;
+  const Circumstances circumstances{
+      .now = context_.task.loop().exact_now(),
+      .body_replayable = context_.body.can_resend(result_.outcome.reach != Reach::not_sent),
+      .client_present = context_.client.presence() == Presence::present,
+      .drain_deadline = context_.surroundings.drain_deadline,
+      .probe = was_probe,
+      .throttle_allows = [this] { return throttle_allows(); }};
+  const Decision decision = run_.after_failure(result_.outcome, circumstances, context_.surroundings.random);
+  if (decision.stop) return stop(*decision.stop);
+
+  route_.counters.update([&](RouteCounts& counts) {
+    counts.retries.add(result_.outcome.label);
+    if (!was_probe) counts.backoff.observe(decision.wait);
+  });
+  if (!was_probe) {
+    note.wait = decision.wait;
+    note.hinted = decision.hinted;
+    hold_ends_ = never;
+  }
+  // Kept, it is the answer if the wait is cut short.
+  if (result_.last && !result_.last->is_cheap_to_keep()) result_.last.reset();
+  next_at_ = circumstances.now + decision.wait;
+  gauge_.emplace(route_.counters, &RouteCounts::backing_off);
+  state_ = State::waiting;
+}
+
+void Retrier::poll_wait() {
+  context_.body.read_ahead(context_.task);
+  if (context_.client.presence() != Presence::present) return stop(Stop::client_gone);
+  if (next_at_ > context_.surroundings.drain_deadline) return stop(Stop::draining);
+  if (context_.task.reached(next_at_)) state_ = State::admitting;
+}
+
+void Retrier::resume(const Failure& failure, Fields range) {
+  range_ = std::move(range);
+  // The deadlines are for the response's head, which the client has.
+  deadlines_.route = deadlines_.grpc = deadlines_.sdk = never;
+  run_.lift_deadline();
+  result_ = {.outcome = assess(policy_, {.fault = failure.fault}, {})};
+  AttemptNote& note = context_.record.notes.back();
+  note.fault = failure.fault;
+  decide(false, note);
+}
+
+void Retrier::stop(Stop reason) {
+  gate_.leave();
+  gauge_.reset();
+  result_.stop = reason;
+  route_.counters.update([reason](RouteCounts& counts) { counts.gave_up.add(name_of(reason)); });
+  state_ = State::over;
+}
+
+void Retrier::cancel_attempts() {
+  for (const auto& attempt : racing_) {
+    account_for(*attempt, "cancelled");
+    run_.count_raced_attempt();
+  }
+  racing_.clear();
+}
+
+AttemptNote& Retrier::account_for(const Attempt& attempt, std::string_view outcome) {
+  route_.counters.update([outcome](RouteCounts& counts) { counts.attempts.add(outcome); });
+  auto& notes = context_.record.notes;
+  AttemptNote& note = notes[std::min<std::size_t>(attempt.number(), notes.size()) - 1];
+  attempt.fill_in(note);
+  return note;
+}
+
+bool Retrier::may_send_elsewhere() const {
+  return run_.may_resend(result_.outcome) &&
+         context_.body.can_resend(result_.outcome.reach != Reach::not_sent);
+}
+
+bool Retrier::throttle_allows() const {
+  return route_.throttle == nullptr || route_.throttle->try_retry(context_.task.now());
+}
+
+}  // namespace retry_proxy

@@ -1,0 +1,101 @@
+#include "proxy/routing/router.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <vector>
+
+#include "proxy/routing/path.hpp"
+
+namespace retry_proxy {
+namespace {
+
+std::string_view without_port(std::string_view authority) {
+  const auto colon = authority.rfind(':');
+  return colon == std::string_view::npos || authority.ends_with(']') ? authority : authority.substr(0, colon);
+}
+
+std::string_view host_of(std::string_view authority) {
+  std::string_view host = without_port(authority);
+  if (host.ends_with('.')) host.remove_suffix(1);
+  return host;
+}
+
+bool host_matches(std::string_view wanted, std::string_view authority) {
+  const std::string_view host = without_port(wanted) == wanted ? host_of(authority) : authority;
+  if (!wanted.starts_with('*')) return iequals(wanted, host);
+  wanted.remove_prefix(1);
+  return host.size() > wanted.size() && iequals(wanted, host.substr(host.size() - wanted.size()));
+}
+
+bool has_header(const RequestHead& request, const config::Header& wanted) {
+  if (iequals(wanted.name, "Host")) return iequals(wanted.value, request.authority);
+  return std::ranges::count(request.fields.find_all(wanted.name), wanted.value) > 0;
+}
+
+bool matches(const config::Match& match, const RequestHead& request, std::string_view path) {
+  return is_under(path, match.prefix) && (match.path.empty() || match.path == path) &&
+         (match.methods.empty() || std::ranges::count(match.methods, request.method) > 0) &&
+         (match.host.empty() || host_matches(match.host, request.authority)) &&
+         std::ranges::all_of(match.headers,
+                             [&](const auto& header) { return has_header(request, header); }) &&
+         (!match.regex || match.regex->found_in(path));
+}
+
+// Routes filed under their path or prefix, each list in file order.
+struct PathIndex {
+  std::unordered_map<std::string_view, std::vector<std::size_t>> routes;
+  std::size_t longest_key = 0;
+
+  void add(std::string_view key, std::size_t route) {
+    routes[key].push_back(route);
+    longest_key = std::max(longest_key, key.size());
+  }
+
+  // Visits the lists of "", "/a" and "/a/b" for the path "/a/b".
+  template <class Visit>
+  void for_candidates(std::string_view path, Visit visit) const {
+    for (std::size_t size = 0; size <= longest_key; size = std::min(path.find('/', size + 1), path.size())) {
+      if (const auto found = routes.find(path.substr(0, size)); found != routes.end()) visit(found->second);
+      if (size == path.size()) return;
+    }
+  }
+};
+
+}  // namespace
+
+struct Router::Index {
+  std::unordered_map<std::string_view, PathIndex> by_host;
+  PathIndex any_host;
+};
+
+Router::Router(std::span<const config::Route> routes) : routes_(routes) {
+  auto index = std::make_unique<Index>();
+  for (std::size_t i = 0; i < routes.size(); ++i) {
+    const config::Match& match = routes[i].match;
+    const bool one_host = !match.host.empty() && !match.host.starts_with('*');
+    PathIndex& paths = one_host ? index->by_host[host_of(match.host)] : index->any_host;
+    paths.add(match.path.empty() ? match.prefix : match.path, i);
+  }
+  index_ = std::move(index);
+}
+
+Router::~Router() = default;
+
+std::optional<std::size_t> Router::find(const RequestHead& request, std::size_t from) const {
+  const std::string_view path = request.path();
+  std::size_t first = routes_.size();
+  const auto try_routes = [&](const std::vector<std::size_t>& candidates) {
+    for (const std::size_t route : candidates) {
+      if (route >= first) return;
+      if (route >= from && matches(routes_[route].match, request, path)) first = route;
+    }
+  };
+  if (!index_->by_host.empty()) {
+    const auto found = index_->by_host.find(to_lower(host_of(request.authority)));
+    if (found != index_->by_host.end()) found->second.for_candidates(path, try_routes);
+  }
+  index_->any_host.for_candidates(path, try_routes);
+  return first < routes_.size() ? std::optional(first) : std::nullopt;
+}
+
+}  // namespace retry_proxy

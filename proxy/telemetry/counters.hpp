@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "policies/time.hpp"
+
+namespace retry_proxy {
+
+// Counts by label. There are few labels and the common one comes first, so a list beats a map.
+template <class Label>
+class Tally {
+ public:
+  void add(Label label, std::uint64_t count = 1) {
+    for (auto& entry : entries_) {
+      if (entry.first == label) return void(entry.second += count);
+    }
+    entries_.emplace_back(label, count);
+  }
+  void add(const Tally& other) {
+    for (const auto& [label, count] : other) add(label, count);
+  }
+  std::uint64_t total() const {
+    std::uint64_t sum = 0;
+    for (const auto& entry : entries_) sum += entry.second;
+    return sum;
+  }
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
+ private:
+  std::vector<std::pair<Label, std::uint64_t>> entries_;
+};
+
+struct Histogram {
+  static constexpr std::array upper_bounds{0.001, 0.005, 0.01, 0.025, 0.05, 0.1,  0.25,
+                                           0.5,   1.0,   2.5,  5.0,   10.0, 30.0, 60.0};
+
+  void observe(std::chrono::duration<double> value);
+  void add(const Histogram& other);
+
+  std::array<std::uint64_t, upper_bounds.size() + 1> counts{};
+  double sum = 0;
+};
+
+// Labels must have static storage.
+struct RouteCounts {
+  Tally<int> requests;
+  Tally<std::string_view> attempts;
+  Tally<std::string_view> retries;
+  Tally<std::string_view> gave_up;
+  Tally<std::string_view> fallbacks;
+  std::uint64_t recovered = 0;
+  std::uint64_t hedges = 0;
+  std::uint64_t resumes = 0;
+  std::int64_t backing_off = 0;
+  std::int64_t held = 0;
+  Histogram duration;
+  Histogram backoff;
+
+  void add(const RouteCounts& other);
+};
+
+// One worker's counts for one route. Only a scrape ever contends for the lock.
+class alignas(64) RouteCounters {
+ public:
+  template <class Change>
+  void update(Change change) {
+    const std::lock_guard lock(mutex_);
+    change(counts_);
+  }
+
+ private:
+  std::mutex mutex_;
+  RouteCounts counts_;
+};
+
+// Adds one to a gauge for as long as it lives.
+class GaugeHold {
+ public:
+  using Gauge = std::int64_t RouteCounts::*;
+
+  GaugeHold(RouteCounters& counters, Gauge gauge) : counters_(counters), gauge_(gauge) { move_by(1); }
+  GaugeHold(const GaugeHold&) = delete;
+  GaugeHold& operator=(const GaugeHold&) = delete;
+  ~GaugeHold() { move_by(-1); }
+
+ private:
+  void move_by(int step) {
+    counters_.update([&](RouteCounts& counts) { counts.*gauge_ += step; });
+  }
+
+  RouteCounters& counters_;
+  Gauge gauge_;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "policies/circuit.hpp"
+#include "proxy/telemetry/counters.hpp"
+
+namespace retry_proxy {
+
+struct RouteReading {
+  const config::Route* settings = nullptr;
+  RouteCounts counts;
+  std::optional<CircuitState> circuit;
+};
+
+// The whole process at one moment, summed over its workers.
+struct Readings {
+  std::vector<RouteReading> routes;
+  RouteCounts unrouted;
+  std::uint64_t reloads_succeeded = 0;
+  std::uint64_t reloads_failed = 0;
+  std::uint64_t connections = 0;
+  std::uint64_t replay_memory = 0;
+  std::uint64_t replay_disk = 0;
+  Duration uptime{0};
+  bool draining = false;
+};
+
+std::string prometheus_text(const Readings& readings);
+// For the status page.
+std::string status_json(const Readings& readings);
+
+}  // namespace retry_proxy

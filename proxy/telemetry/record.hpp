@@ -1,0 +1,44 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "policies/retry_run.hpp"
+
+namespace retry_proxy {
+
+using Elapsed = TimePoint::duration;
+
+// One attempt, for the access log. With neither a status nor a fault, it was cancelled.
+struct AttemptNote {
+  std::string_view upstream;
+  Elapsed held{0};  // by the circuit, before it
+  Elapsed took{0};
+  std::optional<Duration> wait;  // after it
+  int status = 0;
+  int grpc_status = 0;
+  Fault fault = Fault::none;
+  bool hinted = false;
+  bool hedge = false;
+  bool probe = false;
+};
+
+// What became of one request. Its views point into the configuration or static storage.
+struct RequestRecord {
+  // Past this many attempts, the last note is that of the latest.
+  static constexpr std::size_t most_notes = 1'000;
+
+  TimePoint began;
+  std::string_view route;
+  int status = 499;  // nginx's word for a client that left before its answer
+  int attempts = 0;
+  bool failed = false;
+  boost::container::small_vector<AttemptNote, 1> notes;
+  std::optional<Stop> stop;
+  std::string_view fallback;
+  std::string error;
+};
+
+}  // namespace retry_proxy

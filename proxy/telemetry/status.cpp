@@ -1,0 +1,44 @@
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "config/describe.hpp"
+#include "proxy/telemetry/metrics.hpp"
+
+namespace retry_proxy {
+namespace {
+
+namespace json = boost::json;
+
+json::object status_of(const RouteReading& route) {
+  const RouteCounts& counts = route.counts;
+  json::object gave_up;
+  for (const auto& [reason, count] : counts.gave_up) gave_up[reason] = count;
+  json::object status{{"name", route.settings->name},
+                      {"requests", counts.requests.total()},
+                      {"attempts", counts.attempts.total()},
+                      {"retries", counts.retries.total()},
+                      {"recovered", counts.recovered},
+                      {"hedges", counts.hedges},
+                      {"resumes", counts.resumes},
+                      {"waiting", counts.backing_off + counts.held},
+                      {"held", counts.held},
+                      {"circuit", nullptr}};
+  if (route.circuit) status["circuit"] = name_of(*route.circuit);
+  status["gave_up"] = std::move(gave_up);
+  status["settings"] = config::describe(*route.settings);
+  return status;
+}
+
+}  // namespace
+
+std::string status_json(const Readings& readings) {
+  json::object status{{"version", RETRY_PROXY_VERSION},
+                      {"uptime_s", readings.uptime.count() / 1'000},
+                      {"draining", readings.draining},
+                      {"connections", readings.connections}};
+  json::array& routes = status["routes"].emplace_array();
+  for (const RouteReading& route : readings.routes) routes.push_back(status_of(route));
+  return json::serialize(status);
+}
+
+}  // namespace retry_proxy
