@@ -1,0 +1,40 @@
+# add_layer(NAME SOURCES... USES LIBRARIES...) builds the folder NAME. Layers use only those above them here.
+function(add_layer name)
+  cmake_parse_arguments(layer "" "" USES ${ARGN})
+  list(TRANSFORM layer_UNPARSED_ARGUMENTS PREPEND "${name}/")
+  add_library(${name} STATIC ${layer_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC ${layer_USES})
+endfunction()
+
+add_layer(net
+  address.cpp byte_queue.cpp child_process.cpp dial.cpp event_loop.cpp linger.cpp listener.cpp name_cache.cpp
+  pipe.cpp socket.cpp task.cpp tls_context.cpp tls_stream.cpp wire.cpp
+  USES policies Boost::headers OpenSSL::SSL Threads::Threads)
+add_layer(message fields.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
+add_layer(routing path.cpp router.cpp USES message)
+add_layer(telemetry
+  access_log.cpp counters.cpp line_writer.cpp log.cpp metrics.cpp status.cpp
+  USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
+add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp upstream_call.cpp USES message)
+add_layer(http2
+  channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_connection.cpp
+  USES message PkgConfig::NGHTTP2)
+add_layer(upstream balancer.cpp pool.cpp pool_lease.cpp shared_circuit.cpp USES http1 http2)
+add_layer(exchange
+  attempt.cpp command_fallback.cpp deadline.cpp exchange.cpp fallback.cpp forwarding.cpp held_response.cpp
+  inspection.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp retrier.cpp
+  USES routing telemetry upstream ZLIB::ZLIB)
+add_layer(server
+  admin.cpp connections.cpp file_watch.cpp machine.cpp reloader.cpp route_table.cpp server.cpp snapshot.cpp
+  worker.cpp
+  USES exchange)
+target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")
+
+file(READ server/status_page.html STATUS_PAGE)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS server/status_page.html)
+configure_file(server/status_page.cpp.in status_page.cpp @ONLY)
+target_sources(server PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/status_page.cpp")
+
+include(cli/Reports.cmake)
+add_executable(retry-proxy cli/check.cpp cli/demo.cpp cli/health.cpp cli/main.cpp cli/run.cpp)
+target_link_libraries(retry-proxy PRIVATE server cli_reports CLI11::CLI11)

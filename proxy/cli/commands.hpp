@@ -53,6 +53,8 @@ struct SimulateArguments {
 };
 int simulate(const SimulateArguments& arguments);
 
+// Prints the errors and warnings to standard error.
+void report(const config::Loaded& loaded);
 // Loads the file, or flags alone if `file` is empty, and prints its errors and warnings to standard error.
 config::Loaded load_and_report(const std::string& file, config::LoadOptions options);
 

@@ -1,0 +1,151 @@
+#include "proxy/server/server.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <random>
+
+#include "proxy/net/child_process.hpp"
+#include "proxy/server/machine.hpp"
+#include "proxy/telemetry/log.hpp"
+
+namespace retry_proxy {
+namespace {
+
+constexpr Duration drain_poll_interval{10};
+// Requests are answered at the deadline; this is for those answers to leave.
+constexpr Duration last_words{100};
+
+// The rest are for upstream connections and replay files.
+std::size_t connections_allowed(const config::Limits& limits, std::size_t descriptors) {
+  return limits.connections.value_or(descriptors > 4'096 ? descriptors / 4 * 3
+                                                         : std::max<std::size_t>(descriptors, 36) / 2 - 16);
+}
+
+// These were used up at start, so the running values stay.
+void keep_fixed_settings(const config::Config& running, config::Config& wanted) {
+  const auto keep = [](std::string_view key, const auto& old_value, auto& new_value) {
+    if (new_value != old_value) log::warn(fmt::format("{} has changed, which takes a restart", key));
+    new_value = old_value;
+  };
+  keep("listen", running.listen, wanted.listen);
+  keep("admin", running.admin, wanted.admin);
+  keep("workers", running.workers, wanted.workers);
+}
+
+}  // namespace
+
+Server::Server(config::Config settings, ConfigSource source)
+    : started_(loop_.now()),
+      descriptor_limit_(raise_descriptor_limit()),
+      connection_limit_(connections_allowed(settings.limits, descriptor_limit_)),
+      reloader_(loop_, std::move(source), [this](config::Config next) { apply(std::move(next)); }),
+      admin_(loop_, *this),
+      shutdown_(loop_, [this] { advance_shutdown(); }) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGCHLD}, [this](int signal) { on_signal(signal); });
+  commons_.via_name = fmt::format("retry-proxy-{:08x}", std::random_device{}());
+  if (const char* folder = std::getenv("TMPDIR"); folder != nullptr && *folder != '\0')
+    commons_.replay.folder = folder;
+
+  const std::size_t count = settings.workers ? *settings.workers : usable_cores();
+  snapshot_ = std::make_shared<Snapshot>(std::move(settings), count, nullptr);
+  for (std::size_t i = 0; i < count; ++i) {
+    workers_.push_back(std::make_unique<Worker>(WorkerSlot{i, count}, commons_, snapshot_));
+  }
+  for (const config::Address& address : configuration().listen) {
+    listeners_.push_back(std::make_unique<Listener>(
+        workers_.front()->loop(), listen_on(address),
+        [this] { return commons_.connections < connection_limit_; },
+        [this](Descriptor socket, std::string ip) { deal_out(std::move(socket), std::move(ip)); }));
+    addresses_.push_back(listeners_.back()->address().to_string());
+  }
+  if (configuration().admin) admin_site_.emplace(loop_, admin_, *configuration().admin);
+}
+
+Server::~Server() {
+  for (const auto& worker : workers_) worker->stop();
+}
+
+void Server::run() {
+  for (const auto& worker : workers_) worker->start();
+  log::info(fmt::format("retry-proxy {}, {} worker{}", RETRY_PROXY_VERSION, workers_.size(),
+                        workers_.size() == 1 ? "" : "s"));
+  if (admin_site_) log::info("admin on " + admin_address());
+  for (const std::string& address : addresses_) log::info("listening on " + address);
+  loop_.run();
+}
+
+void Server::deal_out(Descriptor socket, std::string ip) {
+  ++commons_.connections;
+  const std::size_t chosen = next_worker_++ % workers_.size();
+  if (chosen == 0) return workers_.front()->adopt(std::move(socket), std::move(ip));
+  workers_[chosen]->post([socket = std::make_shared<Descriptor>(std::move(socket)),
+                          ip = std::move(ip)](Worker& worker) { worker.adopt(std::move(*socket), ip); });
+}
+
+void Server::apply(config::Config settings) {
+  keep_fixed_settings(configuration(), settings);
+  snapshot_ = std::make_shared<Snapshot>(std::move(settings), workers_.size(), snapshot_.get());
+  log::configure(configuration().log);
+  connection_limit_ = connections_allowed(configuration().limits, descriptor_limit_);
+  for (const auto& worker : workers_)
+    worker->post([snapshot = snapshot_](Worker& self) { self.use(snapshot); });
+}
+
+void Server::on_signal(int signal) {
+  if (signal == SIGCHLD) return ChildProcess::reap_orphans();
+  if (signal == SIGHUP) return reloader_.reload();
+  if (!is_ready()) {
+    log::warn("second signal: exiting now");
+    return loop_.stop();
+  }
+  log::info("shutting down");
+  drain_at_ = loop_.now() + configuration().shutdown.delay;
+  shutdown_.wake();
+}
+
+void Server::advance_shutdown() {
+  if (!shutdown_.reached(drain_at_)) return;
+  if (drain_deadline_ == never) begin_drain();
+  if (stopped_accepting_ && commons_.connections == 0) return loop_.stop();
+  if (shutdown_.reached(drain_deadline_ + last_words)) {
+    log::warn(
+        fmt::format("shutdown.timeout has passed with {} connections open", commons_.connections.load()));
+    return loop_.stop();
+  }
+  shutdown_.reached(loop_.now() + drain_poll_interval);
+}
+
+void Server::begin_drain() {
+  drain_deadline_ = loop_.now() + configuration().shutdown.timeout;
+  workers_.front()->post([this, deadline = drain_deadline_](Worker&) {
+    for (const auto& listener : listeners_) listener->accept_backlog();
+    listeners_.clear();
+    stopped_accepting_ = true;
+    for (const auto& worker : workers_) worker->post([deadline](Worker& self) { self.drain(deadline); });
+  });
+}
+
+Readings Server::readings() {
+  Readings readings{.reloads_succeeded = reloader_.successes(),
+                    .reloads_failed = reloader_.failures(),
+                    .connections = commons_.connections,
+                    .replay_memory = commons_.replay.memory,
+                    .replay_disk = commons_.replay.disk,
+                    .uptime = std::chrono::floor<Duration>(loop_.now() - started_),
+                    .draining = !is_ready()};
+  commons_.unrouted.update([&](const RouteCounts& counts) { readings.unrouted = counts; });
+  for (const config::Route& route : configuration().routes) {
+    const RouteState& state = snapshot_->state_of(readings.routes.size());
+    RouteReading& reading = readings.routes.emplace_back(RouteReading{&route});
+    for (RouteCounters& counters : *state.counters) {
+      counters.update([&](const RouteCounts& counts) { reading.counts.add(counts); });
+    }
+    if (state.circuit) reading.circuit = state.circuit->state(loop_.now());
+  }
+  return readings;
+}
+
+}  // namespace retry_proxy

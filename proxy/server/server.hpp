@@ -1,0 +1,53 @@
+#pragma once
+
+#include "proxy/server/admin.hpp"
+#include "proxy/server/reloader.hpp"
+#include "proxy/server/worker.hpp"
+
+namespace retry_proxy {
+
+// The running proxy. Its own thread handles signals, reloads and the admin port, so that none delays traffic.
+// The first worker accepts all connections and deals them out.
+class Server final : private Observable {
+ public:
+  // Binds every address. Throws std::runtime_error.
+  Server(config::Config settings, ConfigSource source);
+  ~Server() override;
+
+  Reloader& reloader() { return reloader_; }
+  const std::vector<std::string>& addresses() const { return addresses_; }
+  std::string admin_address() const { return admin_site_ ? admin_site_->address() : ""; }
+  // Until a signal has ended it.
+  void run();
+
+ private:
+  void deal_out(Descriptor socket, std::string ip);
+  void apply(config::Config settings);
+  void on_signal(int signal);
+  void advance_shutdown();
+  void begin_drain();
+
+  bool is_ready() const override { return drain_at_ == never; }
+  const config::Config& configuration() const override { return snapshot_->config(); }
+  Readings readings() override;
+
+  EventLoop loop_;
+  TimePoint started_;
+  std::size_t descriptor_limit_;
+  std::atomic<std::size_t> connection_limit_{0};
+  Commons commons_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<std::unique_ptr<Listener>> listeners_;  // on the first worker
+  std::size_t next_worker_ = 0;                       // likewise
+  std::atomic<bool> stopped_accepting_{false};
+  std::vector<std::string> addresses_;
+  Reloader reloader_;
+  Admin admin_;
+  std::optional<Site> admin_site_;
+  Chore shutdown_;
+  TimePoint drain_at_ = never;
+  TimePoint drain_deadline_ = never;
+};
+
+}  // namespace retry_proxy

@@ -1,0 +1,53 @@
+#include "proxy/server/snapshot.hpp"
+
+#include <algorithm>
+
+namespace retry_proxy {
+
+const config::Upstream* fallback_upstream_of(const config::Route& route) {
+  const auto* fallback = std::get_if<config::FallbackUpstream>(&route.on_failure);
+  return fallback != nullptr ? fallback->upstream.get() : nullptr;
+}
+
+Snapshot::Snapshot(config::Config settings, std::size_t workers, const Snapshot* previous)
+    : config_(std::move(settings)), router_(config_.routes) {
+  load_certificates();
+  carry_over_states(workers, previous);
+}
+
+// Only what a route needs: the system's authorities alone take 4 MiB.
+void Snapshot::load_certificates() {
+  if (config_.tls) server_tls_ = TlsContext::for_server(config_.tls->cert_file, config_.tls->key_file);
+  for (const config::Route& route : config_.routes) {
+    for (const config::Upstream* upstream : {route.upstream.get(), fallback_upstream_of(route)}) {
+      if (upstream == nullptr || std::ranges::none_of(upstream->endpoints, &config::Endpoint::tls)) continue;
+      const TlsKey key = key_of(upstream->tls);
+      if (!client_tls_.contains(key)) client_tls_.emplace(key, std::apply(TlsContext::for_client, key));
+    }
+  }
+}
+
+void Snapshot::carry_over_states(std::size_t workers, const Snapshot* previous) {
+  std::unordered_map<std::string_view, RouteState> known;
+  for (std::size_t i = 0; previous != nullptr && i < previous->states_.size(); ++i) {
+    known[previous->config_.routes[i].name] = previous->states_[i];
+  }
+  for (const config::Route& route : config_.routes) {
+    RouteState& state = states_.emplace_back(known[route.name]);
+    if (!state.counters) state.counters = std::make_shared<std::vector<RouteCounters>>(workers);
+
+    if (!route.circuit_breaker) {
+      state.circuit.reset();
+    } else if (state.circuit) {
+      state.circuit->reconfigure(*route.circuit_breaker, std::chrono::steady_clock::now());
+    } else {
+      state.circuit = std::make_shared<SharedCircuit>(*route.circuit_breaker);
+    }
+
+    const auto& throttle = route.retry.throttle;
+    if (state.throttle && throttle != state.throttle->settings()) state.throttle.reset();
+    if (throttle && !state.throttle) state.throttle = std::make_shared<SharedThrottle>(*throttle, workers);
+  }
+}
+
+}  // namespace retry_proxy

@@ -1,0 +1,70 @@
+#include "proxy/server/worker.hpp"
+
+#include <random>
+
+#include "proxy/exchange/exchange.hpp"
+#include "proxy/net/child_process.hpp"
+#include "proxy/telemetry/log.hpp"
+
+namespace retry_proxy {
+
+Worker::Worker(WorkerSlot slot, Commons& commons, std::shared_ptr<const Snapshot> snapshot)
+    : slot_(slot),
+      surroundings_{.replay = commons.replay,
+                    .unrouted = commons.unrouted,
+                    .random = Random(std::random_device{}()),
+                    .via_name = commons.via_name,
+                    .worker = slot.index,
+                    .spawn =
+                        [this](Task& task, const std::string& command, std::vector<std::string> variables) {
+                          return std::make_unique<ChildProcess>(loop_, task, command, std::move(variables));
+                        },
+                    .log_access = log::access},
+      connections_(loop_, *this, commons.connections) {
+  use(std::move(snapshot));
+}
+
+Worker::~Worker() { stop(); }
+
+void Worker::start() {
+  thread_ = std::thread([this] { loop_.run(); });
+}
+
+void Worker::stop() {
+  loop_.stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Worker::post(std::function<void(Worker&)> job) {
+  loop_.mailbox()->post([this, job = std::move(job)] { job(*this); });
+}
+
+void Worker::adopt(Descriptor socket, std::string ip) {
+  connections_.adopt(std::move(socket), std::move(ip), tls_);
+}
+
+void Worker::use(std::shared_ptr<const Snapshot> snapshot) {
+  tls_ = snapshot->server_tls();
+  table_ = make_route_table(loop_, std::move(snapshot), slot_);
+}
+
+void Worker::drain(TimePoint deadline) {
+  surroundings_.drain_deadline = deadline;
+  connections_.drain();
+}
+
+std::unique_ptr<Task> Worker::serve(ClientStream& stream) {
+  return std::make_unique<Exchange>(loop_, stream, table_, surroundings_);
+}
+
+void Worker::note_refusal(const Refusal& refusal) {
+  surroundings_.unrouted.update([&](RouteCounts& counts) { counts.requests.add(refusal.status); });
+  log::debug("refused a request with " + std::to_string(refusal.status) + ": " + std::string(refusal.detail));
+}
+
+ClientLimits Worker::limits() const {
+  const config::Limits& limits = table_->config.limits;
+  return {limits.header_size, limits.header_timeout, limits.client_idle};
+}
+
+}  // namespace retry_proxy

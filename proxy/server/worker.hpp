@@ -1,0 +1,49 @@
+#pragma once
+
+#include <thread>
+
+#include "proxy/server/connections.hpp"
+#include "proxy/server/route_table.hpp"
+
+namespace retry_proxy {
+
+// What all workers have in common, whatever the configuration.
+struct Commons {
+  ReplayUsage replay;
+  RouteCounters unrouted;
+  std::string via_name;
+  std::atomic<std::size_t> connections{0};
+};
+
+// A thread with its own loop, connections and pools. Other threads reach it only through post().
+class Worker final : private Service {
+ public:
+  Worker(WorkerSlot slot, Commons& commons, std::shared_ptr<const Snapshot> snapshot);
+  ~Worker() override;
+
+  EventLoop& loop() { return loop_; }
+  void start();
+  // Waits for the thread to end.
+  void stop();
+  void post(std::function<void(Worker&)> job);
+
+  // On the worker's own thread.
+  void adopt(Descriptor socket, std::string ip);
+  void use(std::shared_ptr<const Snapshot> snapshot);
+  void drain(TimePoint deadline);
+
+ private:
+  std::unique_ptr<Task> serve(ClientStream& stream) override;
+  void note_refusal(const Refusal& refusal) override;
+  ClientLimits limits() const override;
+
+  EventLoop loop_;
+  WorkerSlot slot_;
+  Surroundings surroundings_;
+  std::shared_ptr<const RouteTable> table_;
+  const TlsContext* tls_ = nullptr;  // the table keeps it alive
+  Connections connections_;
+  std::thread thread_;
+};
+
+}  // namespace retry_proxy
