@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <boost/locale/encoding_utf.hpp>
+#include <utility>
+
+#include "policies/text.hpp"
 
 namespace retry_proxy::config {
 namespace {
@@ -23,6 +26,29 @@ std::string to_utf8(std::string_view bytes) {
     if (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0') return from_utf16(bytes, false);
   }
   return std::string(bytes);
+}
+
+std::string_view line_at(std::string_view text, int line) {
+  for (; line > 1; --line) text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
+}
+
+std::string_view hint_for(std::string_view line) {
+  const auto has = [line](std::string_view part) { return line.find(part) != std::string_view::npos; };
+  const auto content = trim(line);
+  if (content.starts_with('#')) return {};
+  if (content.starts_with("```")) return "remove the Markdown fence around the text";
+  if (content.starts_with("//") || content.starts_with("/*") || has(" // ")) return "a comment starts with #";
+  if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
+  if (has("\xC2\xA0")) return "replace the no-break space on this line or the one before";
+  if (has("]:")) return "put quotes around an IPv6 address, as in \"[::1]:8080\"";
+  if (has(" *.") || has(" *:"))
+    return "put quotes around a value that starts with *, as in \"*.example.com\"";
+  if (has("${") && line.find_first_of("[{") < line.find("${")) {
+    return "inside {...} or [...], put quotes around a value that holds ${NAME}";
+  }
+  if (has("\\") && has("\"")) return "use single quotes around a value that holds a backslash";
+  return {};
 }
 
 }  // namespace
@@ -49,20 +75,10 @@ Position position_of(std::string_view text, std::size_t offset) {
           static_cast<int>(offset - before.rfind('\n'))};
 }
 
-std::string_view line_at(std::string_view text, int line) {
-  for (; line > 1; --line) text.remove_prefix(text.find('\n') + 1);
-  return text.substr(0, text.find('\n'));
-}
-
-std::string_view syntax_hint(std::string_view line) {
-  const auto has = [line](std::string_view part) { return line.find(part) != std::string_view::npos; };
-  if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
-  if (has("\xC2\xA0")) return "the line holds a no-break space";
-  if (has("]:")) return "put quotes around an IPv6 address, as in \"[::1]:8080\"";
-  if (has("*.") || has("*:")) return "put quotes around a value that starts with *, as in \"*.example.com\"";
-  if (has("${")) return "inside {...} or [...], put quotes around a value that holds ${NAME}";
-  if (has("\\") && has("\"")) return "use single quotes around a value that holds a backslash";
-  return {};
+std::string_view syntax_hint(std::string_view text, int line) {
+  const auto hint = hint_for(line_at(text, line));
+  // Many slips are noticed only on the next line.
+  return hint.empty() && line > 1 ? hint_for(line_at(text, line - 1)) : hint;
 }
 
 std::vector<std::string_view> suspect_starts(std::string_view text, std::size_t most_nodes) {

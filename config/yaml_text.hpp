@@ -13,10 +13,9 @@ namespace retry_proxy::config {
 std::string normalize_text(std::string_view bytes);
 
 Position position_of(std::string_view text, std::size_t offset);
-std::string_view line_at(std::string_view text, int line);
 
 // The mend for a syntax error on this line, if it shows one of the usual slips; else empty.
-std::string_view syntax_hint(std::string_view line);
+std::string_view syntax_hint(std::string_view text, int line);
 
 // yaml-cpp scans a whole [...] or {...} before it reports any of it, at some 250 bytes of memory for each
 // byte of

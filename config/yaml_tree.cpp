@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <sstream>
 #include <unordered_map>
+#include <utility>
 
 #include "config/scalars.hpp"
 #include "config/yaml_text.hpp"
@@ -244,7 +245,7 @@ std::optional<Refusal> refuse_early(const std::string& text) {
 
 std::nullopt_t tell(const Refusal& refusal, std::string_view text, Report& report) {
   const Position at = std::clamp(refusal.at, Position{1, 1}, position_of(text, text.size() - 1));
-  const auto hint = refusal.over_limit ? "" : syntax_hint(line_at(text, at.line));
+  const auto hint = refusal.over_limit ? "" : syntax_hint(text, at.line);
   report.error(at, "", refusal.cause + (hint.empty() ? "" : "; ") + std::string(hint));
   return std::nullopt;
 }

@@ -53,6 +53,9 @@ TEST_CASE("the usual slips of YAML are named") {
   check_refused("routes: [{match: {regex: \"\\d+\"}}]", "single quotes");
   check_refused("routes:\n- name: \"a\n  upstream: b:1\n", "f.yaml:2:9: this quote is never closed");
   check_refused("log: {level: 'info}\n", "f.yaml:1:14: this quote is never closed");
+  check_refused("```yaml\nlisten: 1\n```\n", "Markdown fence");
+  check_refused("// mine\n{\"log\": {\"level\": \"info\"}}", "a comment starts with #");
+  check_refused("listen:\u00a08080\nadmin: ${A:-1}\n", "no-break space");
   check_refused("log: {level:info}", "put a colon and a space");
   check_refused("listen: 1\n---\nlisten: 2", "f.yaml:3:1: a second document");
   check_refused("  listen: 1\nadmin: 2", "first line's indent");
