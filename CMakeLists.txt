@@ -11,8 +11,13 @@ include(cmake/Dependencies.cmake)
 add_subdirectory(policies)
 add_subdirectory(config)
 add_subdirectory(proxy)
+include(cmake/Packaging.cmake)
 
 if(RETRY_PROXY_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(RETRY_PROXY_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,22 @@
+add_custom_target(fuzzers)
+
+# add_fuzzer(NAME LIBRARY) builds NAME_fuzz. Its starting inputs are in corpus/NAME.
+function(add_fuzzer name library)
+  add_executable(${name}_fuzz ${name}_fuzz.cpp)
+  target_link_libraries(${name}_fuzz PRIVATE ${library})
+  target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name}_fuzz)
+endfunction()
+
+# Only the part of the proxy that parses, which spares an instrumented build of all the rest.
+set(parsing http1/parser.cpp message/fields.cpp message/head.cpp net/byte_queue.cpp routing/path.cpp)
+list(TRANSFORM parsing PREPEND "${PROJECT_SOURCE_DIR}/proxy/")
+add_library(parsing STATIC ${parsing})
+target_link_libraries(parsing PUBLIC policies Boost::headers)
+
+add_fuzzer(config config)
+add_fuzzer(hints policies)
+add_fuzzer(http1_request parsing)
+add_fuzzer(http1_response parsing)
+add_fuzzer(path parsing)
+add_fuzzer(units config)

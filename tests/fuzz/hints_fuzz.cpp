@@ -1,0 +1,75 @@
+#include <ctime>
+#include <vector>
+
+#include "policies/date.hpp"
+#include "policies/retry_after.hpp"
+#include "policies/text.hpp"
+#include "tests/fuzz/fuzz.hpp"
+
+namespace retry_proxy::fuzz {
+namespace {
+
+using namespace std::chrono_literals;
+constexpr WallTime now{1'700'000'000s};
+
+// The text holds "Name: value" lines.
+HeaderLookup headers_in(std::string_view text) {
+  return [text](std::string_view wanted) {
+    std::vector<std::string_view> values;
+    for (std::string_view rest = text; !rest.empty();) {
+      std::string_view line = next_item(rest, '\n');
+      if (iequals(next_item(line, ':'), wanted)) values.push_back(line);
+    }
+    return values;
+  };
+}
+
+void check_hint(std::string_view text) {
+  const HintPolicy policy{.headers = {"X-Wait"}};
+  const HeaderLookup headers = headers_in(text);
+  const auto plain = read_hint(policy, headers, false, now);
+  const auto hint = read_hint(policy, headers, true, now);
+  require(!hint || (*hint >= 0ms && *hint <= longest_duration), "a hint is in range");
+  require(!plain || hint == plain, "rate limit headers come last");
+  require(read_hint(policy, headers, true, now + 1h) <= hint, "a hint does not grow as time passes");
+
+  const std::string dated = "Date: Sun, 06 Nov 1994 08:49:37 GMT\n" + std::string(text);
+  require(
+      read_hint(policy, headers_in(dated), true, now) == read_hint(policy, headers_in(dated), true, now + 1h),
+      "with a Date, our clock does not count");
+}
+
+// Writes the date out with the C library, which shares no arithmetic with the parser.
+void check_date(Date date) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(date);
+  const std::time_t seconds = whole.time_since_epoch().count();
+  std::tm parts{};
+  require(gmtime_r(&seconds, &parts) != nullptr, "a date is on the calendar");
+  if (parts.tm_year + 1900 < 1000 || parts.tm_year + 1900 > 9999) return;
+  std::string text(64, '\0');
+  require(parse_http_date(
+              {text.data(), std::strftime(text.data(), text.size(), "%a, %d %b %Y %T GMT", &parts)}) == whole,
+          "an HTTP date reads back");
+  require(parse_rfc3339({text.data(), std::strftime(text.data(), text.size(), "%FT%T+01:00", &parts)}) ==
+              whole - 1h,
+          "an RFC 3339 date reads back");
+}
+
+void check(std::string_view text) {
+  check_hint(text);
+  while (!text.empty()) {
+    std::string_view line = next_item(text, '\n');
+    next_item(line, ':');
+    for (const auto date : {parse_http_date(trim(line)), parse_rfc3339(trim(line))}) {
+      if (date) check_date(*date);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace retry_proxy::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
+  return 0;
+}

@@ -1,0 +1,36 @@
+#include "config/scalars.hpp"
+#include "policies/time.hpp"
+#include "tests/fuzz/fuzz.hpp"
+
+namespace retry_proxy::fuzz {
+namespace {
+
+void check_duration(const std::string& text) {
+  const auto duration = parse_duration(text);
+  if (!duration) return;
+  require(*duration >= Duration{0} && *duration <= longest_duration, "a duration is in range");
+  require(parse_duration(format_duration(*duration)) == duration, "a duration reads back exactly");
+  require(parse_duration(" " + text + " ") == duration, "spaces around a duration change nothing");
+  require(!parse_duration("-" + text), "no duration is negative");
+  if (const auto longer = parse_duration(text + " 1s")) require(*longer >= *duration, "a further part adds");
+}
+
+void check_size(const std::string& text) {
+  const auto size = config::parse_size(text);
+  if (!size) return;
+  require(*size <= config::largest_size, "a size is in range");
+  require(config::parse_size(config::format_size(*size)) == size, "a size reads back exactly");
+}
+
+void check(std::string_view text) {
+  check_duration(std::string(text));
+  check_size(std::string(text));
+}
+
+}  // namespace
+}  // namespace retry_proxy::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
+  return 0;
+}
