@@ -29,7 +29,7 @@ def policy(backoff: str, **more: object) -> Mapping[str, object]:
 
 POLICIES = {
     **{name: policy(name) for name in ("constant", "exponential", "full_jitter", "decorrelated_jitter")},
-    "hold": policy("full_jitter", circuit_breaker={"when_open": "hold"}),
+    "hold": policy("exponential", circuit_breaker={"when_open": "hold"}),
 }
 PEERS = {"nginx": NGINX, "haproxy": HAPROXY}
 
