@@ -6,9 +6,11 @@ namespace retry_proxy {
 namespace {
 
 constexpr Outcome failure{.failed = true, .retryable = true};
+// Totals stop here, far past longest_duration, and leave room to add to them.
+constexpr Duration endless = Duration::max() / 2;
 
 Duration times(Duration wait, std::int64_t count) {
-  return from_milliseconds(static_cast<double>(wait.count()) * static_cast<double>(count));
+  return count > 0 && wait > endless / count ? endless : wait * count;
 }
 
 // Bounds the waits past the listed ones by the last listed and the last of all, as curves never fall.
@@ -30,7 +32,7 @@ Schedule schedule_of(const RetryPolicy& policy, Timeout total_timeout) {
   const bool timeout_is_tighter =
       total_timeout && (!policy.retry_budget || total_timeout < policy.retry_budget);
   const Timeout limit = timeout_is_tighter ? total_timeout : policy.retry_budget;
-  const Duration room = limit.value_or(longest_duration);
+  const Duration room = limit.value_or(endless);
   // Any wait may be at its longest after short ones, so the slow run is free of the limits.
   RetryPolicy unlimited = policy;
   unlimited.retry_budget.reset();

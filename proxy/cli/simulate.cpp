@@ -34,13 +34,13 @@ Score play_with(const SimulateArguments& arguments, const Contender& contender, 
 
 constexpr std::array<Scenario, 2> scenarios{{
     {"outage-30s",
-     "requests start together, each at an upstream of its own that is down for up to 30 s and says so with "
+     "requests start together, each at an upstream of its own that is down for up to 30s and says so with "
      "Retry-After. Once up, it still fails one attempt in ten.",
      100'000'000, std::nullopt, play_with<Outage>},
     {"restart-5s",
-     "requests arrive during a 5 s restart of one upstream, which answers 503. Once up, it serves 50 at a "
+     "requests arrive during a 5s restart of one upstream, which answers 503. Once up, it serves 50 at a "
      "time, in "
-     "20 ms each, and refuses the rest.",
+     "20ms each, and refuses the rest.",
      1'000'000, Restart{}.downtime, play_with<Restart>},
 }};
 

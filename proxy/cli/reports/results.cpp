@@ -69,11 +69,11 @@ std::string results_as_text(const Results& results) {
   const std::string legend =
       results.recovery
           ? "Drain is the time from recovery to the last success."
-          : "Peak share is the busiest 10 ms's share of all retries: the lower, the smaller the herd.";
+          : "Peak share is the part of all retries that came in the busiest 10ms: the size of the herd.";
   return wrapped(paint(Ink::bold, results.scenario) + ": " + results.story) + "\n" + table(rows, "<>>>>><") +
          "\n" +
          wrapped("Time to success and attempts are means. " + legend +
-                 " The built-in policies have attempts: 8, initial_delay: 100ms and max_delay: 10s.");
+                 " The built-in policies make 8 attempts, with waits from 100ms to 10s.");
 }
 
 std::string results_as_json(const Results& results) {

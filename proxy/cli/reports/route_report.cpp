@@ -51,7 +51,12 @@ std::string flow(const json::value& value) {
 std::string settings_as_text(const config::Route& route) {
   json::object settings = config::describe(route);
   json::object& retry = settings["retry_config"].as_object();
-  if (route.retry.backoff.jitter != Jitter::proportional) retry.erase("jitter_factor");
+  if (route.retry.backoff.jitter != Jitter::proportional) retry["jitter_factor"] = nullptr;
+  if (retry["backoff"].as_object().size() == 1) retry["backoff"] = json::value(retry["backoff"].at("type"));
+  if (json::object* breaker = settings["circuit_breaker"].if_object();
+      breaker && !route.circuit_breaker->hold) {
+    for (const char* key : {"max_held", "max_hold"}) breaker->erase(key);
+  }
   if (route.upstream) settings["upstream"] = json::value(settings["upstream"].at("url"));
 
   std::string text;

@@ -53,7 +53,10 @@ std::string wrapped(std::string_view text, std::size_t indent) {
   std::string lines;
   std::size_t column = indent;
   while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find(' '));
+    std::size_t end = text.find(' ');
+    // A key stays with its value.
+    if (text.substr(0, end).ends_with(':') && end < text.size()) end = text.find(' ', end + 1);
+    const std::string_view word = text.substr(0, end);
     text.remove_prefix(std::min(word.size() + 1, text.size()));
     if (column > indent && column + 1 + width_of(word) > page_width) {
       lines.append("\n").append(indent, ' ');

@@ -80,7 +80,9 @@ Verdict judge(const Question& question, const config::Route& route, const config
 
   Verdict verdict{
       .failed = true, .stop = shortest.stop, .reasons = {why_retryable_or_not(route, evidence, outcome)}};
-  const auto add = [&verdict](std::string reason) { verdict.reasons.push_back(std::move(reason)); };
+  const auto add = [&verdict](const std::string& reason) {
+    verdict.reasons.push_back((verdict.stop ? "but " : "") + reason);
+  };
   if (!shortest.stop || shortest.stop == Stop::not_idempotent) {
     add(why_safe_or_not(policy, request.method, has_key, outcome.reach));
   }

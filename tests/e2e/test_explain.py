@@ -1,0 +1,185 @@
+"""`explain`, which reads a file and opens no socket."""
+import json
+import subprocess
+
+import pytest
+
+ROUTES = """
+upstream: http://127.0.0.1:1
+routes:
+  - name: pay
+    match: {prefix: /pay, methods: [POST]}
+    retry_config:
+      retry_after: {over_max: give_up}
+      retry_unless: [{status: 429, pattern: insufficient_quota}]
+  - name: tenant
+    match: {host: "*.example.com", headers: {X-Tenant: a}}
+    retry_config: {idempotent: true, jitter: full}
+  - name: first
+    match: {prefix: /chain}
+    retry_config: {attempts: 1, on_failure: continue}
+  - name: second
+    match: {prefix: /chain}
+    retry_config: {attempts: 1, on_failure: {fallback: {command: "exit 1"}}}
+"""
+PAY = ("--method", "post", "--path", "/pay/1")
+
+
+@pytest.fixture
+def explain(binary, tmp_path):
+    def run(text, *flags, status=0):
+        file = tmp_path / "config.yaml"
+        file.write_text(text, encoding="utf-8")
+        done = subprocess.run([binary, "explain", file, *flags], capture_output=True, encoding="utf-8",
+                              timeout=60)
+        assert done.returncode == status, done.stderr
+        if status:
+            assert done.stdout == ""
+            return done.stderr
+        return json.loads(done.stdout) if "--json" in flags else done.stdout
+    return run
+
+
+@pytest.fixture
+def schedule(explain):
+    def of(settings):
+        (route,) = explain(f"retry_config: {{{settings}}}", "--json")["routes"]
+        return {**route, "waits": [(wait["min_ms"], wait["max_ms"]) for wait in route["waits"]]}
+    return of
+
+
+@pytest.mark.parametrize("settings, seconds", [
+    ("backoff: fixed, initial_delay: 2s", [2, 2, 2, 2, 2]),
+    ("backoff: {linear: {increment: 2s}}", [1, 3, 5, 7, 9]),
+    ("backoff: exponential", [1, 2, 4, 8, 16]),
+    ("backoff: exponential", [1, 2, 4, 8, 16, 30, 30]),
+    ("backoff: fibonacci", [1, 1, 2, 3, 5]),
+    ("backoff: fixed", []),
+])
+def test_gives_prodigys_tables(schedule, settings, seconds):
+    route = schedule(f"attempts: {len(seconds) + 1}, {settings}")
+    assert (route["name"], route["attempts"]) == ("default", len(seconds) + 1)
+    assert route["waits"] == [(1000 * wait, 1000 * wait) for wait in seconds]
+    assert route["max_total_wait_ms"] == 1000 * sum(seconds)
+
+
+@pytest.mark.parametrize("jitter, waits", [
+    ("true", [(850, 1150), (1700, 2300)]),
+    ("full", [(0, 1000), (0, 2000)]),
+    ("equal", [(500, 1000), (1000, 2000)]),
+    ("decorrelated", [(1000, 3000), (1000, 9000)]),
+])
+def test_jitter_shows_as_a_range(schedule, jitter, waits):
+    assert schedule(f"jitter: {jitter}")["waits"] == waits
+
+
+def test_a_budget_cuts_the_schedule_short(schedule):
+    route = schedule("attempts: 9, retry_budget: 10s")
+    assert (route["reachable_attempts"], route["max_total_wait_ms"]) == (4, 7000)
+    assert route["stop"] == "retry_budget"
+
+
+def test_a_billion_attempts_are_summed_but_not_listed(schedule, explain):
+    route = schedule("attempts: 1000000001")
+    assert len(route["waits"]) == 1000
+    assert route["max_total_wait_ms"] == 31_000 + 30_000 * (10**9 - 5)
+    assert len(explain("retry_config: {attempts: 1000000001}").splitlines()) < 50
+
+
+def test_the_text_has_settings_waits_ending_and_post(explain):
+    text = explain("""
+        retry_config: {attempts: 4, jitter: true, throttle: {ratio: 0.1}}
+        circuit_breaker: {when_open: hold}
+        timeouts: {total: 1m}""")
+    words = " ".join(text.split())
+    for part in ("route default", "jitter_factor 0.3", "1 850ms to 1.15s █", "total wait up to 8.05s",
+                 "after 4 attempts", "(deadline)", "10% of its requests", "wait for up to 30s",
+                 "a POST is resent only if"):
+        assert part in words
+    assert "\x1b" not in text
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_secrets_and_control_characters_are_not_printed(explain):
+    config = """
+        upstream: {url: "http://me:hunter2@127.0.0.1:1", headers: {Authorization: hunter2}}
+        routes: [{match: {headers: {X-Key: hunter2}}}]"""
+    for output in (explain(config, "--path", "/\x1b[2J"), explain(config), json.dumps(explain(config, "--json"))):
+        assert "127.0.0.1:1" in output
+        assert "hunter2" not in output and "\x1b" not in output
+
+
+@pytest.mark.parametrize("flags, route", [
+    (PAY, "pay"),
+    (("--path", "/pay"), "default"),
+    (("--method", "POST", "--path", "/x/%2e%2e/pay?q=1"), "pay"),
+    (("--host", "a.example.com", "--header", "x-tenant: a"), "tenant"),
+    (("--header", "Host: a.example.com", "--request-header", "X-Tenant: a"), "tenant"),
+    (("--host", "a.example.com"), "default"),
+    (("--route", "second", "--status", "500"), "second"),
+])
+def test_names_the_route_that_takes_a_request(explain, flags, route):
+    answer = explain(ROUTES, *flags, "--json")
+    assert answer["route"] == route
+    assert [shown["name"] for shown in answer["routes"]] == [route]
+
+
+def test_says_when_no_route_takes_a_request(explain):
+    config = "routes: [{match: {prefix: /a}, upstream: 'http://127.0.0.1:1'}]"
+    assert explain(config, "--path", "/b", "--json") == {"route": None, "routes": []}
+    assert "404" in explain(config, "--path", "/b")
+
+
+@pytest.mark.parametrize("flags, stop, reason", [
+    (("--status", "503"), None, "GET may always be resent"),
+    (("--status", "404"), "not_retryable", "nothing in retry_on"),
+    (("--status", "503", "--header", "X-Should-Retry: false"), "upstream_said_no", "said not to"),
+    (("--status", "200", "--response-header", "grpc-status: 14"), None, "server_error"),
+    (("--status", "503", "--request-header", "grpc-timeout: 500m"), "deadline", "deadline"),
+    ((*PAY, "--status", "503"), "not_idempotent", "may have acted"),
+    ((*PAY, "--error", "connection reset"), "not_idempotent", "may have acted"),
+    ((*PAY, "--error", "timeout"), "not_idempotent", "retry_on takes it: timeout"),
+    ((*PAY, "--error", "connection_refused"), None, "never got the request"),
+    ((*PAY, "--status", "503", "--header", "Idempotency-Key: 1"), None, "Idempotency-Key"),
+    ((*PAY, "--status", "503", "--response-header", "Idempotency-Key: 1"), "not_idempotent", "may have"),
+    ((*PAY, "--status", "503", "--header", "Retry-After: 2"), None, "turned the request away"),
+    ((*PAY, "--status", "429", "--header", "Retry-After: 60"), "retry_after_too_long", "over max_delay"),
+    ((*PAY, "--status", "429", "--body", "insufficient_quota"), "not_retryable", "retry_unless"),
+])
+def test_says_whether_a_failure_is_retried_and_why(explain, flags, stop, reason):
+    answer = explain(ROUTES, *flags, "--json")
+    assert (answer["failed"], answer["retried"], answer["stop"]) == (True, stop is None, stop)
+    assert reason in " ".join(answer["reasons"])
+    assert (f"not retried ({stop})" if stop else "retried after") in explain(ROUTES, *flags)
+
+
+def test_a_hint_sets_the_wait(explain):
+    answer = explain(ROUTES, "--status", "429", "--header", "Retry-After: 5", "--json")
+    assert answer["wait"] == {"min_ms": 5000, "max_ms": 6000}
+
+
+@pytest.mark.parametrize("flags, then", [
+    (("--path", "/chain", "--status", "500"), "route second takes"),
+    (("--path", "/chain", "--status", "200"), "this response"),
+    (("--path", "/chain", "--method", "POST", "--error", "reset"), "502"),
+    (("--route", "second", "--status", "500"), "fallback command"),
+])
+def test_says_what_the_client_gets_instead(explain, flags, then):
+    assert then in explain(ROUTES, *flags, "--json")["then"]
+
+
+@pytest.mark.parametrize("flags, message", [
+    (("--route", "nope"), "pay, tenant, first, second, default"),
+    (("--error", "gremlins"), "connection refused"),
+    (("--status", "99"), "200 to 599"),
+    (("--header", "no colon"), "Name: value"),
+    (("--path", "pay"), "not a path"),
+    (("--method", "GE T"), "not a method"),
+    (("--body", "x"), "need --status"),
+])
+def test_bad_arguments_are_refused_with_the_cause(explain, flags, message):
+    assert message in explain(ROUTES, *flags, status=2)
+
+
+def test_a_bad_file_is_refused(explain):
+    assert "config.yaml:1:" in explain("retry_config: {atempts: 2}", status=2)
