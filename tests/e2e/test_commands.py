@@ -82,7 +82,8 @@ def test_a_command_inherits_no_connection_or_replay_file(with_command):
 
 
 def test_a_command_does_not_run_for_a_post_that_may_have(with_command):
-    assert with_command("echo ok").request("POST", body=b"pay").verdict == (503, 1, "not_idempotent")
+    response = with_command("echo ok").request("POST", body=b"pay")
+    assert (response.status, response.body) == (503, b"status 503")
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,17 @@ def holding(**settings):
 NEVER_PROBES = {"timeout": "5m"}
 
 
-def hold(proxy, count, method="GET"):
+def open_circuit(proxy):
+    """It takes two failing requests: one alone could be to blame for its own failure."""
+    for _ in range(2):
+        assert proxy.request("POST", body=b"fails").status == 503
+
+
+def hold(proxy, count):
     """Sends requests to a failing upstream, one by one, so that they are held in that order."""
     responses = []
     for number in range(count):
-        responses.append(proxy.send(method, f"/{number}"))
+        responses.append(proxy.send("GET", f"/{number}"))
         eventually(lambda: proxy.metric("held_requests") > number, "the request to be held")
     return responses
 
@@ -118,9 +124,10 @@ def test_a_post_that_fails_as_a_probe_is_not_sent_again(serve, upstream):
 def test_probes_prefer_a_request_that_may_be_resent(serve, upstream):
     server = upstream(503)
     proxy = serve(server, circuit_breaker=holding(timeout="1s"))
+    open_circuit(proxy)
     hold(proxy, 1)
     post = proxy.send("POST", "/pay", body=b"pay")
-    server.wait_for_calls(3)
+    server.wait_for_calls(4)
     server.play(200)
     assert post.whole().verdict == (200, 1, None)
 
@@ -128,24 +135,24 @@ def test_probes_prefer_a_request_that_may_be_resent(serve, upstream):
 def test_held_requests_whose_clients_leave_are_dropped_at_once(serve, upstream):
     server = upstream(503)
     proxy = serve(server, circuit_breaker=holding(**NEVER_PROBES))
+    open_circuit(proxy)
     for response in hold(proxy, 5):
         response.connection.close()
     proxy.wait_for_metric("held_requests", 0)
-    assert ([proxy.access_entry(number + 1)["stop"] for number in range(5)], len(server.calls)) == (
-        ["client_gone"] * 5,
-        1,
-    )
+    assert [proxy.access_entry(number)["stop"] for number in range(3, 8)] == ["client_gone"] * 5
+    assert len(server.calls) == 2
 
 
 def test_a_probe_whose_client_leaves_makes_way_for_another(serve, upstream):
-    server = upstream(503, stall, 200)
+    server = upstream(503, 503, stall, 200)
     proxy = serve(server, circuit_breaker=holding(timeout="50ms"))
+    open_circuit(proxy)
     probe = proxy.send()
-    server.wait_for_calls(2)
+    call = server.wait_for_calls(3)
     other = proxy.send()
-    proxy.wait_for_metric("held_requests", 1)
     probe.abort()
-    assert other.whole().status == 200
+    assert other.whole().verdict == (200, 1, None)
+    eventually(lambda: call.cancelled, "the probe to be cancelled")
 
 
 @pytest.mark.parametrize(
@@ -155,7 +162,7 @@ def test_a_request_is_held_no_longer_than_max_hold_or_its_deadline(serve, upstre
     proxy = serve(
         upstream(503), {"attempts": 1}, timeouts=timeouts, circuit_breaker=holding(**NEVER_PROBES, **settings)
     )
-    proxy.get()
+    open_circuit(proxy)
     watch = Stopwatch()
     assert proxy.get().verdict == (503, 0, "circuit_open")
     assert watch.seconds >= at_least(0.3)

@@ -42,7 +42,7 @@ def test_every_request_sent_while_nginx_is_down_for_3_s_succeeds(serve, nginx):
     ],
 )
 def test_curl(pair, authority, new_folder, side, flag):
-    proxy, _ = pair(side, "h1", 503, hang_up, echo)
+    proxy, _ = pair(side, "h1", hang_up, 503, echo)
     sent, received = new_folder() / "sent", new_folder() / "received"
     sent.write_bytes(payload(3 * MIB))
     report = curl(

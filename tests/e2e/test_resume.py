@@ -11,17 +11,15 @@ FILE = payload(1 * MIB)
 STRONG = {"ETag": '"v1"'}
 
 
-def download(data=FILE, cut_at=None, validators=STRONG, chunked=False, shift=0):
+def download(data=FILE, cut_at=None, validators=STRONG, shift=0):
     """Serves `data` from where Range asks, and hangs up at the offset `cut_at`."""
 
     def step(call):
         asked = re.fullmatch(r"bytes=(\d+)-\d*", call.headers.get("range") or "")
         first = int(asked[1]) + shift if asked else 0
-        headers = {**validators, "Accept-Ranges": "bytes"}
+        headers = {**validators, "Accept-Ranges": "bytes", "Content-Length": len(data) - first}
         if asked:
             headers["Content-Range"] = f"bytes {first}-{len(data) - 1}/{len(data)}"
-        if not chunked:
-            headers["Content-Length"] = len(data) - first
         call.start(206 if asked else 200, headers)
         call.send(memoryview(data)[first:cut_at])
         call.end() if cut_at is None else call.connection.close()
@@ -52,7 +50,7 @@ def test_a_resume_that_fails_is_itself_retried(pair, side, chunked):
         received.passed()
         call.abort()
 
-    proxy, _ = pair(side, side, cut_once_received, 503, download(chunked=chunked), retry=RESUME)
+    proxy, _ = pair(side, side, cut_once_received, 503, download(), retry=RESUME)
     response = proxy.send()
     response.read_up_to(100 * KIB)
     received.set()

@@ -101,7 +101,7 @@ def test_a_bad_file_exits_2_with_all_its_errors_and_serves_nothing(launch, upstr
     "arguments, word",
     [
         ([], "upstream"),
-        (["--upstream", "ftp://127.0.0.1"], "ftp"),
+        (["--upstream", "ftp://127.0.0.1"], "scheme"),
         (["--frobnicate"], "frobnicate"),
         (["-c", "absent.yaml"], "absent.yaml"),
         (["--upstream", "unix:absent", "--workers", "many"], "workers"),
@@ -125,6 +125,7 @@ def test_automatic_workers_follow_the_affinity(serve, upstream):
             server, process={"wrapper": ["taskset", "-c", str(min(os.sched_getaffinity(0)))]}, **keys
         )
         proxy.get()
+        proxy.access_lines()
         return len(os.listdir(f"/proc/{proxy.process.pid}/task"))
 
     server = upstream()

@@ -12,6 +12,9 @@ from plan import ATTEMPTS, BACKOFF, REPLAY_BODY, ROUTES, SPARE, TIMEOUT
 
 Settings = dict[str, object]
 
+WORKERS = 2
+SPARE_PIPE_ENDS = 4 * WORKERS  # each keeps two pipes for the next large body
+
 
 def settings(urls: dict[str, str], certificate: str, planted: Settings) -> Settings:
     def upstream(*names: str) -> Settings:
@@ -34,7 +37,7 @@ def settings(urls: dict[str, str], certificate: str, planted: Settings) -> Setti
     ]
     return {
         "listen": "127.0.0.1:0",
-        "workers": 2,
+        "workers": WORKERS,
         "log": {"format": "json"},
         "retry_config": {"attempts": ATTEMPTS, "backoff": "fixed", "initial_delay": f"{BACKOFF}s", **planted},
         "timeouts": {"attempt": f"{TIMEOUT}s", "idle": f"{4 * TIMEOUT}s"},
@@ -45,9 +48,14 @@ def settings(urls: dict[str, str], certificate: str, planted: Settings) -> Setti
 
 @dataclass(frozen=True)
 class Holdings:
-    descriptors: int
+    descriptors: int  # other than pipes
+    pipe_ends: int
     temporary_files: int
     memory_kib: int
+
+    def are_back_to(self, level: "Holdings") -> bool:
+        few_pipes = self.pipe_ends <= level.pipe_ends + SPARE_PIPE_ENDS
+        return self.descriptors <= level.descriptors and few_pipes and self.temporary_files == 0
 
 
 class Sidecar:
@@ -88,7 +96,8 @@ class Sidecar:
         files = [os.path.realpath(link) for link in (process / "fd").iterdir()]
         temporary = sum(file.startswith(str(self.spill)) for file in files) + len(list(self.spill.iterdir()))
         resident_pages = int((process / "statm").read_text().split()[1])
-        return Holdings(len(files), temporary, resident_pages * os.sysconf("SC_PAGESIZE") // 1024)
+        pipe_ends = sum("pipe:" in file for file in files)
+        return Holdings(len(files) - pipe_ends, pipe_ends, temporary, resident_pages * os.sysconf("SC_PAGESIZE") // 1024)
 
     def stop(self) -> str | None:
         """Returns what was wrong with its end, if anything."""

@@ -142,7 +142,7 @@ class Soak:
 
     async def settled(self, sidecar: Sidecar, level: Holdings) -> Holdings:
         deadline = time.monotonic() + SETTLING_TIME
-        while (now := sidecar.holdings()).descriptors > level.descriptors or now.temporary_files:
+        while not (now := sidecar.holdings()).are_back_to(level):
             if time.monotonic() > deadline:
                 self.ledger.violation(f"descriptors or files were not given back: {level} became {now}")
                 break
