@@ -49,9 +49,9 @@ std::string verdict_as_text(const Question& question, const Verdict& verdict) {
 
 std::string answer_as_text(const Question& question, const Answer& answer) {
   const std::string heading =
-      paint(Ink::bold, question.request.method + " " + config::printable(question.request.target)) + "\n";
+      paint(Ink::bold, question.request.method + " " + displayable(question.request.target)) + "\n";
   if (answer.route == nullptr) return heading + labelled("route", "none matches, so the client gets a 404");
-  return heading + labelled("route", config::printable(answer.route->name)) +
+  return heading + labelled("route", displayable(answer.route->name)) +
          (answer.verdict ? verdict_as_text(question, *answer.verdict) : "\n" + route_as_text(*answer.route));
 }
 
@@ -90,7 +90,7 @@ std::string routes_as_json(Routes routes) {
 int refuse_route(const std::string& name, Routes routes) {
   std::string known;
   for (const config::Route& route : routes)
-    known.append(known.empty() ? "" : ", ").append(config::printable(route.name));
+    known.append(known.empty() ? "" : ", ").append(displayable(route.name));
   return refuse("--route: unknown route " + config::in_quotes(name) + "; the routes are: " + known);
 }
 

@@ -99,7 +99,7 @@ bool write_file(const std::string& path, const std::string& text) {
   std::ofstream file(path, std::ios::binary);
   file << text;
   file.close();
-  if (file.fail()) std::perror(("retry-proxy: cannot write " + config::printable(path)).c_str());
+  if (file.fail()) std::perror(("retry-proxy: cannot write " + displayable(path)).c_str());
   return !file.fail();
 }
 

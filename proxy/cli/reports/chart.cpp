@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "config/report.hpp"
 #include "proxy/cli/reports/results.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
@@ -29,7 +28,7 @@ constexpr const char* rule = "#e4e7eb";
 
 // Cuts the text to this many characters and escapes it.
 std::string xml_text(std::string_view text, std::size_t most_characters) {
-  std::string kept = config::printable(text);
+  std::string kept = displayable(text);
   // Valid UTF-8, but not XML.
   for (const char* banned : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
     for (std::size_t at = 0; (at = kept.find(banned)) != std::string::npos;) kept.replace(at, 3, "?");

@@ -6,7 +6,6 @@
 #include <boost/json/value.hpp>
 
 #include "config/json_text.hpp"
-#include "config/report.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
 namespace retry_proxy::cli {
@@ -26,7 +25,7 @@ double load_of(const Results& results, const ResultRow& row) {
 std::vector<std::string> cells_of(const Results& results, const ResultRow& row, double most_load) {
   constexpr int bar_width = 16;
   const simulation::Score& score = row.score;
-  const std::string name = row.is_route ? paint(Ink::bold, "route " + config::printable(row.name)) : row.name;
+  const std::string name = row.is_route ? paint(Ink::bold, "route " + displayable(row.name)) : row.name;
   const double load = most_load > 0 ? load_of(results, row) / most_load : 0;
   const std::string attempts = fmt::format("{:.2f}", score.mean_attempts());
   const std::string p99 = with_commas(score.p99_attempts());
@@ -73,7 +72,7 @@ std::string results_as_text(const Results& results) {
   return wrapped(paint(Ink::bold, results.scenario) + ": " + results.story) + "\n" + table(rows, "<>>>>><") +
          "\n" +
          wrapped("Time to success and attempts are means. " + legend +
-                 " The built-in policies make 8 attempts, with waits from 100ms to 10s.");
+                 " Built-in policies make 8 attempts and wait up to 10s.");
 }
 
 std::string results_as_json(const Results& results) {

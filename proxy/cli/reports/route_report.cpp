@@ -7,7 +7,6 @@
 #include <boost/json/value.hpp>
 
 #include "config/describe.hpp"
-#include "config/report.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
 namespace retry_proxy::cli {
@@ -30,7 +29,7 @@ std::string flow_inside(const json::value& value) {
     for (const json::value& item : value.get_array()) add(flow(item));
   } else if (value.is_object()) {
     for (const auto& [key, item] : value.get_object()) {
-      if (item != json::array() && item != json::object()) add(config::printable(key) + ": " + flow(item));
+      if (item != json::array() && item != json::object()) add(displayable(key) + ": " + flow(item));
     }
   } else {
     return flow(value);
@@ -43,7 +42,7 @@ std::string flow(const json::value& value) {
   if (value.is_array())
     return value.get_array().size() == 1 ? flow_inside(value) : "[" + flow_inside(value) + "]";
   if (value.is_object()) return "{" + flow_inside(value) + "}";
-  if (value.is_string()) return config::printable(value.get_string());
+  if (value.is_string()) return displayable(value.get_string());
   return value.is_double() ? fmt::format("{}", value.get_double()) : json::serialize(value);
 }
 
@@ -174,7 +173,7 @@ std::string on_failure_as_text(const config::OnFailure& on_failure) {
   if (std::holds_alternative<config::ContinueOnFailure>(on_failure))
     return "the next route that matches takes the request";
   if (const auto* other = std::get_if<config::FallbackUpstream>(&on_failure)) {
-    return config::printable(other->upstream->endpoints.front().url) + " is tried once";
+    return displayable(other->upstream->endpoints.front().url) + " is tried once";
   }
   if (const auto* response = std::get_if<config::FallbackResponse>(&on_failure)) {
     return fmt::format("the client gets the fallback response, a {}", response->status);
@@ -187,7 +186,7 @@ std::string on_failure_as_text(const config::OnFailure& on_failure) {
 std::string route_as_text(const config::Route& route) {
   const Schedule schedule = schedule_of(route.retry, route.timeouts.total);
   std::string text =
-      paint(Ink::bold, "route " + config::printable(route.name)) + "\n" + settings_as_text(route) + "\n";
+      paint(Ink::bold, "route " + displayable(route.name)) + "\n" + settings_as_text(route) + "\n";
   if (!schedule.waits.empty())
     text += waits_as_table(schedule) + "\n" + labelled("total wait", total_as_text(schedule));
   text += labelled("gives up", ending_as_text(route, schedule));

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "config/scalars.hpp"
 #include "proxy/cli/commands.hpp"
 
 namespace retry_proxy::cli {
@@ -35,6 +36,19 @@ std::string paint(Ink ink, std::string_view text) {
   static const bool colour = wants_colour();
   return colour && !text.empty() ? fmt::format("\033[{}m{}\033[0m", static_cast<int>(ink), text)
                                  : std::string(text);
+}
+
+std::string displayable(std::string_view text) {
+  // UTF-8 has control characters of its own, U+0080 to U+009F.
+  const auto is_control = [](unsigned char lead, unsigned char next) { return lead == 0xc2 && next < 0xa0; };
+  const bool keeps_utf8 = config::is_utf8(text) && std::ranges::adjacent_find(text, is_control) == text.end();
+  std::string shown;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool kept = byte < 0x80 ? byte >= ' ' && byte <= '~' : keeps_utf8;
+    shown += kept ? std::string(1, c) : fmt::format("\\x{:02x}", byte);
+  }
+  return shown;
 }
 
 std::size_t width_of(std::string_view text) {

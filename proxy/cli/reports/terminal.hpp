@@ -13,6 +13,9 @@ enum class Ink : std::uint8_t { bold = 1, faint = 2, red = 31, green = 32, cyan 
 // In colour only if standard output is a terminal and NO_COLOR is not set.
 std::string paint(Ink ink, std::string_view text);
 
+// The user's text, whole, with anything that a terminal would act on spelled out.
+std::string displayable(std::string_view text);
+
 // The columns it takes, leaving out colour codes.
 std::size_t width_of(std::string_view text);
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "config/report.hpp"
 #include "policies/matcher.hpp"
 #include "proxy/cli/reports/route_report.hpp"
+#include "proxy/cli/reports/terminal.hpp"
 #include "proxy/exchange/deadline.hpp"
 
 // The machines decide; this file only finds words for what they decided.
@@ -46,8 +46,7 @@ std::string what_the_client_gets(const config::Route& route, const config::Route
   const config::OnFailure& action = route.on_failure;
   if (outcome.retryable && !outcome.vetoed && !std::holds_alternative<config::StopOnFailure>(action)) {
     if (std::holds_alternative<config::ContinueOnFailure>(action)) {
-      if (may_resend && next != nullptr)
-        return "route " + config::printable(next->name) + " takes the request";
+      if (may_resend && next != nullptr) return "route " + displayable(next->name) + " takes the request";
     } else if (may_resend || std::holds_alternative<config::FallbackResponse>(action)) {
       return on_failure_as_text(action);
     }
