@@ -118,7 +118,7 @@ void Attempt::on_stream_failure() {
   const bool may_go_again =
       (plan_.always_resendable || !failure.sent) && context_.body.can_resend(failure.sent);
   if (failure.stale && may_go_again && context_.client.presence() == Presence::present &&
-      !std::exchange(went_again_, true)) {
+      !std::exchange(context_.had_free_resend, true)) {
     return connect(true);
   }
   fail(std::move(failure));

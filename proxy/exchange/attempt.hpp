@@ -65,7 +65,6 @@ class Attempt final : public Answer {
   HeldResponse response_;
   Failure failure_;
   Outcome outcome_;
-  bool went_again_ = false;
   bool gave_held_bytes_ = false;
   bool client_stalled_ = false;
 };

@@ -61,6 +61,7 @@ struct Context {
   RequestRecord record;
   Visits visits;
   bool is_grpc = false;
+  bool had_free_resend = false;  // after a pooled connection turned out dead
   TimePoint last_progress;  // of any attempt
 };
 

@@ -21,6 +21,7 @@ Relay::Relay(Context& context, std::unique_ptr<Answer> answer, Timeout idle)
 Relay::State Relay::poll() {
   using enum Pump::State;
   const Pump::State upload = answer_->continue_upload();
+  if (upload == done) context_.body.release();
   const Pump::State download = download_.run(context_.task, *answer_, context_.client);
   TimePoint& last_progress = context_.last_progress;
   last_progress = std::max(last_progress, download_.last_progress());

@@ -40,7 +40,9 @@ class ReplayBody {
   // Records what has arrived while no attempt reads, which frees the client's buffer and uncovers its close.
   void read_ahead(Task& task);
   // Nothing will be resent: later bytes only pass through.
-  void stop_recording() { recording_ = false; }
+  void stop_recording() { recording_ = !client_.request().has_body; }
+  // Frees the record, once no cursor will read it again.
+  void release();
 
   // Whether another attempt may have the body, given whether the last one sent any of the request.
   bool can_resend(bool was_sent) const { return was_sent ? recording_ : !lost_bytes_; }
@@ -55,7 +57,6 @@ class ReplayBody {
   bool record(std::string_view bytes);
   bool record_in_memory(std::string_view bytes);
   bool record_on_disk(std::string_view bytes);
-  void release();
   std::uint64_t recorded() const { return memory_.size() + on_disk_; }
 
   ClientStream& client_;

@@ -275,8 +275,11 @@ Piece Parser::read_body(ByteQueue& input) {
 Piece Parser::read_chunk(ByteQueue& input) {
   while (!input.empty()) {
     const std::size_t offered = input.size();
+    // Beast asserts if it is shown the start of an empty body twice before "0\r\n\r\n" could be there.
+    if (!has_read_chunk_ && offered < 5 && input.view().starts_with('0')) break;
     // Beast takes a size line, or the last chunk with its trailers, only when it is whole.
     const bool well_formed = grammar_->feed(input, limit_);
+    has_read_chunk_ = has_read_chunk_ || input.size() < offered;
     if (!grammar_->chunk.empty()) return {Piece::data, std::exchange(grammar_->chunk, {})};
     if (well_formed && grammar_->message_done()) {
       trailers_ = std::move(grammar_->trailers);

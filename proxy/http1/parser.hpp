@@ -57,6 +57,7 @@ class Parser {
   std::size_t head_bytes_ = 0;
   std::uint64_t remaining_ = 0;
   Framing framing_ = Framing::head;
+  bool has_read_chunk_ = false;
   HopFacts hop_;
   Refusal refusal_;
   Fields trailers_;

@@ -32,6 +32,7 @@ class TlsContext {
 struct TlsPeer {
   TlsContext context;
   std::string name;
+  // Streams use copies: OpenSSL spoils a session whose connection ends without a goodbye.
   std::shared_ptr<ssl_session_st> resumable_session;
 };
 

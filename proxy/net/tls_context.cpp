@@ -28,7 +28,6 @@ int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* chosen_si
 }
 
 int keep_session(SSL* ssl, SSL_SESSION* session) {
-  // A copy, since OpenSSL spoils the original when its connection ends without a goodbye.
   static_cast<TlsPeer*>(SSL_get_app_data(ssl))
       ->resumable_session.reset(SSL_SESSION_dup(session), SSL_SESSION_free);
   return 0;

@@ -90,7 +90,11 @@ TlsStream::TlsStream(std::unique_ptr<Socket> socket, TlsPeer& peer, Alpn offer)
     SSL_set_tlsext_host_name(ssl_, peer.name.c_str());
     SSL_set1_host(ssl_, peer.name.c_str());
   }
-  if (peer.resumable_session) SSL_set_session(ssl_, peer.resumable_session.get());
+  if (peer.resumable_session) {
+    SSL_SESSION* copy = SSL_SESSION_dup(peer.resumable_session.get());
+    SSL_set_session(ssl_, copy);
+    SSL_SESSION_free(copy);
+  }
 
   std::string protocols;
   if (offer != Alpn::http1) protocols += "\x02h2";

@@ -1,0 +1,84 @@
+#include <doctest/doctest.h>
+
+#include <semaphore>
+#include <thread>
+
+#include "policies/random.hpp"
+#include "proxy/net/byte_queue.hpp"
+#include "proxy/net/name_cache.hpp"
+#include "tests/support/fake_loop.hpp"
+
+namespace retry_proxy::testing {
+
+using namespace std::chrono_literals;
+
+TEST_CASE("a task runs once for many wakes, at its earliest deadline, and never after it is destroyed") {
+  FakeLoop loop;
+  int runs = 0;
+  std::optional<Chore> task(std::in_place, loop, [&] { ++runs; });
+  task->wake_later();
+  task->wake();
+  task->wake();
+  for (const Duration wait : {2s, 1s, 3s}) task->reached(loop.now() + wait);
+  loop.advance(999ms);
+  CHECK(runs == 1);
+  loop.advance(1ms);
+  CHECK(runs == 2);
+  task->reached(loop.now() + 1s);
+  task->wake();
+  task.reset();
+  loop.advance(1min);
+  CHECK(runs == 2);
+}
+
+TEST_CASE("a byte queue keeps its bytes through growing and shrinking") {
+  Random random(3);
+  ByteQueue queue;
+  std::string model;
+  for (int step = 0; step < 2'000; ++step) {
+    const std::size_t size = random.below(std::uint64_t{1} << random.below(18));
+    if (random.below(2) == 0) {
+      const std::string bytes(size, static_cast<char>(step));
+      queue.append(bytes);
+      model += bytes;
+    } else {
+      model.erase(0, queue.take(2 * size).size());
+    }
+    if (random.below(4) == 0) queue.shrink();
+    const bool agrees = queue.view() == model;
+    REQUIRE(agrees);
+  }
+}
+
+TEST_CASE("a name is looked up once for all who wait, kept 5 s, and a slow refresh is not waited for") {
+  FakeLoop loop;
+  const auto may_answer = std::make_shared<std::counting_semaphore<>>(0);
+  int answers = 0;
+  NameCache cache(
+      loop,
+      [may_answer] {
+        may_answer->acquire();
+        return Lookup{{SocketAddress::unix_socket("/address")}};
+      },
+      [&](const Lookup&) { ++answers; });
+  Chore task(loop, [] {});
+  WaitList::Place place(task);
+  const auto answer = [&] {
+    may_answer->release();
+    for (const int before = answers; answers == before; std::this_thread::yield()) loop.settle();
+  };
+
+  CHECK_FALSE(cache.is_current(place, loop.now(), false));
+  CHECK_FALSE(cache.is_current(place, loop.now(), false));
+  answer();
+  loop.advance(4'999ms);
+  CHECK(cache.is_current(place, loop.now(), true));
+  loop.advance(1ms);
+  CHECK_FALSE(cache.is_current(place, loop.now(), true));
+  loop.advance(250ms);
+  CHECK(cache.is_current(place, loop.now(), true));
+  answer();
+  CHECK(answers == 2);
+}
+
+}  // namespace retry_proxy::testing
