@@ -17,8 +17,8 @@ std::optional<CircuitSettings> BreakerSettings::effective() const {
   if (!enabled) return std::nullopt;
   CircuitSettings result = settings;
   if (result.hold) {
-    result.timeout = Duration{250};
-    result.half_open_requests = 1;
+    result.timeout = holding_circuit_defaults.timeout;
+    result.half_open_requests = holding_circuit_defaults.half_open_requests;
   }
   assign(result.timeout, timeout);
   assign(result.half_open_requests, half_open_requests);

@@ -7,7 +7,7 @@
 namespace retry_proxy {
 namespace {
 
-constexpr std::array<std::string_view, grpc_status_count> names{
+constexpr std::array<std::string_view, grpc_status_count> grpc_names{
     "ok",        "cancelled",      "unknown",           "invalid_argument",   "deadline_exceeded",
     "not_found", "already_exists", "permission_denied", "resource_exhausted", "failed_precondition",
     "aborted",   "out_of_range",   "unimplemented",     "internal",           "unavailable",
@@ -17,13 +17,13 @@ constexpr std::array<std::string_view, grpc_status_count> names{
 
 std::optional<int> grpc_status_named(std::string_view name) {
   for (int status = 0; status < grpc_status_count; ++status) {
-    if (iequals(names[status], name)) return status;
+    if (iequals(grpc_names[status], name)) return status;
   }
   return std::nullopt;
 }
 
 std::string_view grpc_status_name(int status) {
-  return status >= 0 && status < grpc_status_count ? names[status] : "unknown";
+  return status >= 0 && status < grpc_status_count ? grpc_names[status] : "unknown";
 }
 
 }  // namespace retry_proxy

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t most_in_memory = 256 << 10;
 constexpr std::size_t piece_size = 64 << 10;
-constexpr int pieces_per_turn = 16;
+constexpr int pieces_read_ahead = 16;
 
 // Backs a piece until the next is read. Sinks take their bytes at once, so one serves a whole thread.
 thread_local std::string scratch;
@@ -45,7 +45,7 @@ ReplayBody::ReplayBody(ClientStream& client, const config::Limits& limits, Repla
 
 void ReplayBody::read_ahead(Task& task) {
   for (int pieces = 0; recording_; ++pieces) {
-    if (pieces == pieces_per_turn) return task.wake_later();
+    if (pieces == pieces_read_ahead) return task.wake_later();
     const Piece piece = pull();
     if (piece.kind != Piece::data) return;
     if (!recording_) overflow_ = piece.bytes;

@@ -95,6 +95,7 @@ void Retrier::poll_attempts() {
     if (is_decisive || racing_.empty()) return conclude(std::move(attempt));
     // Its rival may yet succeed, and after a failure more tries belong to the backoff.
     account_for(*attempt, attempt->outcome().label);
+    if (attempt->outcome().hint) report_to_circuit(*attempt);
     run_.count_raced_attempt();
     next_at_ = never;
   }

@@ -30,7 +30,7 @@ struct Pipe::Ends {
 
 namespace {
 
-thread_local std::vector<std::unique_ptr<Pipe::Ends>> spare;
+thread_local std::vector<std::unique_ptr<Pipe::Ends>> spare_pipes;
 
 }  // namespace
 
@@ -39,9 +39,9 @@ Pipe::~Pipe() = default;
 
 bool Pipe::open() {
   if (ends_) return true;
-  if (!spare.empty()) {
-    ends_ = std::move(spare.back());
-    spare.pop_back();
+  if (!spare_pipes.empty()) {
+    ends_ = std::move(spare_pipes.back());
+    spare_pipes.pop_back();
     return true;
   }
   std::array<int, 2> fds{};
@@ -70,7 +70,7 @@ IoStatus Pipe::drain(Socket& to) {
 
 void Pipe::give_back_if_empty() {
   if (size_ > 0 || !ends_) return;
-  if (spare.size() < most_spare_pipes) spare.push_back(std::move(ends_));
+  if (spare_pipes.size() < most_spare_pipes) spare_pipes.push_back(std::move(ends_));
   ends_.reset();
 }
 

@@ -41,6 +41,8 @@ bool matches(const config::Match& match, const RequestHead& request, std::string
          (!match.regex || match.regex->found_in(path));
 }
 
+}  // namespace
+
 // Routes filed under their path or prefix, each list in file order.
 struct PathIndex {
   std::unordered_map<std::string_view, std::vector<std::size_t>> routes;
@@ -60,8 +62,6 @@ struct PathIndex {
     }
   }
 };
-
-}  // namespace
 
 struct Router::Index {
   std::unordered_map<std::string_view, PathIndex> by_host;

@@ -12,7 +12,7 @@ namespace {
 
 using simulation::Score;
 
-constexpr int width = 960;
+constexpr int chart_width = 960;
 constexpr int margin = 20;
 constexpr int plot_left = 210;
 constexpr int plot_width = 690;
@@ -77,7 +77,7 @@ class Chart {
         "\n<title>{2}</title>\n"
         R"(<rect width="{0}" height="{1}" fill="#fff"/>)"
         "\n",
-        width, height, title);
+        chart_width, height, title);
     svg += label(margin, 32, title, 18, dark, R"( font-weight="bold")");
     svg += label(margin, 54,
                  fmt::format("{} requests. Height is the count in 10 ms, on one square-root scale. {}",
