@@ -12,7 +12,8 @@ namespace retry_proxy::config {
 
 struct Diagnostic {
   bool is_error = true;
-  std::string text;  // "FILE:LINE:COLUMN: key.path: cause", on one line
+  // "FILE:LINE:COLUMN: key.path: cause", on one line. A warning has "warning: " before the key.
+  std::string text;
 };
 
 struct LoadOptions {

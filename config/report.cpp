@@ -63,7 +63,8 @@ void Report::add(bool is_error, Position at, std::string_view key_path, const st
   std::size_t& count = is_error ? errors_ : warnings_;
   if (found_.contains({at, cause}) || ++count > most_diagnostics) return;
   std::string text = at.line > 0 ? fmt::format("{}:{}:{}", file_, at.line, at.column) : file_;
-  for (const std::string_view part : {key_path, std::string_view(cause)}) {
+  const std::string_view severity = is_error ? "" : "warning";
+  for (const std::string_view part : {severity, key_path, std::string_view(cause)}) {
     if (!part.empty()) text.append(text.empty() ? "" : ": ").append(part);
   }
   found_.try_emplace({at, cause}, Diagnostic{is_error, std::move(text)});

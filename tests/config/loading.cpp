@@ -16,6 +16,7 @@ void check_only_diagnostic(const std::string& text, const LoadOptions& options, 
   CHECK(loaded.diagnostics.size() == 1);
   for (const Diagnostic& diagnostic : loaded.diagnostics) {
     CHECK(diagnostic.is_error == is_error);
+    CHECK((diagnostic.text.find(": warning: ") == std::string::npos) == is_error);
     CHECK(diagnostic.text.find(part) != std::string::npos);
   }
 }
@@ -32,7 +33,7 @@ LoadOptions with_environment(const std::map<std::string, std::string>& variables
 std::string messages(const std::string& text, const LoadOptions& options) {
   std::string lines;
   for (const Diagnostic& diagnostic : load_text(text, "f.yaml", options).diagnostics) {
-    lines += (diagnostic.is_error ? "" : "warning: ") + diagnostic.text + '\n';
+    lines += diagnostic.text + '\n';
   }
   return lines;
 }

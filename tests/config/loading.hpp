@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 // Commands are allowed, and these are the only environment variables.
 LoadOptions with_environment(const std::map<std::string, std::string>& variables = {});
 
-// Every diagnostic, a line each, for the text as a file named "f.yaml". Warnings start with "warning: ".
+// Every diagnostic, a line each, for the text as a file named "f.yaml".
 std::string messages(const std::string& text, const LoadOptions& options = with_environment());
 // Fails the test on an error.
 Config load(const std::string& text, const LoadOptions& options = with_environment());

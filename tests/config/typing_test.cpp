@@ -24,18 +24,21 @@ std::string utf16(std::u16string_view text, bool big_endian) {
 
 TEST_CASE("however a file is saved or typed, it means the same") {
   const std::string text = clean;
+  const std::string flow =
+      "{listen: '8081', retry_config: {attempts: '010', jitter: YES, max_delay: 1 min 30 seconds, retry_on: "
+      "Timeout}}";
+  const std::string json =
+      "{\n\t\"$schema\": "
+      "\"s.json\",\n\t\"listen\":8081,\n\t\"retry_config\":{\"attempts\":1e1,\"jitter\":true,\n"
+      "\t\t\"max_delay\":{\"secs\":90,\"nanos\":0},\"retry_on\":[\"timeout\"]}\n}";
+  const std::string merged =
+      "x-a: &a {attempts: 10, jitter: no}\nx-b: &b {attempts: 2, max_delay: 1.5m, retry_on: timeout}\n"
+      "listen: !!str 8081\nretry_config: {jitter: on, <<: [*a, *b]}";
   for (const std::string& variant : std::vector<std::string>{
            replaced(text, '\n', "\r\n"), replaced(text, '\n', "\r"), replaced(text, '\n', "  # why\n\n"),
            "\xEF\xBB\xBF" + text, "# caf\xE9\n" + text, "%YAML 1.2\n---\n" + text + "...\n",
            "---\n---\n" + text + "---\n", text.substr(0, text.size() - 1),
-           text + "admin:\nlog: ~\nworkers: ''\ntimeouts: {total: null}\n",
-           "{listen: '8081', retry_config: {attempts: '010', jitter: YES, max_delay: 1 min 30 seconds, "
-           "retry_on: Timeout}}",
-           "{\n\t\"$schema\": "
-           "\"s.json\",\n\t\"listen\":8081,\n\t\"retry_config\":{\"attempts\":1e1,\"jitter\":true,\n"
-           "\t\t\"max_delay\":{\"secs\":90,\"nanos\":0},\"retry_on\":[\"timeout\"]}\n}",
-           "x-a: &a {attempts: 10, jitter: no}\nx-b: &b {attempts: 2, max_delay: 1.5m, retry_on: timeout}\n"
-           "listen: !!str 8081\nretry_config: {jitter: on, <<: [*a, *b]}"}) {
+           text + "admin:\nlog: ~\nworkers: ''\ntimeouts: {total: null}\n", flow, json, merged}) {
     CHECK_MESSAGE(described(variant) == described(text), variant);
     CHECK(messages(variant).empty());
   }
