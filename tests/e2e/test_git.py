@@ -37,14 +37,12 @@ def http_backend(root):
             "QUERY_STRING": query,
             "CONTENT_TYPE": call.headers.get("content-type") or "",
         }
-        output = subprocess.run(
-            [program("git"), "http-backend"],
-            input=call.whole().body,
-            env=environment,
-            stdout=subprocess.PIPE,
-            check=True,
-        ).stdout
-        head, body = output.split(b"\r\n\r\n", 1)
+        with open(root / "request", "w+b") as request, open(root / "response", "wb") as response:
+            request.writelines(call.pieces())
+            request.seek(0)
+            command = [program("git"), "http-backend"]
+            subprocess.run(command, stdin=request, stdout=response, env=environment, check=True)
+        head, body = (root / "response").read_bytes().split(b"\r\n\r\n", 1)
         call.start(200, Headers(line.split(": ", 1) for line in head.decode().split("\r\n")))
         call.send(body)
         call.end()

@@ -26,6 +26,7 @@ def test_a_crowd_larger_than_the_descriptor_limit_is_served_in_turn(serve, nginx
 
 
 def test_with_no_descriptor_left_it_waits_without_spinning_and_recovers(serve, upstream):
+    """UBSan's vptr check must be off: it needs a descriptor, and without one calls every object invalid."""
     proxy = serve({"url": upstream().url, "idle_timeout": "1m"})
     established = proxy.connect()
     established.get()

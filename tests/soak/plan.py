@@ -6,7 +6,7 @@ from typing import TypeVar
 
 ATTEMPTS = 4
 BACKOFF = 0.005
-HINT = 0.02
+HINT = 0.2  # long enough that a wait cut short shows on a busy machine
 TIMEOUT = 0.5
 MAX_HOLD = 0.5
 PROBE_INTERVAL = 0.01
@@ -122,7 +122,8 @@ class Plan:
         self.leave = draw.choice(LEAVES)
         self.patience = draw.random() * 0.03
         self.abruptly = draw.random() < 0.5
-        self.faults: list[Fault] = []
+        hopeless = draw.random() < 0.01
+        self.faults = [Fault.ERROR] * 3 * ATTEMPTS if hopeless else []
         while draw.random() < (0.45 if self.faults else 0.2):
             self.faults.append(draw.choice(FAULTS))
 

@@ -97,7 +97,9 @@ class Sidecar:
         temporary = sum(file.startswith(str(self.spill)) for file in files) + len(list(self.spill.iterdir()))
         resident_pages = int((process / "statm").read_text().split()[1])
         pipe_ends = sum("pipe:" in file for file in files)
-        return Holdings(len(files) - pipe_ends, pipe_ends, temporary, resident_pages * os.sysconf("SC_PAGESIZE") // 1024)
+        return Holdings(
+            len(files) - pipe_ends, pipe_ends, temporary, resident_pages * os.sysconf("SC_PAGESIZE") // 1024
+        )
 
     def stop(self) -> str | None:
         """Returns what was wrong with its end, if anything."""
