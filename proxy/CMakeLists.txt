@@ -8,7 +8,7 @@ endfunction()
 
 add_layer(net
   address.cpp byte_queue.cpp child_process.cpp dial.cpp event_loop.cpp linger.cpp listener.cpp name_cache.cpp
-  pipe.cpp socket.cpp task.cpp tls_context.cpp tls_stream.cpp wire.cpp
+  pipe.cpp socket.cpp task.cpp tls_context.cpp tls_stream.cpp watch.cpp wire.cpp
   USES policies Boost::headers OpenSSL::SSL Threads::Threads)
 add_layer(message fields.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
 add_layer(routing path.cpp router.cpp USES message)

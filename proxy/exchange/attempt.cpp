@@ -50,8 +50,8 @@ void Attempt::poll_lease() {
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());
   RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number);
-  if (plan_.extra_fields != nullptr) {
-    for (const Field field : *plan_.extra_fields) request.fields.set(field.name, field.value);
+  if (plan_.range != nullptr) {
+    for (const Field field : *plan_.range) request.fields.set(field.name, field.value);
   }
   stream_ = lease_->open(request);
   lease_.reset();
@@ -82,7 +82,7 @@ void Attempt::poll_head() {
       case HeadStatus::failed: return on_stream_failure();
       case HeadStatus::interim:
         // The proxy says "100 Continue" itself. The others are hints, which a slow client can do without.
-        if (stream_->response().status != 100 && context_.client.backlog() == 0) {
+        if (stream_->response().status != 100 && context_.client.backlog() == 0 && plan_.range == nullptr) {
           context_.client.send_interim(stream_->response());
           context_.client.flush();
         }

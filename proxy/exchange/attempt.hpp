@@ -13,7 +13,7 @@ class Attempt final : public Answer {
   struct Plan {
     int number = 1;
     bool always_resendable = false;
-    const Fields* extra_fields = nullptr;
+    const Fields* range = nullptr;  // asks for the rest of a response that the client has begun to get
   };
 
   Attempt(Context& context, const Destination& destination, const Plan& plan);

@@ -62,7 +62,7 @@ struct Context {
   Visits visits;
   bool is_grpc = false;
   bool had_free_resend = false;  // after a pooled connection turned out dead
-  TimePoint last_progress;  // of any attempt
+  TimePoint last_progress;       // of any attempt
 };
 
 }  // namespace retry_proxy

@@ -59,7 +59,7 @@ ClientConnection::State ClientConnection::read_head() {
     parsed = request_->read_head();
   }
   if (parsed == Parser::Status::refused) return refuse(request_->refusal());
-  if (wire_->input().empty()) wire_->input().shrink();
+  wire_->input().shrink();
   return hand_over(owner_.service().serve(*request_));
 }
 

@@ -48,6 +48,7 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
   }
 
   bool feed(ByteQueue& input, std::size_t most) override {
+    if (input.empty()) return true;  // Beast would add to its null pointer
     error_code error;
     input.take(this->put(boost::asio::buffer(input.view().substr(0, most)), error));
     return !error || error == http::error::need_more;

@@ -1,6 +1,12 @@
 #include "proxy/http1/upstream_call.hpp"
 
 namespace retry_proxy::http1 {
+namespace {
+
+// What is read along with the head must be copied, where the rest of a large body may be spliced.
+constexpr std::size_t head_read_size = 16 << 10;
+
+}  // namespace
 
 UpstreamCall::UpstreamCall(Wire& wire, const RequestHead& request, std::size_t header_limit, bool reused)
     : wire_(wire),
@@ -28,7 +34,7 @@ HeadStatus UpstreamCall::read_head() {
       }
     }
     // A failed write is not yet a failed call: the upstream may have answered before it stopped reading.
-    const IoStatus status = wire_.fill();
+    const IoStatus status = wire_.fill(head_read_size);
     if (status != IoStatus::ok) return status == IoStatus::blocked ? HeadStatus::pending : HeadStatus::failed;
   }
 }

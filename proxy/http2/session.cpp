@@ -10,7 +10,6 @@ namespace {
 // What a stream whose reader is waiting can make us hold.
 constexpr std::uint32_t stream_window = 256 << 10;
 constexpr std::int32_t connection_window = 16 << 20;
-constexpr int rounds_per_turn = 16;
 
 std::uint8_t* bytes_of(std::string_view text) {
   return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
@@ -157,7 +156,7 @@ bool Session::transfer() {
 }
 
 bool Session::receive() {
-  for (int round = 0; round < rounds_per_turn; ++round) {
+  while (true) {
     const std::string_view bytes = wire_->input().take(wire_->input().size());
     if (!bytes.empty() && nghttp2_session_mem_recv(handle_, bytes_of(bytes), bytes.size()) < 0) {
       nghttp2_session_terminate_session(handle_, NGHTTP2_PROTOCOL_ERROR);
@@ -166,8 +165,6 @@ bool Session::receive() {
     const IoStatus status = wire_->fill();
     if (status != IoStatus::ok) return status == IoStatus::blocked;
   }
-  wake_later();
-  return true;
 }
 
 bool Session::send() {

@@ -41,7 +41,7 @@ std::span<char> ByteQueue::prepare(std::size_t least) {
 }
 
 void ByteQueue::shrink() {
-  if (size() >= capacity_ / 4 && !empty()) return;
+  if (capacity_ == 0 || (size() >= capacity_ / 4 && !empty())) return;
   adopt(empty() ? nullptr : std::make_unique_for_overwrite<char[]>(size()), size());
 }
 

@@ -70,8 +70,8 @@ ChildProcess::ChildProcess(EventLoop& loop, Task& task, const std::string& comma
   auto [from_child, its_output] = make_pipe();
   ::fcntl(to_child.get(), F_SETFL, O_NONBLOCK);
   ::fcntl(from_child.get(), F_SETFL, O_NONBLOCK);
-  input_.emplace(loop, std::move(to_child)).set_task(&task);
-  output_.emplace(loop, std::move(from_child)).set_task(&task);
+  input_.emplace(loop.watches(), std::move(to_child)).set_task(&task);
+  output_.emplace(loop.watches(), std::move(from_child)).set_task(&task);
 
   const std::lock_guard lock(owned_mutex);
   pid_ = spawn(command, environment_with(variables).data(), its_input.get(), its_output.get());

@@ -29,7 +29,7 @@ Fault fault_of(int error) {
 }  // namespace
 
 Dial::Dial(EventLoop& loop, Task& task, const SocketAddress& address, TlsPeer* tls, Alpn offer)
-    : loop_(loop), task_(task), tls_(tls), offer_(offer) {
+    : tls_(tls), offer_(offer) {
   Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket || (::connect(socket.get(), address.data(), address.size()) != 0 && errno != EINPROGRESS)) {
     fail(errno);
@@ -38,9 +38,8 @@ Dial::Dial(EventLoop& loop, Task& task, const SocketAddress& address, TlsPeer* t
   const int on = 1;
   if (address.family() != AF_UNIX) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   try {
-    connecting_.emplace(loop, std::move(socket));
+    connecting_ = std::make_unique<Socket>(loop, std::move(socket));
     connecting_->set_task(&task);
-    connecting_->wait(Direction::write);
   } catch (const std::system_error& error) {
     fail(error.code().value());
   }
@@ -48,8 +47,9 @@ Dial::Dial(EventLoop& loop, Task& task, const SocketAddress& address, TlsPeer* t
 
 IoStatus Dial::poll() {
   if (connecting_) {
-    if (connecting_->waiting(Direction::write)) return IoStatus::blocked;
-    finish_connecting();
+    const std::optional<int> error = connecting_->connect_result();
+    if (!error) return IoStatus::blocked;
+    finish_connecting(*error);
   }
   if (failure_.fault != Fault::none) return IoStatus::failed;
   const IoStatus status = tls_stream_ != nullptr ? tls_stream_->handshake() : IoStatus::ok;
@@ -59,26 +59,15 @@ IoStatus Dial::poll() {
   return IoStatus::failed;
 }
 
-void Dial::finish_connecting() {
-  // A new watch, because Asio would go on asking the old one's descriptor about writing after every read.
-  Descriptor connected = connecting_->release();
-  connecting_.reset();
-  int error = 0;
-  socklen_t size = sizeof error;
-  ::getsockopt(connected.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+void Dial::finish_connecting(int error) {
+  std::unique_ptr<Socket> socket = std::move(connecting_);
   if (error != 0) return fail(error);
-  try {
-    auto socket = std::make_unique<Socket>(loop_, std::move(connected));
-    socket->set_task(&task_);
-    if (tls_ == nullptr) {
-      transport_ = std::move(socket);
-    } else {
-      auto stream = std::make_unique<TlsStream>(std::move(socket), *tls_, offer_);
-      tls_stream_ = stream.get();
-      transport_ = std::move(stream);
-    }
-  } catch (const std::system_error& failed) {
-    fail(failed.code().value());
+  if (tls_ == nullptr) {
+    transport_ = std::move(socket);
+  } else {
+    auto stream = std::make_unique<TlsStream>(std::move(socket), *tls_, offer_);
+    tls_stream_ = stream.get();
+    transport_ = std::move(stream);
   }
 }
 

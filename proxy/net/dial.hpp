@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "proxy/net/address.hpp"
 #include "proxy/net/tls.hpp"
@@ -21,14 +20,12 @@ class Dial {
   const Failure& failure() const { return failure_; }
 
  private:
-  void finish_connecting();
+  void finish_connecting(int error);
   void fail(int error);
 
-  EventLoop& loop_;
-  Task& task_;
   TlsPeer* tls_;
   Alpn offer_;
-  std::optional<Watch> connecting_;
+  std::unique_ptr<Socket> connecting_;
   std::unique_ptr<Transport> transport_;
   TlsStream* tls_stream_ = nullptr;
   Failure failure_;

@@ -6,21 +6,19 @@ namespace {
 constexpr Duration longest_linger{30'000};
 constexpr Duration silence{2'000};
 constexpr Duration hurried_silence{250};
-constexpr int reads_per_turn = 16;
 
 }  // namespace
 
 bool Linger::poll(Task& task, bool hurry) {
   wire_.flush();
   IoStatus status = IoStatus::ok;
-  for (int reads = 0; status == IoStatus::ok && reads < reads_per_turn; ++reads) {
+  while (status == IoStatus::ok) {
     if (!wire_.input().take(wire_.input().size()).empty()) last_heard_ = task.now();
     status = wire_.fill();
   }
-  if (status == IoStatus::ok) task.wake_later();
   if (wire_.write_failed() || task.reached(began_ + longest_linger)) return true;
   if (wire_.backlog() > 0) return false;
-  if (status != IoStatus::ok && status != IoStatus::blocked) return true;
+  if (status != IoStatus::blocked) return true;
   return task.reached(last_heard_ + (hurry ? hurried_silence : silence));
 }
 

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -63,7 +64,7 @@ Descriptor listen_on_unix(const std::string& path) {
 Listener::Listener(EventLoop& loop, Descriptor socket, HasRoom has_room, Accepted accepted)
     : Task(loop),
       address_(SocketAddress::of_socket(socket.get())),
-      watch_(loop, std::move(socket)),
+      watch_(loop.watches(), std::move(socket)),
       has_room_(std::move(has_room)),
       accepted_(std::move(accepted)) {
   watch_.set_task(this);
@@ -91,8 +92,12 @@ void Listener::accept_backlog() {
 
 void Listener::run() {
   int error = 0;
-  for (int accepted = 0; error == 0 && accepted < accepts_per_turn; ++accepted) error = accept_one();
-  if (error == 0 || error == EAGAIN) return watch_.wait(Direction::read);
+  // An accept that finds nothing still builds a socket, so asking first is cheaper.
+  for (int accepted = 0; error == 0 && accepted < accepts_per_turn; ++accepted) {
+    error = accepted == 0 || watch_.polls(POLLIN) ? accept_one() : EAGAIN;
+  }
+  if (error == 0) return wake_later();
+  if (error == EAGAIN) return watch_.wait(Direction::read);
   reached(now() + pause_when_full);
 }
 

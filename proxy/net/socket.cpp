@@ -6,15 +6,31 @@
 
 namespace retry_proxy {
 
+std::optional<int> Socket::connect_result() {
+  if (!watch_.polls(POLLOUT)) {
+    watch_.wait(Direction::write);
+    return std::nullopt;
+  }
+  int error = 0;
+  socklen_t size = sizeof error;
+  ::getsockopt(watch_.fd(), SOL_SOCKET, SO_ERROR, &error, &size);
+  return error;
+}
+
 bool Socket::may_read() {
-  if (std::exchange(drained_, false)) watch_.wait(Direction::read);
+  if (reads_left_ == 0) {
+    reads_left_ = reads_per_turn;
+    watch_.take_turns();
+  }
   return !watch_.waiting(Direction::read);
 }
 
 Io Socket::read(std::span<char> into) {
   if (!may_read()) return {IoStatus::blocked};
   const Io io = watch_.outcome(::recv(watch_.fd(), into.data(), into.size(), 0), Direction::read);
-  drained_ = io.status == IoStatus::ok && io.bytes < into.size();
+  // After a short read another would only say EAGAIN, unless a close came with the bytes.
+  if (io.status == IoStatus::ok && io.bytes < into.size() && !watch_.hung_up()) watch_.wait(Direction::read);
+  reads_left_ = watch_.waiting(Direction::read) ? reads_per_turn : reads_left_ - 1;
   return io;
 }
 
@@ -59,13 +75,8 @@ void Socket::reset_on_close() {
   ::setsockopt(watch_.fd(), SOL_SOCKET, SO_LINGER, &none, sizeof none);
 }
 
-bool Socket::polls(short events) const {
-  pollfd query{.fd = watch_.fd(), .events = events};
-  return ::poll(&query, 1, 0) > 0;
-}
+bool Socket::peer_closed() const { return watch_.polls(POLLRDHUP); }
 
-bool Socket::peer_closed() const { return polls(POLLRDHUP); }
-
-bool Socket::has_news() const { return polls(POLLIN); }
+bool Socket::has_news() const { return watch_.polls(POLLIN); }
 
 }  // namespace retry_proxy

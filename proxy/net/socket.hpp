@@ -8,9 +8,10 @@ namespace retry_proxy {
 // A connected TCP or Unix socket.
 class Socket final : public Transport {
  public:
-  Socket(EventLoop& loop, Descriptor descriptor) : watch_(loop, std::move(descriptor)) {}
+  Socket(EventLoop& loop, Descriptor descriptor) : watch_(loop.watches(), std::move(descriptor)) {}
 
   void set_task(Task* task) override { watch_.set_task(task); }
+  bool may_read() override;
   Io read(std::span<char> into) override;
   Io write(std::string_view first, std::string_view second) override;
   bool shutdown_write() override;
@@ -19,17 +20,19 @@ class Socket final : public Transport {
   bool has_news() const override;
   Socket* plain_socket() override { return this; }
 
+  // For a connect that was begun: nothing until it is over, then zero or the error.
+  std::optional<int> connect_result();
+
   // Move bytes to and from a pipe inside the kernel.
   Io splice_to(int pipe, std::size_t most);
   Io splice_from(int pipe, std::size_t count);
 
  private:
-  bool may_read();
-  bool polls(short events) const;
+  // However fast a peer sends, the other sockets get their turn.
+  static constexpr int reads_per_turn = 16;
 
   Watch watch_;
-  // The last read came up short, so another would only say EAGAIN.
-  bool drained_ = false;
+  int reads_left_ = reads_per_turn;
 };
 
 }  // namespace retry_proxy

@@ -80,6 +80,7 @@ class Loop {
 
   void run_due_tasks();
   void run_deferred_tasks();
+  bool has_deferred_tasks() const { return !deferred_.empty(); }
   TimePoint next_alarm() const { return alarms_.empty() ? never : alarms_.begin()->alarm_; }
 
  private:

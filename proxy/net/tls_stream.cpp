@@ -132,6 +132,11 @@ bool TlsStream::chose_http2() const {
   return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
 }
 
+bool TlsStream::may_read() {
+  return read_status_ != IoStatus::ok || SSL_has_pending(ssl_) == 1 || SSL_is_init_finished(ssl_) == 0 ||
+         socket_->may_read();
+}
+
 Io TlsStream::read(std::span<char> into) {
   std::size_t total = 0;
   while (read_status_ == IoStatus::ok && total < into.size() && (total == 0 || SSL_has_pending(ssl_) == 1)) {

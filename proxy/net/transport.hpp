@@ -30,6 +30,8 @@ class Transport {
   virtual ~Transport() = default;
 
   virtual void set_task(Task* task) = 0;
+  // False: read() would say `blocked`, and the task will be woken. Costs no buffer and no read.
+  virtual bool may_read() = 0;
   virtual Io read(std::span<char> into) = 0;
   // Reports the bytes taken whatever the status. The rest must be the next bytes offered.
   virtual Io write(std::string_view first, std::string_view second) = 0;

@@ -9,10 +9,14 @@ constexpr std::size_t direct_write = 8 << 10;
 
 }  // namespace
 
-IoStatus Wire::fill() {
+IoStatus Wire::fill(std::size_t most) {
   if (read_status_ != IoStatus::ok) return read_status_;
-  const Io io = transport_->read(input_.prepare(least_read));
-  input_.commit(io.bytes);
+  Io io{IoStatus::blocked};
+  if (transport_->may_read()) {
+    const std::span<char> room = input_.prepare(least_read);
+    io = transport_->read(room.first(std::min(most, room.size())));
+    input_.commit(io.bytes);
+  }
   if (io.status != IoStatus::ok) input_.shrink();
   if (io.status != IoStatus::blocked) read_status_ = io.status;
   return io.status;
@@ -40,6 +44,7 @@ Pipe* Wire::pipe() {
 void Wire::end_output() { ending_ = true; }
 
 void Wire::flush() {
+  if (input_.empty()) input_.shrink();
   if (backlog() == 0) return;
   send({});
   output_.shrink();

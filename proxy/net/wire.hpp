@@ -17,7 +17,7 @@ class Wire {
   ByteQueue& input() { return input_; }
 
   // Reads once into input(). An end or a failure is reported again on each later call.
-  IoStatus fill();
+  IoStatus fill(std::size_t most = SIZE_MAX);
   IoStatus read_status() const { return read_status_; }
   // Reads into another wire's pipe, bypassing input(). Nothing if that is not possible now.
   std::optional<Io> fill(Pipe& pipe, std::size_t most);

@@ -24,7 +24,7 @@ void PooledWire::shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Du
   self.wire_.transport().set_task(&self);
   self.pool_.awaiting_room_.wake_first();
   shelf.push_back(std::move(connection));
-  self.run();
+  self.wake();
 }
 
 std::unique_ptr<PooledWire> PooledWire::take(Shelf& shelf, bool check_alive) {

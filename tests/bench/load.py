@@ -1,7 +1,10 @@
 """Load from wrk and h2load, with every reply checked."""
 
 import re
+import signal
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,13 +32,31 @@ class Load:
     http2: bool = False
 
 
+SLICE_SECONDS = 0.05
+ONE_AT_A_TIME = ThreadPoolExecutor(max_workers=1)
+
+
+def run_for_a_slice(tool: subprocess.Popen[str]) -> None:
+    tool.send_signal(signal.SIGCONT)
+    time.sleep(SLICE_SECONDS)
+    tool.send_signal(signal.SIGSTOP)
+
+
 def run_tool(command: list[str], load: Load, port: int, *script_arguments: str) -> str:
     headers = [word for header in HEADERS + load.headers for word in ("-H", header)]
-    done = subprocess.run([*command, *headers, f"http://127.0.0.1:{port}{load.path}", *script_arguments],
-                          capture_output=True, text=True)
-    if done.returncode != 0:
-        raise BenchError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
+    command = [*command, *headers, f"http://127.0.0.1:{port}{load.path}", *script_arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as tool:
+        try:
+            # A shared machine's speed changes from one second to the next, so loads take short turns.
+            tool.send_signal(signal.SIGSTOP)
+            while tool.poll() is None:
+                ONE_AT_A_TIME.submit(run_for_a_slice, tool).result()
+        finally:
+            tool.kill()
+        output = tool.communicate()[0]
+    if tool.returncode != 0:
+        raise BenchError(f"{command[0]} failed:\n{output}")
+    return output
 
 
 def run_wrk(load: Load, port: int, seconds: int) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Interleaved rounds, so that a change in the machine's speed falls on every proxy alike."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TypeVar
@@ -30,8 +31,12 @@ class Bench:
             for index in range(len(items)):
                 yield items[(round_number + index) % len(items)]
 
-    def compare(self, proxies: Sequence[Proxy], *variants: tuple[Job, Sampler]) -> list[Samples]:
-        """Starts each proxy once for each variant, warms it up, and returns each variant's samples."""
+    def compare(self, proxies: Sequence[Proxy], *variants: tuple[Job, Sampler],
+                sliced: bool = True) -> list[Samples]:
+        """Starts each proxy once for each variant, warms it up, and returns each variant's samples.
+
+        Sliced samplers run together, since their loads take turns by themselves.
+        """
         results: list[Samples] = [{} for _ in variants]
         with ExitStack() as stack:
             entrants = []
@@ -40,6 +45,14 @@ class Bench:
                     server = stack.enter_context(proxy.serving(job))
                     sample(server, 1)
                     entrants.append((server, sample, samples.setdefault(proxy.name, [])))
-            for server, sample, values in self.turns(entrants):
-                values.append(sample(server, self.seconds))
+            if not sliced:
+                for server, sample, values in self.turns(entrants):
+                    values.append(sample(server, self.seconds))
+                return results
+            threads = stack.enter_context(ThreadPoolExecutor(len(entrants)))
+            for _ in range(self.rounds):
+                running = [(values, threads.submit(sample, server, self.seconds * len(entrants)))
+                           for server, sample, values in entrants]
+                for values, result in running:
+                    values.append(result.result())
         return results

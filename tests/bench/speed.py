@@ -31,9 +31,10 @@ def against_peers(bench: Bench, label: str, job: Job, sampler: Sampler,
     return [Row(label, "µs", samples, Target(limit, of, [samples.get(peer.name) for peer in peers]))]
 
 
-def against_itself(bench: Bench, limit: float, variants: dict[str, tuple[Job, Sampler]]) -> list[Row]:
+def against_itself(bench: Bench, limit: float, variants: dict[str, tuple[Job, Sampler]],
+                   sliced: bool = True) -> list[Row]:
     base_label, label = variants
-    base, samples = bench.compare(bench.ours(), *variants.values())
+    base, samples = bench.compare(bench.ours(), *variants.values(), sliced=sliced)
     target = Target(limit, "the row above", [base.get(OURS)])
     return [Row(base_label, "µs", base), Row(label, "µs", samples, target)]
 
@@ -129,4 +130,4 @@ def connections(bench: Bench) -> list[Row]:
         return (Job(bench.origin.port),
                 lambda server, seconds: asyncio.run(cpu_over_connections(server, count, seconds)))
     return against_itself(bench, 1.1, {"CPU: 1,000 connections": over(1000),
-                                       "CPU: 10,000 connections": over(10_000)})
+                                       "CPU: 10,000 connections": over(10_000)}, sliced=False)
