@@ -14,7 +14,7 @@ namespace retry_proxy::config {
 
 // A TCP address, or a Unix socket if unix_path is set.
 struct Address {
-  std::string host;  // a name or an IP address without brackets; empty: all interfaces
+  std::string host;        // a name or an IP address without brackets; empty: all interfaces
   std::uint16_t port = 0;  // to listen on, 0 lets the system pick
   std::string unix_path;
 

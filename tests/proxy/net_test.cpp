@@ -65,7 +65,11 @@ TEST_CASE("a name is looked up once for all who wait, kept 5 s, and a slow refre
   WaitList::Place place(task);
   const auto answer = [&] {
     may_answer->release();
-    for (const int before = answers; answers == before; std::this_thread::yield()) loop.settle();
+    const int before = answers;
+    while (answers == before) {
+      std::this_thread::yield();
+      loop.settle();
+    }
   };
 
   CHECK_FALSE(cache.is_current(place, loop.now(), false));
