@@ -28,6 +28,8 @@ if(RETRY_PROXY_SANITIZE)
   add_compile_options(-fsanitize=${RETRY_PROXY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # This check needs a pipe, and so fails the tests that use up every descriptor.
   add_compile_options(-fno-sanitize=vptr)
+  # ThreadSanitizer cannot see the fences in Asio, and GCC says so.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${RETRY_PROXY_SANITIZE})
 endif()

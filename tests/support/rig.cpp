@@ -16,13 +16,13 @@ config::Config load(const std::string& yaml) {
   return std::move(*loaded.config);
 }
 
+}  // namespace
+
 struct Conversation {
   Client client;
   FakeClientStream stream{client};
   std::optional<Exchange> exchange;
 };
-
-}  // namespace
 
 struct Rig::Parts {
   Parts(const std::string& yaml, ReplayUsage& replay)
