@@ -6,7 +6,8 @@ groups:
         # A 404 (not_retryable) and a client that left say nothing about the upstream's health.
         expr: |
           sum by (job, route) (rate(retry_proxy_gave_up_total{reason!~"not_retryable|client_gone"}[5m]))
-            / sum by (job, route) (rate(retry_proxy_requests_total[5m])) > 0.05
+            / sum by (job, route) (rate(retry_proxy_requests_total[5m])
+              or rate(retry_proxy_fallbacks_total{kind="continue"}[5m])) > 0.05
         for: 5m
         labels: {severity: critical}
         annotations:

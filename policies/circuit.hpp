@@ -73,6 +73,8 @@ class Circuit {
   std::vector<Release> release(TimePoint now);
   // When time alone can next let a held request go.
   TimePoint next_release() const;
+  // The end of the timeout or of a hinted pause.
+  TimePoint open_until() const;
 
   // While this has a value, admit() would grant that permit and only a failure's report would change
   // anything, so callers may skip every other call.
@@ -93,7 +95,6 @@ class Circuit {
   void count_failure(const RequestId& id, bool own_fault, TimePoint now);
   void extend_streak(const RequestId& id);
 
-  TimePoint open_until() const;
   TimePoint next_turn() const;
   bool wants_second_opinion() const;
   bool may_go(const RequestId& id, TimePoint now) const;

@@ -4,6 +4,7 @@ namespace retry_proxy {
 namespace {
 
 constexpr int heads_per_turn = 16;
+constexpr int most_interim_heads = 16;
 // A gRPC client may wait for the response's head before it sends more, so the head cannot be held for long.
 constexpr Duration grpc_patience{1'000};
 constexpr Duration grpc_patience_while_streaming{100};
@@ -31,7 +32,7 @@ void Attempt::connect(bool fresh) {
   state_ = State::connecting;
 }
 
-bool Attempt::poll() {
+bool Attempt::poll_until(TimePoint deadline) {
   while (true) {
     const State before = state_;
     switch (state_) {
@@ -41,7 +42,9 @@ bool Attempt::poll() {
       case State::answered:
       case State::failed: return true;
     }
-    if (state_ == before) return false;
+    if (state_ != before) continue;
+    if (!context_.task.reached(deadline)) return false;
+    fail({Fault::attempt_timeout, "the deadline has passed"});
   }
 }
 
@@ -70,6 +73,7 @@ Pump::State Attempt::continue_upload() {
 }
 
 void Attempt::poll_head() {
+  awaited_client_ = false;
   const Pump::State upload = continue_upload();
   // The exchange answers a client whose own body broke.
   if (context_.body.is_broken()) return;
@@ -80,13 +84,7 @@ void Attempt::poll_head() {
     switch (stream_->read_head()) {
       case HeadStatus::pending: return check_timeouts(upload);
       case HeadStatus::failed: return on_stream_failure();
-      case HeadStatus::interim:
-        // The proxy says "100 Continue" itself. The others are hints, which a slow client can do without.
-        if (stream_->response().status != 100 && context_.client.backlog() == 0 && plan_.range == nullptr) {
-          context_.client.send_interim(stream_->response());
-          context_.client.flush();
-        }
-        continue;
+      case HeadStatus::interim: forward_interim(stream_->response()); continue;
       case HeadStatus::final:
         response_.head = std::move(stream_->response());
         response_.is_grpc = context_.is_grpc;
@@ -100,17 +98,23 @@ void Attempt::poll_head() {
   check_timeouts(upload);
 }
 
+// The proxy says "100 Continue" itself. The others are hints, which can be done without.
+void Attempt::forward_interim(const ResponseHead& head) {
+  if (head.status == 100 || plan_.range != nullptr || interim_heads_ == most_interim_heads) return;
+  ++interim_heads_;
+  context_.client.send_interim(head);
+  context_.client.flush();
+}
+
 void Attempt::check_timeouts(Pump::State upload) {
+  awaited_client_ = upload == Pump::State::awaiting_source;
   const auto has_passed = [this](Timeout timeout) {
     return context_.task.reached(expiry(upload_.last_progress(), timeout));
   };
   const config::Timeouts& timeouts = route().timeouts;
   if (upload != Pump::State::awaiting_source && has_passed(timeouts.attempt))
     return fail({Fault::attempt_timeout});
-  if (upload != Pump::State::done && has_passed(timeouts.idle)) {
-    client_stalled_ = upload == Pump::State::awaiting_source;
-    fail({Fault::idle_timeout});
-  }
+  if (upload != Pump::State::done && has_passed(timeouts.idle)) fail({Fault::idle_timeout});
 }
 
 void Attempt::on_stream_failure() {
@@ -137,7 +141,7 @@ void Attempt::poll_held_body() {
   if (held == HeldResponse::State::cut) return fail(stream_->failure());
 
   outcome_ = response_.assess(route().retry);
-  rewrite_location(response_.head.fields, context_.request, route(), endpoint());
+  rewrite_location(response_.head.fields, context_.request, destination_, endpoint());
   // HTTP/1.1 has room for trailers only after a body of unstated length.
   if (!response_.trailers.empty()) response_.head.content_length.reset();
   if (response_.ended && (uploaded || response_.head.status >= 300)) stream_.reset();

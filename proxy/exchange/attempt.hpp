@@ -18,18 +18,17 @@ class Attempt final : public Answer {
 
   Attempt(Context& context, const Destination& destination, const Plan& plan);
 
-  // True once there is an outcome.
-  bool poll();
-  // Ends it with this failure.
-  void fail(Failure failure);
+  // True once there is an outcome, which is a timeout at the deadline.
+  bool poll_until(TimePoint deadline);
 
   const Outcome& outcome() const { return outcome_; }
   int number() const { return plan_.number; }
   bool has_response() const { return state_ == State::answered; }
   // Nothing is open, and the response is small enough to keep through a wait.
   bool is_cheap_to_keep() const { return !stream_ && response_.bytes.size() <= (4 << 10); }
-  // The attempt ended because the client stopped sending its body.
-  bool client_stalled() const { return client_stalled_; }
+  // When it failed, it was waiting for the client to send more of its body.
+  bool awaited_client() const { return awaited_client_; }
+  bool client_stalled() const { return awaited_client_ && failure_.fault == Fault::idle_timeout; }
   void fill_in(AttemptNote& note) const;
 
   ResponseHead& head() override { return response_.head; }
@@ -46,8 +45,10 @@ class Attempt final : public Answer {
   void connect(bool fresh);
   void poll_lease();
   void poll_head();
+  void forward_interim(const ResponseHead& head);
   void check_timeouts(Pump::State upload);
   void on_stream_failure();
+  void fail(Failure failure);
   void poll_held_body();
   const config::Route& route() const { return destination_.route.settings; }
   const config::Endpoint& endpoint() const { return destination_.upstream.endpoints[endpoint_]; }
@@ -65,8 +66,9 @@ class Attempt final : public Answer {
   HeldResponse response_;
   Failure failure_;
   Outcome outcome_;
+  int interim_heads_ = 0;
   bool gave_held_bytes_ = false;
-  bool client_stalled_ = false;
+  bool awaited_client_ = false;
 };
 
 }  // namespace retry_proxy

@@ -65,6 +65,7 @@ void Exchange::choose_route() {
 void Exchange::enter_route(std::size_t index) {
   route_ = &table_->routes[index];
   context_.record.route = route_->settings.name;
+  context_.record.stop.reset();
   retrier_.emplace(context_, *route_);
   state_ = State::retrying;
 }
@@ -199,11 +200,12 @@ void Exchange::check_client() {
   const Presence presence = context_.client.presence();
   if (presence == Presence::gone) return abandon(Stop::client_gone);
   if (!relay_ && context_.body.is_broken()) {
+    give_up(Stop::not_retryable);
     return answer_with(problem_of(Refusal{400, "the request's body is malformed or cut short"}));
   }
   if (reached(context_.surroundings.drain_deadline)) {
     if (relay_) return abandon(Stop::draining);
-    context_.record.stop = Stop::draining;
+    give_up(Stop::draining);
     return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
   }
   if (presence == Presence::half_closed && !(relay_ && (relay_->is_tunnel() || relay_->awaits_client()))) {
@@ -220,11 +222,16 @@ void Exchange::break_off(std::string why) {
   finish();
 }
 
-void Exchange::abandon(Stop reason) {
-  if (!context_.record.stop && route_ != nullptr) {
+// For an end that the retrier did not decide.
+void Exchange::give_up(Stop reason) {
+  if (context_.record.stop) return;
+  context_.record.stop = reason;
+  if (!relay_)
     route_->counters.update([reason](RouteCounts& counts) { counts.gave_up.add(name_of(reason)); });
-  }
-  context_.record.stop = context_.record.stop.value_or(reason);
+}
+
+void Exchange::abandon(Stop reason) {
+  give_up(reason);
   finish();
 }
 

@@ -31,6 +31,7 @@ class Exchange final : public Task {
   void after_resuming();
   void check_client();
   void break_off(std::string why);
+  void give_up(Stop reason);
   void abandon(Stop reason);
   void finish();
 

@@ -19,12 +19,16 @@ class ResponseFallback final : public Fallback {
 class UpstreamFallback final : public Fallback {
  public:
   UpstreamFallback(Context& context, const Destination& destination, const Attempt::Plan& plan)
-      : attempt_(std::make_unique<Attempt>(context, destination, plan)) {
+      :  // Its own timeouts.total, or it could never stand in for attempts that ran out of time.
+        deadline_(Deadlines(context.request, context.record.began, destination.route.settings.timeouts,
+                            context.task.now())
+                      .for_attempts()),
+        attempt_(std::make_unique<Attempt>(context, destination, plan)) {
     kind = "upstream";
   }
 
   bool poll() override {
-    if (!attempt_->poll()) return false;
+    if (!attempt_->poll_until(deadline_)) return false;
     if (!attempt_->outcome().failed) {
       answer = std::move(attempt_);
     } else {
@@ -35,6 +39,7 @@ class UpstreamFallback final : public Fallback {
   }
 
  private:
+  TimePoint deadline_;
   std::unique_ptr<Attempt> attempt_;
 };
 

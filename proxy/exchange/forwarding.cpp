@@ -54,26 +54,33 @@ bool is_own_origin(const config::Route& route, const config::Endpoint& endpoint)
   });
 }
 
-void apply_edits(RequestHead& head, const std::vector<config::HeaderEdit>& edits) {
+void apply_edits(Fields& fields, const std::vector<config::HeaderEdit>& edits) {
   for (const auto& [name, value] : edits) {
-    if (!value) {
-      head.fields.remove(name);
-    } else if (iequals(name, "Host")) {
-      head.authority = *value;
-    } else {
-      head.fields.set(name, *value);
-    }
+    fields.remove(name);
+    if (value && !iequals(name, "Host")) fields.add(name, *value);
   }
 }
 
-// Removes "scheme://authority" from the front of a URL if it is the endpoint's.
-bool strip_origin(std::string_view& url, const config::Endpoint& endpoint) {
-  const std::string_view scheme = endpoint.tls ? "https://" : "http://";
+const config::HeaderEdit* find_edit(const config::Upstream& upstream, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(upstream.headers, [name](const auto& edit) { return iequals(edit.name, name); });
+  return found == upstream.headers.end() ? nullptr : &*found;
+}
+
+const std::string& authority_to_send(const RequestHead& request, const config::Upstream& upstream,
+                                     const config::Endpoint& endpoint) {
+  if (const auto* edit = find_edit(upstream, "Host"); edit != nullptr && edit->value) return *edit->value;
+  return upstream.preserve_host && !request.authority.empty() ? request.authority : endpoint.authority;
+}
+
+// Removes "scheme://authority" from the front of a URL if it is this one.
+bool strip_origin(std::string_view& url, bool tls, const std::string& own_authority) {
+  const std::string_view scheme = tls ? "https://" : "http://";
   if (!istarts_with(url, scheme)) return false;
   const std::size_t end = std::min(url.find_first_of("/?#", scheme.size()), url.size());
   const std::string_view authority = url.substr(scheme.size(), end - scheme.size());
-  const std::string with_port = endpoint.authority + (endpoint.tls ? ":443" : ":80");
-  if (!iequals(authority, endpoint.authority) && !iequals(authority, with_port)) return false;
+  const std::string with_port = own_authority + (tls ? ":443" : ":80");
+  if (!iequals(authority, own_authority) && !iequals(authority, with_port)) return false;
   url.remove_prefix(end);
   return true;
 }
@@ -90,8 +97,7 @@ RequestHead upstream_request(const Context& context, const Destination& destinat
   head.method = request.method;
   head.target =
       request.target == "*" ? "*" : rebased(request.target, stripped_prefix(route), endpoint.base_path);
-  head.authority =
-      upstream.preserve_host && !request.authority.empty() ? request.authority : endpoint.authority;
+  head.authority = authority_to_send(request, upstream, endpoint);
   head.secure = endpoint.tls;
   head.upgrade = request.upgrade;
   head.has_body = request.has_body;
@@ -112,26 +118,34 @@ RequestHead upstream_request(const Context& context, const Destination& destinat
   fields.add("Via", std::string(request.version).append(" ").append(context.surroundings.via_name));
   if (attempt > 1) fields.set("X-Retry-Attempt", std::to_string(attempt));
   if (!endpoint.authorization.empty()) fields.set("Authorization", endpoint.authorization);
-  apply_edits(head, upstream.headers);
+  apply_edits(fields, upstream.headers);
   return head;
 }
 
-void rewrite_location(Fields& response, const RequestHead& request, const config::Route& route,
+void rewrite_location(Fields& response, const RequestHead& request, const Destination& destination,
                       const config::Endpoint& endpoint) {
   const auto location = response.find("Location");
   if (!location) return;
   std::string_view target = *location;
   const bool is_path = target.starts_with('/') && !target.starts_with("//");
-  if (!is_path && !strip_origin(target, endpoint)) return;
+  if (!is_path && !strip_origin(target, endpoint.tls, endpoint.authority) &&
+      !strip_origin(target, endpoint.tls, authority_to_send(request, destination.upstream, endpoint))) {
+    return;
+  }
   if (!is_under(target.substr(0, target.find_first_of("?#")), endpoint.base_path)) return;
 
-  std::string turned = rebased(target, endpoint.base_path, stripped_prefix(route));
+  std::string turned = rebased(target, endpoint.base_path, stripped_prefix(destination.route.settings));
   // A path that now begins "//" would be read as another host.
   if (!request.authority.empty() && (!is_path || turned.starts_with("//"))) {
     const bool secure = request.secure || request.fields.find("X-Forwarded-Proto") == "https";
     turned = (secure ? "https://" : "http://") + request.authority + turned;
   }
   if (!turned.starts_with("//")) response.set("Location", turned);
+}
+
+bool carries_idempotency_key(const config::Route& route, const RequestHead& request) {
+  return !request.fields.find("Idempotency-Key").value_or("").empty() &&
+         (!route.upstream || find_edit(*route.upstream, "Idempotency-Key") == nullptr);
 }
 
 bool has_looped(const Context& context) {

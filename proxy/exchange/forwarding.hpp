@@ -16,8 +16,11 @@ RequestHead upstream_request(const Context& context, const Destination& destinat
                              const config::Endpoint& endpoint, int attempt);
 
 // Turns a Location that points at the upstream to point at the proxy.
-void rewrite_location(Fields& response, const RequestHead& request, const config::Route& route,
+void rewrite_location(Fields& response, const RequestHead& request, const Destination& destination,
                       const config::Endpoint& endpoint);
+
+// An Idempotency-Key counts only if it reaches the upstream.
+bool carries_idempotency_key(const config::Route& route, const RequestHead& request);
 
 // Whether the request has been through this process before.
 bool has_looped(const Context& context);

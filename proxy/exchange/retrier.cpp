@@ -8,9 +8,8 @@ Retrier::Retrier(Context& context, const Route& route)
     : context_(context),
       route_(route),
       policy_(route.settings.retry),
-      always_resendable_(
-          may_always_resend(policy_, context.request.method,
-                            !context.request.fields.find("Idempotency-Key").value_or("").empty())),
+      always_resendable_(may_always_resend(policy_, context.request.method,
+                                           carries_idempotency_key(route.settings, context.request))),
       deadlines_(context.request, context.record.began, route.settings.timeouts, context.task.now()),
       run_(policy_, always_resendable_, deadlines_.for_waits()),
       gate_(route.circuit, context.task, {context.record.began, reinterpret_cast<std::uintptr_t>(this)}) {
@@ -64,7 +63,10 @@ void Retrier::poll_hold() {
   context_.body.read_ahead(task);
   if (context_.client.presence() != Presence::present) return stop(Stop::client_gone);
   if (task.reached(std::min(hold_ends_, deadlines_.for_waits()))) return stop(Stop::circuit_open);
-  if (task.reached(context_.surroundings.drain_deadline)) return stop(Stop::draining);
+  const TimePoint drain_deadline = context_.surroundings.drain_deadline;
+  if (task.reached(drain_deadline) || (drain_deadline != never && gate_.open_until() > drain_deadline)) {
+    stop(Stop::draining);
+  }
 }
 
 void Retrier::start_attempt(bool hedge) {
@@ -80,26 +82,31 @@ void Retrier::start_attempt(bool hedge) {
 }
 
 void Retrier::poll_attempts() {
-  const bool out_of_time = context_.task.reached(deadlines_.for_attempts());
   for (auto racer = racing_.begin(); racer != racing_.end();) {
-    if (!(*racer)->poll()) {
-      if (!out_of_time) {
-        ++racer;
-        continue;
-      }
-      (*racer)->fail({Fault::attempt_timeout, "the deadline has passed"});
+    if (!(*racer)->poll_until(deadlines_.for_attempts())) {
+      ++racer;
+      continue;
     }
     std::unique_ptr<Attempt> attempt = std::move(*racer);
     racer = racing_.erase(racer);
     const bool is_decisive = attempt->has_response() && !attempt->outcome().retryable;
     if (is_decisive || racing_.empty()) return conclude(std::move(attempt));
-    // Its rival may yet succeed, and after a failure more tries belong to the backoff.
-    account_for(*attempt, attempt->outcome().label);
-    if (attempt->outcome().hint) report_to_circuit(*attempt);
-    run_.count_raced_attempt();
-    next_at_ = never;
+    set_aside(*attempt);
   }
   hedge_when_due();
+}
+
+// A racer has failed while its rival may yet succeed. What the upstream told it still binds a later retry.
+void Retrier::set_aside(const Attempt& attempt) {
+  const Outcome& outcome = attempt.outcome();
+  account_for(attempt, outcome.label);
+  run_.count_raced_attempt();
+  ++failures_;
+  next_at_ = never;  // after a failure, more tries belong to the backoff
+  rival_vetoed_ = rival_vetoed_ || outcome.vetoed;
+  if (!outcome.hint) return;
+  rival_hint_ends_ = std::max(rival_hint_ends_, context_.task.now() + *outcome.hint);
+  report_to_circuit(attempt);
 }
 
 void Retrier::hedge_when_due() {
@@ -140,7 +147,7 @@ bool Retrier::report_to_circuit(const Attempt& attempt) {
   using Kind = AttemptReport::Kind;
   const Outcome& outcome = attempt.outcome();
   // One impatient or slow client must not open the circuit for all.
-  const bool clients_doing = attempt.client_stalled() || context_.task.now() >= deadlines_.grpc;
+  const bool clients_doing = attempt.awaited_client() || context_.task.now() >= deadlines_.grpc;
   if (!attempt.has_response() && (clients_doing || !outcome.retryable))
     return gate_.report({Kind::abandoned});
   if (!outcome.retryable) return gate_.report({Kind::success});
@@ -151,6 +158,12 @@ bool Retrier::report_to_circuit(const Attempt& attempt) {
 
 void Retrier::decide(bool was_probe, AttemptNote& note) {
   ++failures_;
+  Outcome& outcome = result_.outcome;
+  outcome.vetoed = outcome.vetoed || rival_vetoed_;
+  if (const TimePoint now = context_.task.now(); rival_hint_ends_ > now) {
+    outcome.hint =
+        std::max(outcome.hint.value_or(Duration{0}), std::chrono::ceil<Duration>(rival_hint_ends_ - now));
+  }
   const Circumstances circumstances{
       .now = context_.task.loop().exact_now(),
       .body_replayable = context_.body.can_resend(result_.outcome.reach != Reach::not_sent),
@@ -220,7 +233,7 @@ AttemptNote& Retrier::account_for(const Attempt& attempt, std::string_view outco
 }
 
 bool Retrier::may_send_elsewhere() const {
-  return run_.may_resend(result_.outcome) &&
+  return context_.task.now() < deadlines_.grpc && run_.may_resend(result_.outcome) &&
          context_.body.can_resend(result_.outcome.reach != Reach::not_sent);
 }
 

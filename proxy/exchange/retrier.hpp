@@ -23,7 +23,7 @@ class Retrier {
   bool poll();
   Result& result() { return result_; }
   bool is_always_resendable() const { return always_resendable_; }
-  // Whether the request may go to some other place without a double effect.
+  // Whether the request may go to some other place: with no double effect, and to a client that still waits.
   bool may_send_elsewhere() const;
   // Takes a download that broke as one more failed attempt, and goes on, asking for the rest with these
   // fields.
@@ -36,6 +36,7 @@ class Retrier {
   void poll_hold();
   void start_attempt(bool hedge);
   void poll_attempts();
+  void set_aside(const Attempt& attempt);
   void hedge_when_due();
   void conclude(std::unique_ptr<Attempt> attempt);
   bool report_to_circuit(const Attempt& attempt);
@@ -61,7 +62,9 @@ class Retrier {
   TimePoint next_at_ = never;  // the next hedge, or the end of the wait
   TimePoint held_since_ = never;
   TimePoint hold_ends_ = never;
+  TimePoint rival_hint_ends_;
   int failures_ = 0;
+  bool rival_vetoed_ = false;
 };
 
 }  // namespace retry_proxy

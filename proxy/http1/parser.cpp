@@ -59,7 +59,7 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
 
   std::optional<Refusal> finish_head(HopFacts& hop) override {
     // Beast would take an unknown coding for "no body", and leave the body to be read as the next message.
-    if (codings_ > 0 && (!this->chunked() || version_ < 11))
+    if (codings_ > 0 && (!this->chunked() || !ends_in_chunked_ || version_ < 11))
       return Refusal{400, "the body's framing is ambiguous"};
     if (codings_ > 1) return Refusal{501, "no transfer coding but chunked is supported"};
     if (const auto length = this->content_length()) head_.content_length = *length;
@@ -76,7 +76,7 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
     if (id == http::field::connection) note_connection_options(value);
     if (id == http::field::keep_alive) note_keep_alive(value);
     if (id == http::field::upgrade) head_.upgrade = value;
-    if (id == http::field::transfer_encoding) codings_ += 1 + std::ranges::count(value, ',');
+    if (id == http::field::transfer_encoding) note_codings(value);
     if (!is_hop_by_hop(name)) head_.fields.add(name, value);
   }
 
@@ -88,6 +88,13 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
       const std::string_view option = next_item(list);
       if (!is_hop_by_hop(option) && !iequals(option, "close")) connection_fields_.append(option).append(",");
     }
+  }
+
+  void note_codings(std::string_view list) {
+    do {
+      ends_in_chunked_ = iequals(next_item(list), "chunked");
+      ++codings_;
+    } while (!list.empty());
   }
 
   void note_keep_alive(std::string_view list) {
@@ -120,7 +127,8 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
   Head& head_;
   std::string connection_fields_;
   Timeout keep_alive_timeout_;
-  std::ptrdiff_t codings_ = 0;
+  int codings_ = 0;
+  bool ends_in_chunked_ = false;
 };
 
 class RequestGrammar final : public BeastGrammar<true> {

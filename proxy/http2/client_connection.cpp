@@ -31,8 +31,9 @@ class ClientConnection final : public Session {
 
  private:
   void on_new_stream(std::int32_t id) override {
-    requests_[id] = std::make_unique<ClientRequest>(*this, id, client_, closed_);
-    new_.push_back({id, now()});
+    drop_cancelled_streams();
+    const auto& request = requests_[id] = std::make_unique<ClientRequest>(*this, id, client_, closed_);
+    new_.push_back({id, request.get(), now()});
   }
 
   void on_frame(const nghttp2_frame& frame) override {
@@ -43,11 +44,17 @@ class ClientConnection final : public Session {
 
   // Only after a whole read, so a stream that was opened and reset within it costs no attempt.
   void dispatch_new_requests() {
+    drop_cancelled_streams();
     std::erase_if(new_, [this](const NewStream& stream) {
-      ClientRequest& request = *requests_.at(stream.id);
-      if (request.is_cancelled()) return requests_.erase(stream.id) > 0;
-      if (stream.has_head) request.dispatch(owner_.service());
+      if (stream.has_head) stream.request->dispatch(owner_.service());
       return stream.has_head;
+    });
+  }
+
+  // They no longer count against the limit on streams, so their heads must not pile up.
+  void drop_cancelled_streams() {
+    std::erase_if(new_, [this](const NewStream& stream) {
+      return stream.request->is_cancelled() && requests_.erase(stream.id) > 0;
     });
   }
 
@@ -82,6 +89,7 @@ class ClientConnection final : public Session {
 
   struct NewStream {
     std::int32_t id;
+    ClientRequest* request;
     TimePoint began;
     bool has_head = false;
   };

@@ -10,6 +10,8 @@ namespace {
 // What a stream whose reader is waiting can make us hold.
 constexpr std::uint32_t stream_window = 256 << 10;
 constexpr std::int32_t connection_window = 16 << 20;
+// A peer that provokes frames and never reads them would otherwise fill the memory.
+constexpr std::size_t most_queued_frames = 8 * max_concurrent_streams;
 
 std::uint8_t* bytes_of(std::string_view text) {
   return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
@@ -158,7 +160,9 @@ bool Session::transfer() {
 bool Session::receive() {
   while (true) {
     const std::string_view bytes = wire_->input().take(wire_->input().size());
-    if (!bytes.empty() && nghttp2_session_mem_recv(handle_, bytes_of(bytes), bytes.size()) < 0) {
+    const bool malformed =
+        !bytes.empty() && nghttp2_session_mem_recv(handle_, bytes_of(bytes), bytes.size()) < 0;
+    if (malformed || nghttp2_session_get_outbound_queue_size(handle_) > most_queued_frames) {
       nghttp2_session_terminate_session(handle_, NGHTTP2_PROTOCOL_ERROR);
       return false;
     }

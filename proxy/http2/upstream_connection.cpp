@@ -44,6 +44,7 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
   }
 
   HeadStatus read_head() override {
+    if (has_bad_status_) return HeadStatus::failed;
     if (fields_too_large_ && (closed_ || !heads_.empty())) return HeadStatus::failed;
     if (heads_.empty()) return closed_ ? HeadStatus::failed : HeadStatus::pending;
     response_ = std::move(heads_.front());
@@ -55,6 +56,7 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
 
   Failure failure() const override {
     if (fields_too_large_) return {Fault::headers_too_large};
+    if (has_bad_status_) return {Fault::malformed, "the status is under 100"};
     if (close_error_ == NGHTTP2_REFUSED_STREAM && !heard_anything_) {
       return {.fault = Fault::stream_refused, .sent = false, .stale = true};
     }
@@ -77,6 +79,7 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
   }
 
   bool on_head_end() override {
+    has_bad_status_ = has_bad_status_ || (incoming_.status < 100 && !fields_too_large_);
     const bool is_final = incoming_.status >= 200;
     if (is_head_request_ || is_bodiless(incoming_.status)) incoming_.has_body = false;
     if (incoming_.status == 204) incoming_.content_length.reset();
@@ -93,6 +96,7 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
   bool reused_;
   bool is_head_request_;
   bool heard_anything_ = false;
+  bool has_bad_status_ = false;
 };
 
 UpstreamConnection::UpstreamConnection(Loop& loop, std::unique_ptr<Wire> wire, std::size_t header_limit,

@@ -16,6 +16,7 @@ class UpstreamConnection final : public Session, public std::enable_shared_from_
   // The upstream has sent its settings, so its limit on streams is known.
   bool is_ready() const { return ready_; }
   bool has_room() const;
+  bool is_unused() const { return channels_.empty(); }
   bool has_ended() const { return wire_ == nullptr; }
   const Failure& failure() const { return failure_; }
   std::unique_ptr<UpstreamStream> open(Task& task, const RequestHead& request);

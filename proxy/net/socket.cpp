@@ -25,9 +25,19 @@ bool Socket::may_read() {
   return !watch_.waiting(Direction::read);
 }
 
+Io Socket::read_outcome(ssize_t result) {
+  return result == 0 && was_reset_ ? Io{IoStatus::failed} : watch_.outcome(result, Direction::read);
+}
+
+Io Socket::write_outcome(ssize_t result) {
+  // The kernel reports a reset once. If a write takes it, reads would see an orderly end.
+  if (result < 0 && errno != EAGAIN && errno != EPIPE) was_reset_ = true;
+  return watch_.outcome(result, Direction::write);
+}
+
 Io Socket::read(std::span<char> into) {
   if (!may_read()) return {IoStatus::blocked};
-  const Io io = watch_.outcome(::recv(watch_.fd(), into.data(), into.size(), 0), Direction::read);
+  const Io io = read_outcome(::recv(watch_.fd(), into.data(), into.size(), 0));
   // After a short read another would only say EAGAIN, unless a close came with the bytes.
   if (io.status == IoStatus::ok && io.bytes < into.size() && !watch_.hung_up()) watch_.wait(Direction::read);
   reads_left_ = watch_.waiting(Direction::read) ? reads_per_turn : reads_left_ - 1;
@@ -45,7 +55,7 @@ Io Socket::write(std::string_view first, std::string_view second) {
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
     result = ::sendmsg(watch_.fd(), &message, MSG_NOSIGNAL);
   }
-  Io io = watch_.outcome(result, Direction::write);
+  Io io = write_outcome(result);
   if (io.status == IoStatus::ok && io.bytes < first.size() + second.size()) {
     watch_.wait(Direction::write);
     io.status = IoStatus::blocked;
@@ -55,14 +65,12 @@ Io Socket::write(std::string_view first, std::string_view second) {
 
 Io Socket::splice_to(int pipe, std::size_t most) {
   if (!may_read()) return {IoStatus::blocked};
-  return watch_.outcome(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK),
-                        Direction::read);
+  return read_outcome(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK));
 }
 
 Io Socket::splice_from(int pipe, std::size_t count) {
   if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
-  return watch_.outcome(::splice(pipe, nullptr, watch_.fd(), nullptr, count, SPLICE_F_NONBLOCK),
-                        Direction::write);
+  return write_outcome(::splice(pipe, nullptr, watch_.fd(), nullptr, count, SPLICE_F_NONBLOCK));
 }
 
 bool Socket::shutdown_write() {

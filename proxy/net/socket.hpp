@@ -8,7 +8,9 @@ namespace retry_proxy {
 // A connected TCP or Unix socket.
 class Socket final : public Transport {
  public:
-  Socket(EventLoop& loop, Descriptor descriptor) : watch_(loop.watches(), std::move(descriptor)) {}
+  Socket(EventLoop& loop, Descriptor descriptor) : watch_(loop.watches(), std::move(descriptor)) {
+    watch_.wait(Direction::read);  // joining the set announces what has already arrived
+  }
 
   void set_task(Task* task) override { watch_.set_task(task); }
   bool may_read() override;
@@ -31,8 +33,12 @@ class Socket final : public Transport {
   // However fast a peer sends, the other sockets get their turn.
   static constexpr int reads_per_turn = 16;
 
+  Io read_outcome(ssize_t result);
+  Io write_outcome(ssize_t result);
+
   Watch watch_;
   int reads_left_ = reads_per_turn;
+  bool was_reset_ = false;
 };
 
 }  // namespace retry_proxy

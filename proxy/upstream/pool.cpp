@@ -14,7 +14,7 @@ PooledWire::PooledWire(Pool& pool, std::unique_ptr<Transport> transport)
 
 PooledWire::~PooledWire() {
   --pool_.wires_and_dials_;
-  pool_.awaiting_room_.wake_first();
+  pool_.announce_room();
 }
 
 void PooledWire::shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Duration idle_timeout) {
@@ -22,7 +22,7 @@ void PooledWire::shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Du
   self.shelf_ = &shelf;
   self.shelf_until_ = self.now() + idle_timeout;
   self.wire_.transport().set_task(&self);
-  self.pool_.awaiting_room_.wake_first();
+  self.pool_.announce_room();
   shelf.push_back(std::move(connection));
   self.wake();
 }
@@ -98,9 +98,19 @@ bool Pool::make_room() {
     std::erase_if(host->shared, [](const auto& connection) { return connection->has_ended(); });
     open += host->shared.size();
   }
-  return open < settings_.max_connections || std::ranges::any_of(hosts_, [](const auto& host) {
-           return PooledWire::take(host->idle, false) != nullptr;
-         });
+  const auto close_one = [](const std::shared_ptr<Host>& host) {
+    if (PooledWire::take(host->idle, false)) return true;
+    const auto unused = std::ranges::find_if(host->shared, &http2::UpstreamConnection::is_unused);
+    if (unused == host->shared.end()) return false;
+    host->shared.erase(unused);
+    return true;
+  };
+  return open < settings_.max_connections || std::ranges::any_of(hosts_, close_one);
+}
+
+void Pool::announce_room() {
+  awaiting_room_.wake_first();
+  upgrades_awaiting_room_.wake_first();
 }
 
 }  // namespace retry_proxy

@@ -75,12 +75,15 @@ class Pool {
   std::shared_ptr<Host> pick_host(Visits& visits, const std::vector<std::shared_ptr<Host>>& failed);
   // Closes an idle connection if that is what it takes.
   bool make_room();
+  void announce_room();
 
   EventLoop& loop_;
   PoolSettings settings_;
   std::size_t wires_and_dials_ = 0;
   std::size_t turn_ = 0;
   WaitList awaiting_room_;
+  // Upgrades cannot use room on a shared connection, and must not stand before those that can.
+  WaitList upgrades_awaiting_room_;
   WaitList awaiting_dial_;
   std::vector<std::shared_ptr<Host>> hosts_;
   std::optional<NameCache> names_;  // absent for an IP address or a Unix socket

@@ -39,10 +39,9 @@ class PooledCall final : public http1::UpstreamCall {
 // A dial, with its claim on the pool's room.
 class PoolLease::Connecting {
  public:
-  Connecting(PoolLease& lease, Alpn offer, TimePoint its_deadline)
+  Connecting(PoolLease& lease, Alpn offer)
       : dial(lease.pool_.loop_, lease.task_, lease.host_->address,
              lease.pool_.settings_.tls ? &*lease.pool_.settings_.tls : nullptr, offer),
-        deadline(its_deadline),
         pool_(lease.pool_),
         host_(lease.host_),
         others_wait_(offer != Alpn::http1 && !host_->is_being_dialled) {
@@ -54,11 +53,10 @@ class PoolLease::Connecting {
     --pool_.wires_and_dials_;
     if (others_wait_) host_->is_being_dialled = false;
     pool_.awaiting_dial_.wake_all();
-    pool_.awaiting_room_.wake_first();
+    pool_.announce_room();
   }
 
   Dial dial;
-  TimePoint deadline;  // for this address to accept the connection
 
  private:
   Pool& pool_;
@@ -79,7 +77,7 @@ PoolLease::PoolLease(Pool& pool, std::size_t endpoint, Task& task, const LeaseTe
 
 PoolLease::~PoolLease() {
   place_in_queue_.unlink();
-  pool_.awaiting_room_.wake_first();
+  pool_.announce_room();
 }
 
 IoStatus PoolLease::poll() {
@@ -87,6 +85,7 @@ IoStatus PoolLease::poll() {
   if (!host_) {
     if (const IoStatus status = await_addresses(); status != IoStatus::ok) return status;
     host_ = pool_.pick_host(visits_, failed_hosts_);
+    share_out_time();
   }
   while (host_) {
     if (const IoStatus status = poll_host(); status != IoStatus::failed) return status;
@@ -96,10 +95,17 @@ IoStatus PoolLease::poll() {
     failed_hosts_.push_back(host_);
     const bool worth_going_on = task_.now() < deadline_ && failure_.fault != Fault::certificate_rejected;
     host_ = worth_going_on ? pool_.pick_host(visits_, failed_hosts_) : nullptr;
+    share_out_time();
   }
   if (pool_.names_) pool_.names_->expire();
   failure_.sent = false;
   return IoStatus::failed;
+}
+
+// An address that swallows packets must leave time for the next.
+void PoolLease::share_out_time() {
+  const bool others_remain = failed_hosts_.size() + 1 < pool_.hosts_.size();
+  host_deadline_ = others_remain ? task_.now() + (deadline_ - task_.now()) / 2 : deadline_;
 }
 
 IoStatus PoolLease::await_addresses() {
@@ -129,16 +135,13 @@ IoStatus PoolLease::poll_host() {
   if (may_use_http2() && !host_->speaks_only_http1 && host_->is_being_dialled &&
       !place_in_queue_.is_linked()) {
     pool_.awaiting_dial_.join(place_);
-    return wait_until(deadline_, "");
+    return wait_until(host_deadline_, "");
   }
   if (const IoStatus status = await_room(); status != IoStatus::ok) return status;
 
   Alpn offer = pool_.settings_.http2 == config::Http2::always ? Alpn::http2 : Alpn::either;
   if (!may_use_http2()) offer = Alpn::http1;
-  // An address that swallows packets must leave time for the next.
-  const bool others_remain = failed_hosts_.size() + 1 < pool_.hosts_.size();
-  const TimePoint deadline = others_remain ? task_.now() + (deadline_ - task_.now()) / 2 : deadline_;
-  connecting_ = std::make_unique<Connecting>(*this, offer, deadline);
+  connecting_ = std::make_unique<Connecting>(*this, offer);
   return poll_connecting();
 }
 
@@ -157,12 +160,15 @@ bool PoolLease::reuse_connection() {
 
 IoStatus PoolLease::await_room() {
   if (!pool_.make_room()) {
-    pool_.awaiting_room_.join(place_in_queue_);
+    (terms_.http1_only ? pool_.upgrades_awaiting_room_ : pool_.awaiting_room_).join(place_in_queue_);
     return wait_until(expiry(began_, terms_.queue_timeout), "max_connections are all in use");
   }
-  if (place_in_queue_.is_linked()) deadline_ = expiry(task_.now(), terms_.connect_timeout);
-  place_in_queue_.unlink();
-  pool_.awaiting_room_.wake_first();
+  if (place_in_queue_.is_linked()) {
+    place_in_queue_.unlink();
+    pool_.announce_room();
+    deadline_ = expiry(task_.now(), terms_.connect_timeout);
+    share_out_time();
+  }
   return IoStatus::ok;
 }
 
@@ -170,8 +176,7 @@ IoStatus PoolLease::poll_connecting() {
   if (!shared_) {
     Dial& dial = connecting_->dial;
     const IoStatus status = dial.poll();
-    if (status == IoStatus::blocked)
-      return wait_until(dial.connected() ? deadline_ : connecting_->deadline, "");
+    if (status == IoStatus::blocked) return wait_until(dial.connected() ? deadline_ : host_deadline_, "");
     if (status == IoStatus::failed) {
       failure_ = dial.failure();
       return status;
@@ -187,7 +192,7 @@ IoStatus PoolLease::poll_connecting() {
         pool_.loop_, std::make_unique<Wire>(dial.take_transport()), pool_.settings_.header_limit,
         pool_.settings_.idle_timeout, [&pool = pool_] {
           pool.awaiting_dial_.wake_all();
-          pool.awaiting_room_.wake_first();
+          pool.announce_room();
         });
   }
   if (shared_->has_ended()) {

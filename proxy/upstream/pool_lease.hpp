@@ -20,6 +20,7 @@ class PoolLease final : public Lease {
  private:
   class Connecting;
 
+  void share_out_time();
   IoStatus await_addresses();
   IoStatus poll_host();
   bool reuse_connection();
@@ -35,6 +36,7 @@ class PoolLease final : public Lease {
   Visits& visits_;
   TimePoint began_;
   TimePoint deadline_;
+  TimePoint host_deadline_;  // for the present address to accept the connection
   WaitList::Place place_;
   WaitList::Place place_in_queue_;
   std::shared_ptr<Host> host_;

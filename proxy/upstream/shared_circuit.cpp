@@ -83,6 +83,11 @@ bool CircuitGate::report(const AttemptReport& report) {
   return was_probe;
 }
 
+TimePoint CircuitGate::open_until() const {
+  const std::lock_guard lock(circuit_->mutex_);
+  return circuit_->circuit_.open_until();
+}
+
 void CircuitGate::leave() {
   if (seat_) {
     const std::lock_guard lock(circuit_->mutex_);

@@ -57,6 +57,8 @@ class CircuitGate {
   // Returns whether the attempt was a failed probe, which costs the request nothing.
   bool report(const AttemptReport& report);
   void leave();
+  // While held: nobody is let out before this.
+  TimePoint open_until() const;
 
  private:
   Admission check_seat();

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import footprint
+import hedging
 import speed
 from command_line import make_parser, positive, run
 from origin import running_origin
@@ -29,6 +30,7 @@ MEASURES: dict[str, Callable[[Bench], list[Row]]] = {
     "idle": footprint.idle,
     "backoff": footprint.backoff,
     "hold": footprint.hold,
+    "hedge": hedging.hedge,
 }
 
 

@@ -1,11 +1,14 @@
 """What only HTTP/2 has: many streams on a connection, refusals, flow control."""
 import time
+from contextlib import suppress
 
 import pytest
 from h2.errors import ErrorCodes
-from hyperframe.frame import DataFrame, WindowUpdateFrame
+from hyperframe.frame import DataFrame, HeadersFrame, SettingsFrame, WindowUpdateFrame
 
+from support.proxy import NO_QUARANTINE
 from support.stream import KIB, MIB, Broken, payload
+from support.upgrades import UPGRADE
 from support.upstream import Gate, by_path, echo, raw, reply, stall
 from support.waiting import eventually, in_background
 
@@ -235,3 +238,31 @@ def test_an_upstreams_protocol_error_is_a_network_failure(pair):
 
 def test_an_upstream_that_does_not_speak_http2_is_a_502(serve, nginx):
     assert serve({"url": nginx.url, "http2": True}).get().verdict == (502, 3, "attempts")
+
+
+def test_a_status_under_100_is_malformed(pair):
+    proxy, _ = pair("h1", "h2", lambda call: call.start("099"))
+    assert proxy.get().verdict == (502, 3, "attempts")
+
+
+def test_a_client_that_provokes_frames_and_never_reads_them_is_cut_off(serve, upstream):
+    proxy = serve(upstream(), env=NO_QUARANTINE)
+    proxy.get()
+    before = proxy.peak_memory()
+    connection = proxy.connect(http2=False)
+    connection.write(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + SettingsFrame().serialize())
+    # A head with a method alone is answered with a reset.
+    frame = HeadersFrame(1, b"\x82", flags=["END_HEADERS"]).serialize()
+    with suppress(OSError, Broken):
+        connection.write(b"".join(frame[:5] + n.to_bytes(4, "big") + frame[9:] for n in range(1, 3_000_000, 2)))
+    assert proxy.get().status == 200
+    assert proxy.peak_memory() - before < 32 * MIB
+
+
+def test_an_upgrade_takes_the_place_of_an_unused_shared_connection(serve, upstream, authority, identity):
+    server = upstream(200, http2=True, tls=identity.server_context())
+    settings = {"max_connections": 1, "idle_timeout": "1h", "tls": {"ca_file": authority.file}}
+    proxy = serve({"url": server.url, **settings}, {"attempts": 1})
+    proxy.get()
+    server.http2 = False
+    assert proxy.send(headers=UPGRADE).whole().status == 200

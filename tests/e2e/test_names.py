@@ -1,4 +1,6 @@
 """Upstreams named by host name."""
+import socket
+
 from support.waiting import eventually
 
 
@@ -92,3 +94,14 @@ def test_a_slow_lookup_does_not_hold_up_the_exit(serve, upstream, resolver):
         assert proxy.get().status == 504
         proxy.process.terminate()
         assert proxy.wait_for_exit() == 0
+
+
+def test_requests_that_share_a_dial_move_on_from_an_address_that_swallows_packets(serve, upstream, resolver):
+    server = upstream(http2=True)
+    with socket.create_server(("127.0.0.2", server.port), backlog=0) as full:
+        with socket.create_connection(full.getsockname()):
+            resolver.point("app.test", "127.0.0.2", server.host)
+            proxy = serve({"url": named(server), "http2": True}, {"attempts": 1}, env=resolver.env,
+                          timeouts={"connect": "4s"})
+            responses = [proxy.send() for _ in range(200)]
+            assert [response.whole().status for response in responses] == [200] * 200

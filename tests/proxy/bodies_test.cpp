@@ -78,6 +78,7 @@ TEST_CASE("a body that breaks is never ended towards the upstream") {
   CHECK_FALSE(rig.last_call().finished);
   CHECK_FALSE(rig.last_call().is_open());
   CHECK(client.status() == 400);
+  CHECK(client.header("X-Retry-Stop") == "not_retryable");
 }
 
 TEST_CASE("a slow reader holds the writer back, in both directions") {

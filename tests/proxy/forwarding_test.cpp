@@ -38,6 +38,17 @@ TEST_CASE("a Location is turned only if it points under the upstream") {
   }
 }
 
+TEST_CASE("a Location is turned whichever Host the upstream was sent") {
+  for (const auto& [setting, host] :
+       Headers{{"preserve_host: true", "proxy"}, {"headers: {Host: inner}", "inner"}}) {
+    Rig rig("upstream: {url: http://app/v2, " + setting + "}");
+    Client& client = rig.request();
+    CHECK(rig.last_call().request->authority == host);
+    rig.respond(302, "", {{"Location", "http://" + host + "/v2/y"}});
+    CHECK(client.header("Location") == "http://proxy/y");
+  }
+}
+
 TEST_CASE("a turned Location never names another host") {
   Rig rig("upstream: http://app/v2");
   Client& client = rig.request();

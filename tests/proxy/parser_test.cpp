@@ -66,6 +66,7 @@ TEST_CASE("ambiguous framing is refused") {
   CHECK(request("Content-Length: 1\r\nContent-Length: 2\r\n\r\n") == "refused 400");
   CHECK(request("Content-Length: +1\r\n\r\n") == "refused 400");
   CHECK(request("Transfer-Encoding: identity\r\n\r\n") == "refused 400");
+  CHECK(request("Transfer-Encoding: chunked gzip\r\n\r\n") == "refused 400");
   CHECK(request("Transfer-Encoding : chunked\r\n\r\n") == "refused 400");
   CHECK(request("Transfer-Encoding: gzip, chunked\r\n\r\n") == "refused 501");
   CHECK(request("Host: b\r\n\r\n") == "refused 400");

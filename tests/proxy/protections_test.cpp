@@ -98,10 +98,40 @@ TEST_CASE("a hedge races a slow attempt, and the loser is cancelled") {
   SUBCASE("the hedge fails and the first wins") {
     rig.respond(503);
     rig.upstream.calls[0].respond(200, "winner");
+    rig.settle();
+    CHECK(rig.counts().recovered == 1);
   }
   rig.settle();
   CHECK(client.body == "winner");
   for (const Call& call : rig.upstream.calls) CHECK_FALSE(call.is_open());
+}
+
+TEST_CASE("what the upstream told a racer binds the retry after its rival") {
+  Rig rig("retry_config: {hedge: {after: 50ms}, initial_delay: 20ms}");
+  Client& client = rig.request();
+  rig.advance(50ms);
+  SUBCASE("a hint") {
+    rig.upstream.calls[0].respond(429, "", {{"Retry-After", "5"}});
+    rig.respond(500);
+    rig.advance(4'999ms);
+    CHECK(rig.calls() == 2);
+    rig.advance(2s);
+    CHECK(rig.calls() == 3);
+  }
+  SUBCASE("a veto") {
+    rig.upstream.calls[0].respond(500, "", {{"X-Should-Retry", "false"}});
+    rig.respond(500);
+    CHECK(client.header("X-Retry-Stop") == "upstream_said_no");
+  }
+}
+
+TEST_CASE("a drain answers at once a held request that could not be let out in time") {
+  Rig rig(holding);
+  rig.request();
+  rig.respond(429, "", {{"Retry-After", "20"}});
+  Client& held = rig.request();
+  rig.begin_drain(3s);
+  CHECK(held.header("X-Retry-Stop") == "draining");
 }
 
 TEST_CASE("a POST is never hedged") {

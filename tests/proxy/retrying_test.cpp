@@ -200,4 +200,38 @@ TEST_CASE("a POST that may have run goes to no other route or upstream") {
   }
 }
 
+TEST_CASE("a slow upload that runs into the deadline does not open the circuit") {
+  Rig rig("timeouts: {total: 1s}\ncircuit_breaker: {failure_threshold: 1}");
+  Client& client = rig.upload("PUT");
+  rig.advance(1s);
+  CHECK(client.header("X-Retry-Stop") == "deadline");
+  rig.request();
+  CHECK(rig.calls() == 2);
+}
+
+TEST_CASE("a fallback upstream has a deadline too, and none is asked after the client's") {
+  Rig rig("timeouts: {total: 1s}\nretry_config: {on_failure: {fallback: {upstream: http://spare}}}");
+  Client& client = rig.request();
+  rig.request("GET", "/", {{"grpc-timeout", "500m"}});
+  rig.advance(2s);
+  CHECK(rig.fallback.calls.size() == 1);
+  CHECK(client.status() == 504);
+}
+
+TEST_CASE("a key that the route removes does not make a POST safe") {
+  Rig rig("upstream: {url: http://app, headers: {Idempotency-Key: null}}");
+  Client& client = rig.upload_whole("POST", "pay", {{"Idempotency-Key", "1"}});
+  rig.respond(500);
+  CHECK(client.header("X-Retry-Stop") == "not_idempotent");
+}
+
+TEST_CASE("only so many interim responses are passed on") {
+  Rig rig;
+  Client& client = rig.request();
+  for (int hint = 0; hint < 100; ++hint) rig.last_call().begin_response(103);
+  rig.respond(200);
+  CHECK(client.interim.size() == 16);
+  CHECK(client.status() == 200);
+}
+
 }  // namespace retry_proxy::testing

@@ -148,8 +148,7 @@ std::string_view post_as_text(const RetryPolicy& policy) {
   if (may_always_resend(policy, "POST", false))
     return "resent like a GET, because the route says idempotent: true";
   return "resent only if it was never sent, was turned away (such as by 429, or 503 with Retry-After) or has "
-         "an "
-         "Idempotency-Key";
+         "an Idempotency-Key";
 }
 
 }  // namespace

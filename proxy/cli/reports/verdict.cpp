@@ -6,6 +6,7 @@
 #include "proxy/cli/reports/route_report.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 #include "proxy/exchange/deadline.hpp"
+#include "proxy/exchange/forwarding.hpp"
 
 // The machines decide; this file only finds words for what they decided.
 namespace retry_proxy::cli {
@@ -67,7 +68,7 @@ Verdict judge(const Question& question, const config::Route& route, const config
             .then = what_the_client_gets(route, next, evidence, outcome, false)};
   }
 
-  const bool has_key = !request.fields.find("Idempotency-Key").value_or("").empty();
+  const bool has_key = carries_idempotency_key(route, request);
   const bool always_resendable = may_always_resend(policy, request.method, has_key);
   const TimePoint deadline = Deadlines(request, TimePoint{}, route.timeouts, TimePoint{}).for_waits();
   RetryRun run(policy, always_resendable, deadline);
