@@ -82,10 +82,13 @@ Date upstream_time(const HeaderLookup& headers, WallTime now) {
 std::optional<Duration> read_hint(const HintPolicy& policy, const HeaderLookup& headers, bool rate_limited,
                                   WallTime now) {
   if (!headers) return std::nullopt;
-  const Date upstream_now = upstream_time(headers, now);
+  std::optional<Date> upstream_now;  // most failures carry no hint, and need no date parsed
   const auto longest = [&](std::string_view name, Reader read) {
     Hint hint;
-    for (const std::string_view line : headers(name)) hint = std::max(hint, read(trim(line), upstream_now));
+    for (const std::string_view line : headers(name)) {
+      if (!upstream_now) upstream_now = upstream_time(headers, now);
+      hint = std::max(hint, read(trim(line), *upstream_now));
+    }
     return hint;
   };
 

@@ -21,6 +21,7 @@ Retrier::Retrier(Context& context, const Route& route)
 Retrier::~Retrier() { cancel_attempts(); }
 
 bool Retrier::poll() {
+  const int attempts_before = context_.record.attempts;
   while (true) {
     const State before = state_;
     switch (state_) {
@@ -31,7 +32,7 @@ bool Retrier::poll() {
     }
     if (state_ == before) return false;
     // Attempts that fail without touching the network must not keep the thread to themselves.
-    if (state_ == State::admitting) {
+    if (state_ == State::admitting && context_.record.attempts > attempts_before) {
       context_.task.wake_later();
       return false;
     }

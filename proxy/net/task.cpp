@@ -56,8 +56,8 @@ void Loop::run_due_tasks() {
     task.alarm_ = never;
     task.wake();
   }
-  request_alarm(next_alarm());
   run_ready_tasks();
+  request_alarm(next_alarm());
 }
 
 void Loop::run_deferred_tasks() {
