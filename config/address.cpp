@@ -74,10 +74,7 @@ bool is_host(std::string_view text) {
 
 bool has_dot_segment(std::string_view path) {
   while (!path.empty()) {
-    const auto segment = next_item(path, '/');
-    for (const std::string_view dots : {".", "..", "%2e", "%2e.", ".%2e", "%2e%2e"}) {
-      if (iequals(segment, dots)) return true;
-    }
+    if (dots_in(next_item(path, '/')) > 0) return true;
   }
   return false;
 }

@@ -40,6 +40,16 @@ constexpr std::string_view next_item(std::string_view& list, char separator = ',
   return trim(item);
 }
 
+// 1 for the path segment ".", 2 for "..", percent-encoded or not, and 0 for any other.
+constexpr int dots_in(std::string_view segment) {
+  int dots = 0;
+  for (; !segment.empty() && dots < 2; ++dots) {
+    if (segment.front() != '.' && !istarts_with(segment, "%2e")) return 0;
+    segment.remove_prefix(segment.front() == '.' ? 1 : 3);
+  }
+  return segment.empty() ? dots : 0;
+}
+
 // The whole text as a number, or nothing.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

@@ -39,8 +39,7 @@ constexpr std::array<Scenario, 2> scenarios{{
      100'000'000, std::nullopt, play_with<Outage>},
     {"restart-5s",
      "requests arrive during a 5s restart of one upstream, which answers 503. Once up, it serves 50 at a "
-     "time, in "
-     "20ms each, and refuses the rest.",
+     "time, in 20ms each, and refuses the rest.",
      1'000'000, Restart{}.downtime, play_with<Restart>},
 }};
 

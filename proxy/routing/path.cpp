@@ -3,19 +3,6 @@
 #include "policies/text.hpp"
 
 namespace retry_proxy {
-namespace {
-
-// 1 for ".", 2 for "..", and 0 for any other segment.
-int dots_in(std::string_view segment) {
-  int dots = 0;
-  for (; !segment.empty() && dots < 2; ++dots) {
-    if (segment.front() != '.' && !istarts_with(segment, "%2e")) return 0;
-    segment.remove_prefix(segment.front() == '.' ? 1 : 3);
-  }
-  return segment.empty() ? dots : 0;
-}
-
-}  // namespace
 
 void remove_dot_segments(std::string& target) {
   std::string_view path = std::string_view(target).substr(0, target.find('?'));

@@ -253,8 +253,9 @@ def test_a_client_that_provokes_frames_and_never_reads_them_is_cut_off(serve, up
     connection.write(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + SettingsFrame().serialize())
     # A head with a method alone is answered with a reset.
     frame = HeadersFrame(1, b"\x82", flags=["END_HEADERS"]).serialize()
+    streams = range(1, 3_000_000, 2)
     with suppress(OSError, Broken):
-        connection.write(b"".join(frame[:5] + n.to_bytes(4, "big") + frame[9:] for n in range(1, 3_000_000, 2)))
+        connection.write(b"".join(frame[:5] + n.to_bytes(4, "big") + frame[9:] for n in streams))
     assert proxy.get().status == 200
     assert proxy.peak_memory() - before < 32 * MIB
 
