@@ -1,8 +1,5 @@
 #include "proxy/net/dial.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 #include <system_error>
 
 namespace retry_proxy {
@@ -35,8 +32,7 @@ Dial::Dial(EventLoop& loop, Task& task, const SocketAddress& address, TlsPeer* t
     fail(errno);
     return;
   }
-  const int on = 1;
-  if (address.family() != AF_UNIX) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  if (address.family() != AF_UNIX) tune_tcp(socket);
   try {
     connecting_ = std::make_unique<Socket>(loop, std::move(socket));
     connecting_->set_task(&task);

@@ -1,12 +1,13 @@
 #include "proxy/net/listener.hpp"
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <system_error>
+
+#include "proxy/net/socket.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -28,7 +29,7 @@ Descriptor listen_on(const SocketAddress& address) {
   Descriptor socket = make_socket(address.family());
   if (socket && address.family() != AF_UNIX) {
     set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);  // accepted sockets inherit it
+    tune_tcp(socket);
     if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
   }
   if (!socket || ::bind(socket.get(), address.data(), address.size()) != 0 ||

@@ -1,10 +1,31 @@
 #include "proxy/net/socket.hpp"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <utility>
+
 namespace retry_proxy {
+namespace {
+
+// Left alone, the kernel queues 4 MiB of unsent bytes for each slow reader and charges them to the container.
+constexpr int most_unsent = 64 << 10;
+// A splice is cheap only if a pipe empties at once. Slow readers keep their pipes, so few of them get this.
+constexpr int most_unsent_when_splicing = 1 << 20;
+
+void set_tcp_option(int fd, int option, int value) {
+  ::setsockopt(fd, IPPROTO_TCP, option, &value, sizeof value);
+}
+
+}  // namespace
+
+void tune_tcp(const Descriptor& socket) {
+  set_tcp_option(socket.get(), TCP_NODELAY, 1);
+  set_tcp_option(socket.get(), TCP_NOTSENT_LOWAT, most_unsent);
+}
 
 std::optional<int> Socket::connect_result() {
   if (!watch_.polls(POLLOUT)) {
@@ -70,6 +91,8 @@ Io Socket::splice_to(int pipe, std::size_t most) {
 
 Io Socket::splice_from(int pipe, std::size_t count) {
   if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
+  if (!std::exchange(has_spliced_, true))
+    set_tcp_option(watch_.fd(), TCP_NOTSENT_LOWAT, most_unsent_when_splicing);
   return write_outcome(::splice(pipe, nullptr, watch_.fd(), nullptr, count, SPLICE_F_NONBLOCK));
 }
 

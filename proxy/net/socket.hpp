@@ -5,6 +5,9 @@
 
 namespace retry_proxy {
 
+// For a TCP socket that will connect, or that will listen: accepted sockets inherit the options.
+void tune_tcp(const Descriptor& socket);
+
 // A connected TCP or Unix socket.
 class Socket final : public Transport {
  public:
@@ -39,6 +42,7 @@ class Socket final : public Transport {
   Watch watch_;
   int reads_left_ = reads_per_turn;
   bool was_reset_ = false;
+  bool has_spliced_ = false;
 };
 
 }  // namespace retry_proxy
