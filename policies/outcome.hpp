@@ -59,6 +59,8 @@ struct Outcome {
   std::optional<Duration> hint;  // not yet capped; absent when the policy ignores hints
   // For metrics: success, network, timeout, server_error, rate_limit or other. Static storage.
   std::string_view label = "success";
+
+  bool invites_retry() const { return retryable && !vetoed; }
 };
 
 // A success that no matcher names costs no allocation and no header lookup.

@@ -83,8 +83,7 @@ void Exchange::after_attempts() {
 
 bool Exchange::try_on_failure() {
   const Retrier::Result& result = retrier_->result();
-  const bool applies =
-      result.stop == Stop::circuit_open || (result.outcome.retryable && !result.outcome.vetoed);
+  const bool applies = result.stop == Stop::circuit_open || result.outcome.invites_retry();
   if (!applies || context_.client.presence() != Presence::present) return false;
 
   if (std::holds_alternative<config::ContinueOnFailure>(route_->settings.on_failure)) {

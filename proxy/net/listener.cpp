@@ -21,16 +21,12 @@ Descriptor make_socket(int family) {
   return Descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-void set_option(const Descriptor& socket, int level, int option, int value) {
-  ::setsockopt(socket.get(), level, option, &value, sizeof value);
-}
-
 Descriptor listen_on(const SocketAddress& address) {
   Descriptor socket = make_socket(address.family());
   if (socket && address.family() != AF_UNIX) {
-    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     tune_tcp(socket);
-    if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (address.family() == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
   }
   if (!socket || ::bind(socket.get(), address.data(), address.size()) != 0 ||
       ::listen(socket.get(), backlog) != 0) {

@@ -13,18 +13,18 @@ namespace {
 
 // Left alone, the kernel queues 4 MiB of unsent bytes for each slow reader and charges them to the container.
 constexpr int most_unsent = 64 << 10;
-// A splice is cheap only if a pipe empties at once. Slow readers keep their pipes, so few of them get this.
+// A splice is cheap only if the pipe empties at once.
 constexpr int most_unsent_when_splicing = 1 << 20;
-
-void set_tcp_option(int fd, int option, int value) {
-  ::setsockopt(fd, IPPROTO_TCP, option, &value, sizeof value);
-}
 
 }  // namespace
 
+void set_option(int socket, int level, int option, int value) {
+  ::setsockopt(socket, level, option, &value, sizeof value);
+}
+
 void tune_tcp(const Descriptor& socket) {
-  set_tcp_option(socket.get(), TCP_NODELAY, 1);
-  set_tcp_option(socket.get(), TCP_NOTSENT_LOWAT, most_unsent);
+  set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent);
 }
 
 std::optional<int> Socket::connect_result() {
@@ -92,7 +92,7 @@ Io Socket::splice_to(int pipe, std::size_t most) {
 Io Socket::splice_from(int pipe, std::size_t count) {
   if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
   if (!std::exchange(has_spliced_, true))
-    set_tcp_option(watch_.fd(), TCP_NOTSENT_LOWAT, most_unsent_when_splicing);
+    set_option(watch_.fd(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent_when_splicing);
   return write_outcome(::splice(pipe, nullptr, watch_.fd(), nullptr, count, SPLICE_F_NONBLOCK));
 }
 

@@ -5,6 +5,7 @@
 
 namespace retry_proxy {
 
+void set_option(int socket, int level, int option, int value);
 // For a TCP socket that will connect, or that will listen: accepted sockets inherit the options.
 void tune_tcp(const Descriptor& socket);
 

@@ -109,9 +109,28 @@ def test_a_crowd_that_sends_a_byte_at_a_time_starves_nobody(serve, nginx, crowd)
     assert slow[0].new_stream().whole().status == 200
 
 
-def test_clients_that_read_a_byte_at_a_time_starve_nobody(serve, upstream):
-    body = bytes(16 * MIB)
-    proxy = serve(upstream(by_path({"/large": lambda call: call.respond(200, body), "/": 200})))
+def most_bytes_queued_for(clients):
+    """The most that the kernel holds for one of them, on the proxy's side."""
+    ports = {(client.socket.getpeername()[1], client.socket.getsockname()[1]) for client in clients}
+    with open("/proc/net/tcp") as table:
+        rows = [line.split() for line in table][1:]
+    return max(int(row[4][:8], 16) for row in rows if (int(row[1][-4:], 16), int(row[2][-4:], 16)) in ports)
+
+
+@pytest.mark.parametrize(
+    "headers, most_queued",
+    [({"Content-Length": 16 * MIB}, 2 * MIB), ({}, 256 * KIB)],
+    ids=["spliced", "copied"],
+)
+def test_clients_that_read_a_byte_at_a_time_starve_nobody(serve, upstream, headers, most_queued):
+    block = bytes(MIB)
+
+    def large(call):
+        call.start(200, headers)
+        for _ in range(16):
+            call.send(block)
+
+    proxy = serve(upstream(by_path({"/large": large, "/": 200})))
     slow = [proxy.connect() for _ in range(100)]
     for client in slow:
         client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 * KIB)
@@ -119,3 +138,4 @@ def test_clients_that_read_a_byte_at_a_time_starve_nobody(serve, upstream):
     for byte in b"HTTP":
         assert {client.read(1) for client in slow} == {bytes([byte])}
         assert proxy.get().status == 200
+    assert most_bytes_queued_for(slow) < most_queued

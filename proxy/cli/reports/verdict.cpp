@@ -45,7 +45,7 @@ std::string why_that_wait(const RetryPolicy& policy, const Outcome& outcome) {
 std::string what_the_client_gets(const config::Route& route, const config::Route* next,
                                  const Evidence& evidence, const Outcome& outcome, bool may_resend) {
   const config::OnFailure& action = route.on_failure;
-  if (outcome.retryable && !outcome.vetoed && !std::holds_alternative<config::StopOnFailure>(action)) {
+  if (outcome.invites_retry() && !std::holds_alternative<config::StopOnFailure>(action)) {
     if (std::holds_alternative<config::ContinueOnFailure>(action)) {
       if (may_resend && next != nullptr) return "route " + displayable(next->name) + " takes the request";
     } else if (may_resend || std::holds_alternative<config::FallbackResponse>(action)) {
