@@ -35,13 +35,31 @@ std::string basic_credentials(const std::string& user_and_password) {
   return "Basic " + encoded;
 }
 
-Parsed<Endpoint> to_endpoint(const boost::urls::url_view& url) {
+struct HostAndPort {
+  std::string host;
+  std::optional<std::string> port;
+};
+
+// Leaves a plain name in their place. Boost.URL 1.81 ends the host early in "10.0.0.1.nip.io" and in
+// "user:p@ss@host", and the port in "host:80x", and takes what is left for the path.
+HostAndPort take_host_and_port(std::string& url) {
+  std::size_t start = url.find("://") + 3;
+  const std::size_t end = std::min(url.find_first_of("/?#", start), url.size());
+  if (const auto at = url.find('@', start); at < end) start = at + 1;
+  const std::string text = to_lower(url.substr(start, end - start));
+  url.replace(start, end - start, "host");
+  const auto colon = text.rfind(':');
+  if (colon == npos || text.ends_with(']')) return {.host = text};
+  return {text.substr(0, colon), text.substr(colon + 1)};
+}
+
+Parsed<Endpoint> to_endpoint(const boost::urls::url_view& url, const HostAndPort& server) {
   const bool tls = url.scheme_id() == boost::urls::scheme::https;
   if (!tls && url.scheme_id() != boost::urls::scheme::http) return "the scheme must be http, https or unix";
-  const std::string host = to_lower(std::string(url.encoded_host()));
+  const std::string& host = server.host;
   if (!is_host(host)) return "expected a host name or address, as in http://127.0.0.1:3000";
   const std::uint16_t usual_port = tls ? 443 : 80;
-  const auto port = url.has_port() ? parse_number<std::uint16_t>(std::string(url.port())) : usual_port;
+  const auto port = server.port ? parse_number<std::uint16_t>(*server.port) : usual_port;
   if (port.value_or(0) == 0) return "the port must be from 1 to 65535";
   if (url.has_query() || url.has_fragment()) return "the URL cannot have a query or a fragment";
 
@@ -102,13 +120,14 @@ Parsed<Endpoint> parse_endpoint(std::string_view text) {
     return Endpoint{.address = *address, .authority = "localhost", .url = to_string(*address)};
   }
   const bool has_scheme = text.find("://") != npos;
-  const std::string whole = (has_scheme ? "" : "http://") + std::string(text);
+  std::string whole = (has_scheme ? "" : "http://") + std::string(text);
+  const HostAndPort server = take_host_and_port(whole);
   const auto url = boost::urls::parse_uri(whole);
-  if (!url || !(has_scheme || url->has_port())) {
-    return std::string("expected a URL such as http://127.0.0.1:3000, or host:port") +
-           (text.find('@') != npos ? "; percent-encode the signs in a password" : "");
-  }
-  return to_endpoint(*url);
+  Parsed<Endpoint> endpoint = "expected a URL such as http://127.0.0.1:3000, or host:port";
+  if (url && (has_scheme || server.port)) endpoint = to_endpoint(*url, server);
+  auto* error = std::get_if<std::string>(&endpoint);
+  if (error != nullptr && text.find('@') != npos) *error += "; percent-encode any signs in a password";
+  return endpoint;
 }
 
 }  // namespace retry_proxy::config

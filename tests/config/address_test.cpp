@@ -59,6 +59,22 @@ TEST_CASE("what is no usable URL is refused") {
   }
 }
 
+TEST_CASE("a host name may begin like an address") {
+  const auto endpoint = std::get<Endpoint>(parse_endpoint("http://u:p@10.0.0.1.nip.io:3000/a@b"));
+  CHECK(endpoint.address == Address{"10.0.0.1.nip.io", 3000});
+  CHECK(endpoint.base_path == "/a@b");
+  CHECK(std::get<Endpoint>(parse_endpoint("10.0.0.1-app:80")).address == Address{"10.0.0.1-app", 80});
+  CHECK(std::get<Endpoint>(parse_endpoint("http://[::1]")).address == Address{"::1", 80});
+}
+
+TEST_CASE("no part of a mistyped host or port becomes the path") {
+  for (const std::string text : {"http://a:80x", "a:80x/y", "http://a:80:90", "http://[::1]x",
+                                 "http://a:", "http://10.0.0.1;x", "http://u:p@ss@a"}) {
+    CHECK_MESSAGE(std::holds_alternative<std::string>(parse_endpoint(text)), text);
+  }
+  CHECK(std::get<std::string>(parse_endpoint("http://u:p@ss@a")).ends_with("signs in a password"));
+}
+
 TEST_CASE("sizes count in powers of 1024 with an i and of 1000 without") {
   CHECK(parse_size("64KiB") == 65'536);
   CHECK(parse_size("1.5 mib") == 1'572'864);

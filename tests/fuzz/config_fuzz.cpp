@@ -25,6 +25,7 @@ void check_upstream(const config::Upstream& upstream) {
   for (const auto& endpoint : upstream.endpoints) {
     require(fits_on_a_line(endpoint.authority + endpoint.base_path + endpoint.authorization),
             "a URL cannot add a header");
+    require(endpoint.base_path.empty() || endpoint.base_path[0] == '/', "a base path starts with a slash");
   }
   for (const auto& edit : upstream.headers) {
     require(config::is_token(edit.name) && fits_on_a_line(edit.value.value_or("")),
