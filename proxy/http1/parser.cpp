@@ -25,6 +25,7 @@ class Parser::Grammar {
   virtual std::optional<Refusal> finish_head(HopFacts& hop) = 0;
 
   std::string_view chunk;
+  bool saw_last_chunk = false;
   Fields trailers;
 };
 
@@ -108,9 +109,16 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
   }
 
   void on_field_impl(http::field id, beast::string_view name, beast::string_view value,
-                     error_code&) override {
+                     error_code& error) override {
     if (!this->is_header_done()) return on_head_field(id, name, value);
+    on_trailer_field_impl(id, name, value, error);
+  }
+  // Newer Beast calls this itself. It is not marked as an override because that of Boost 1.81 lacks it.
+  void on_trailer_field_impl(http::field id, beast::string_view name, beast::string_view value, error_code&) {
     if (!is_hop_by_hop(name) && id != http::field::host) trailers.add(name, value);
+  }
+  void on_chunk_header_impl(std::uint64_t size, beast::string_view, error_code&) override {
+    saw_last_chunk = size == 0;
   }
   std::size_t on_chunk_body_impl(std::uint64_t, beast::string_view body, error_code&) override {
     chunk = body;
@@ -121,7 +129,6 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
   void on_header_impl(error_code&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, error_code&) override {}
   std::size_t on_body_impl(beast::string_view, error_code&) override { return 0; }
-  void on_chunk_header_impl(std::uint64_t, beast::string_view, error_code&) override {}
   void on_finish_impl(error_code&) override {}
 
   Head& head_;
@@ -286,8 +293,10 @@ Piece Parser::read_chunk(ByteQueue& input) {
     const std::size_t offered = input.size();
     // Beast asserts if it is shown the start of an empty body twice before "0\r\n\r\n" could be there.
     if (!has_read_chunk_ && offered < 5 && input.view().starts_with('0')) break;
-    // Beast takes a size line, or the last chunk with its trailers, only when it is whole.
-    const bool well_formed = grammar_->feed(input, limit_);
+    // Beast takes a size line only when it is whole. Newer versions take trailers a line at a time.
+    const std::size_t room = limit_ - trailer_bytes_;
+    const bool well_formed = grammar_->feed(input, room);
+    if (grammar_->saw_last_chunk) trailer_bytes_ += offered - input.size();
     has_read_chunk_ = has_read_chunk_ || input.size() < offered;
     if (!grammar_->chunk.empty()) return {Piece::data, std::exchange(grammar_->chunk, {})};
     if (well_formed && grammar_->message_done()) {
@@ -296,7 +305,7 @@ Piece Parser::read_chunk(ByteQueue& input) {
       return {Piece::end};
     }
     const bool stuck = input.size() == offered;
-    if (!well_formed || (stuck && offered >= limit_)) {
+    if (!well_formed || (stuck && offered >= room)) {
       framing_ = Framing::broken;
       return {Piece::broken};
     }

@@ -55,6 +55,7 @@ class Parser {
   std::unique_ptr<Grammar> grammar_;
   std::size_t limit_;
   std::size_t head_bytes_ = 0;
+  std::size_t trailer_bytes_ = 0;
   std::uint64_t remaining_ = 0;
   Framing framing_ = Framing::head;
   bool has_read_chunk_ = false;

@@ -78,6 +78,10 @@ TEST_CASE("the limit holds to the byte for heads, and bounds size lines and trai
   const std::string chunked = "Transfer-Encoding: chunked\r\n\r\n";
   CHECK(request(chunked + "1;" + std::string(100, 'x') + "\r\na\r\n0\r\n\r\n") == "broken");
   CHECK(request(chunked + "0\r\nX: " + std::string(100, 'x') + "\r\n\r\n") == "broken");
+  std::string short_trailers;
+  for (int i = 0; i < 15; ++i) short_trailers += "X: 1\r\n";
+  CHECK(request(chunked + "0\r\n" + short_trailers + "Y:1\r\n\r\n") == "|" + short_trailers + "Y: 1\r\n|");
+  CHECK(request(chunked + "0\r\n" + short_trailers + "Y: 1\r\n\r\n") == "broken");
 }
 
 TEST_CASE("what real peers send is accepted") {
