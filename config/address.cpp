@@ -48,9 +48,9 @@ HostAndPort take_host_and_port(std::string& url) {
   if (const auto at = url.find('@', start); at < end) start = at + 1;
   const std::string text = to_lower(url.substr(start, end - start));
   url.replace(start, end - start, "host");
-  const auto colon = text.rfind(':');
-  if (colon == npos || text.ends_with(']')) return {.host = text};
-  return {text.substr(0, colon), text.substr(colon + 1)};
+  const std::string host(without_port(text));
+  if (host == text) return {.host = host};
+  return {host, text.substr(host.size() + 1)};
 }
 
 Parsed<Endpoint> to_endpoint(const boost::urls::url_view& url, const HostAndPort& server) {

@@ -43,7 +43,7 @@ Conditions consequences_of(const Match& match) {
   }
   if (!match.host.empty()) {
     add_wider_hosts(match.host, conditions);
-    if (!match.host.ends_with(']')) add_wider_hosts(match.host.substr(0, match.host.rfind(':')), conditions);
+    add_wider_hosts(without_port(match.host), conditions);
   }
   return conditions;
 }

@@ -40,6 +40,11 @@ constexpr std::string_view next_item(std::string_view& list, char separator = ',
   return trim(item);
 }
 
+constexpr std::string_view without_port(std::string_view authority) {
+  const auto colon = authority.rfind(':');
+  return colon == std::string_view::npos || authority.ends_with(']') ? authority : authority.substr(0, colon);
+}
+
 // 1 for the path segment ".", 2 for "..", percent-encoded or not, and 0 for any other.
 constexpr int dots_in(std::string_view segment) {
   int dots = 0;

@@ -4,15 +4,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "policies/text.hpp"
 #include "proxy/routing/path.hpp"
 
 namespace retry_proxy {
 namespace {
-
-std::string_view without_port(std::string_view authority) {
-  const auto colon = authority.rfind(':');
-  return colon == std::string_view::npos || authority.ends_with(']') ? authority : authority.substr(0, colon);
-}
 
 std::string_view host_of(std::string_view authority) {
   std::string_view host = without_port(authority);
