@@ -34,6 +34,8 @@ struct Endpoint {
   std::string base_path;      // empty, or "/v2" with no slash at its end
   std::string authorization;  // "Basic ..." from the URL's user and password; a secret
   std::string url;            // for people: without the password
+
+  bool operator==(const Endpoint&) const = default;
 };
 
 // Paths are absolute or empty.
@@ -43,6 +45,8 @@ struct UpstreamTls {
   std::string key_file;
   std::string server_name;
   bool verify = true;
+
+  bool operator==(const UpstreamTls&) const = default;
 };
 
 struct ServerTls {
@@ -55,6 +59,8 @@ enum class Http2 : std::uint8_t { automatic, always, never };
 struct HeaderEdit {
   std::string name;
   std::optional<std::string> value;  // absent: remove. A secret
+
+  bool operator==(const HeaderEdit&) const = default;
 };
 
 struct Upstream {
@@ -68,6 +74,7 @@ struct Upstream {
   std::optional<std::size_t> max_connections;
   UpstreamTls tls;
 
+  bool operator==(const Upstream&) const = default;
   // Null if the header is left as the client sent it.
   const HeaderEdit* edit_of(std::string_view name) const {
     const auto found =
@@ -123,6 +130,7 @@ struct Route {
   OnFailure on_failure;
   Timeouts timeouts;
   std::optional<CircuitSettings> circuit_breaker;
+  bool is_unnamed = false;  // `name` was made from its position, and so changes when it moves
   bool is_default = false;  // made from the top-level keys, not an entry of `routes`
 
   // Null if on_failure is anything else.

@@ -117,6 +117,7 @@ Route read_route(const Section& section, std::size_t number, Inheritance setting
   read_policies(section, settings);
   Route route =
       make_route(section["name"].text().value_or(fmt::format("route-{}", number)), std::move(settings));
+  route.is_unnamed = !section["name"];
   const Section match(section["match"], "match");
   route.match = read_match(match);
   assign(route.strip_prefix, section["strip_prefix"].boolean());

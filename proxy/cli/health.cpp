@@ -30,7 +30,7 @@ class Probe final : public Task {
 
  private:
   std::optional<std::string> poll() {
-    if (reached(deadline_)) return "no answer within " + format_duration(patience);
+    if (reached_or_wake_at(deadline_)) return "no answer within " + format_duration(patience);
     if (!stream_) {
       const IoStatus status = lease_.poll();
       if (status == IoStatus::blocked) return std::nullopt;

@@ -53,7 +53,7 @@ bool Attempt::poll_until(TimePoint deadline) {
       case State::failed: return true;
     }
     if (state_ != before) continue;
-    if (!context_.task.reached(deadline)) return false;
+    if (!context_.task.reached_or_wake_at(deadline)) return false;
     fail({Fault::attempt_timeout, "the deadline has passed"});
   }
 }
@@ -119,7 +119,7 @@ void Attempt::forward_interim(const ResponseHead& head) {
 void Attempt::check_timeouts(Pump::State upload) {
   awaited_client_ = upload == Pump::State::awaiting_source;
   const auto has_passed = [this](Timeout timeout) {
-    return context_.task.reached(expiry(upload_.last_progress(), timeout));
+    return context_.task.reached_or_wake_at(expiry(upload_.last_progress(), timeout));
   };
   const config::Timeouts& timeouts = route().timeouts;
   if (upload != Pump::State::awaiting_source && has_passed(timeouts.attempt))

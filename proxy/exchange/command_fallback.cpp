@@ -65,7 +65,7 @@ class CommandFallback final : public Fallback {
 
   bool poll() override {
     if (!admission_.granted()) return fail("too many commands are waiting");
-    if (context_.task.reached(deadline_)) return fail("the command did not finish within 10s");
+    if (context_.task.reached_or_wake_at(deadline_)) return fail("the command did not finish within 10s");
     if (!child_) {
       if (!turn_.emplace(running, most_running).granted()) {
         turn_.reset();
@@ -116,7 +116,7 @@ class CommandFallback final : public Fallback {
     return true;
   }
 
-  bool poll_soon() { return context_.task.reached(context_.task.now() + poll_interval); }
+  bool poll_soon() { return context_.task.reached_or_wake_at(context_.task.now() + poll_interval); }
 
   bool fail(std::string why) {
     error = std::move(why);

@@ -206,7 +206,7 @@ void Exchange::check_client() {
     give_up(Stop::not_retryable);
     return answer_with(problem_of(Refusal{400, "the request's body is malformed or cut short"}));
   }
-  if (reached(context_.surroundings.drain_deadline)) {
+  if (reached_or_wake_at(context_.surroundings.drain_deadline)) {
     if (relay_) return abandon(Stop::draining);
     give_up(Stop::draining);
     return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
@@ -214,7 +214,7 @@ void Exchange::check_client() {
   if (presence == Presence::half_closed && !(relay_ && (relay_->is_tunnel() || relay_->awaits_client()))) {
     half_closed_at_ = std::min(half_closed_at_, now());
     const TimePoint silent_since = std::max(half_closed_at_, context_.last_progress);
-    if (reached(silent_since + patience_after_half_close)) return abandon(Stop::client_gone);
+    if (reached_or_wake_at(silent_since + patience_after_half_close)) return abandon(Stop::client_gone);
   }
   if (!relay_) context_.client.flush();
 }

@@ -39,16 +39,17 @@ HeldResponse::State HeldResponse::fill(Task& task, UpstreamStream& stream, const
   if (!wants_whole) {
     if (is_error) {
       const Duration patience = std::min(patience_with_error_body, terms.idle.value_or(longest_duration));
-      return intact && is_searched && !task.reached(last_heard + patience) ? State::wants_more
-                                                                           : State::enough;
+      return intact && is_searched && !task.reached_or_wake_at(last_heard + patience) ? State::wants_more
+                                                                                      : State::enough;
     }
-    if (awaits_grpc_status && (!bytes.empty() || task.reached(head_arrived + *terms.grpc_patience))) {
+    if (awaits_grpc_status &&
+        (!bytes.empty() || task.reached_or_wake_at(head_arrived + *terms.grpc_patience))) {
       return State::enough;
     }
     if (is_searched && (bytes.size() >= inspected_size || shows_first_event())) return State::enough;
   }
   if (!intact) return State::cut;
-  return task.reached(expiry(last_heard, terms.idle)) ? State::stalled : State::wants_more;
+  return task.reached_or_wake_at(expiry(last_heard, terms.idle)) ? State::stalled : State::wants_more;
 }
 
 bool HeldResponse::shows_first_event() const {

@@ -31,11 +31,11 @@ Relay::State Relay::poll() {
   if (download == done) {
     if ((upload != awaiting_source && upload != awaiting_sink) || status_ >= 300) return State::done;
     const Timeout patience = is_tunnel() ? idle_ : patience_with_late_upload;
-    return context_.task.reached(expiry(last_progress, patience)) ? State::done : State::running;
+    return context_.task.reached_or_wake_at(expiry(last_progress, patience)) ? State::done : State::running;
   }
   // The upstream would wait in vain for the rest. It must not take what it has for the whole.
   if (upload == broken && (is_tunnel() || context_.body.is_broken())) return State::client_stalled;
-  if (!context_.task.reached(expiry(last_progress, idle_))) return State::running;
+  if (!context_.task.reached_or_wake_at(expiry(last_progress, idle_))) return State::running;
   return awaits_client_ ? State::client_stalled : break_off({Fault::idle_timeout});
 }
 

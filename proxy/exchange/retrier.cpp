@@ -65,14 +65,15 @@ void Retrier::poll_hold() {
   }
   context_.body.read_ahead(task);
   if (context_.client.presence() != Presence::present) return stop(Stop::client_gone);
-  if (task.reached(std::min(hold_ends_, deadlines_.for_waits()))) return stop(Stop::circuit_open);
+  if (task.reached_or_wake_at(std::min(hold_ends_, deadlines_.for_waits()))) return stop(Stop::circuit_open);
   // An answer at the SDK's own deadline would come too late to be heard, and the SDK would send again.
   if (deadlines_.sdk != never && gate_.open_until() > deadlines_.sdk) {
     result_.circuit_reopens_in = std::chrono::ceil<Duration>(gate_.open_until() - task.now());
     return stop(Stop::circuit_open);
   }
   const TimePoint drain_deadline = context_.surroundings.drain_deadline;
-  if (task.reached(drain_deadline) || (drain_deadline != never && gate_.open_until() > drain_deadline)) {
+  if (task.reached_or_wake_at(drain_deadline) ||
+      (drain_deadline != never && gate_.open_until() > drain_deadline)) {
     stop(Stop::draining);
   }
 }
@@ -132,7 +133,8 @@ void Retrier::set_aside(const Attempt& attempt) {
 }
 
 void Retrier::hedge_when_due() {
-  if (next_at_ == never || !context_.body.is_wholly_recorded() || !context_.task.reached(next_at_)) return;
+  if (next_at_ == never || !context_.body.is_wholly_recorded() || !context_.task.reached_or_wake_at(next_at_))
+    return;
   next_at_ = never;
   const bool upstream_is_well = route_.circuit == nullptr || route_.circuit->is_calm();
   if (!run_.may_hedge(static_cast<int>(racing_.size())) || !upstream_is_well || needs_its_own_connection() ||
@@ -226,7 +228,7 @@ void Retrier::poll_wait() {
   context_.body.read_ahead(context_.task);
   if (context_.client.presence() != Presence::present) return stop(Stop::client_gone);
   if (next_at_ > context_.surroundings.drain_deadline) return stop(Stop::draining);
-  if (context_.task.reached(next_at_)) state_ = State::admitting;
+  if (context_.task.reached_or_wake_at(next_at_)) state_ = State::admitting;
 }
 
 void Retrier::resume(const Failure& failure, Fields range) {

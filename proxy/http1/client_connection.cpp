@@ -38,9 +38,9 @@ ClientConnection::State ClientConnection::await_request() {
     return State::reading_head;
   }
   if (status != IoStatus::blocked) return State::closed;
-  if (owner_.draining() && reached(entered_ + drain_grace) && !wire_->transport().has_news())
+  if (owner_.draining() && reached_or_wake_at(entered_ + drain_grace) && !wire_->transport().has_news())
     return State::closed;
-  return reached(expiry(entered_, owner_.service().limits().idle)) ? State::closed : State::idle;
+  return reached_or_wake_at(expiry(entered_, owner_.service().limits().idle)) ? State::closed : State::idle;
 }
 
 ClientConnection::State ClientConnection::read_head() {
@@ -52,7 +52,8 @@ ClientConnection::State ClientConnection::read_head() {
         request_.reset();  // it was only a blank line
         return State::idle;
       }
-      if (!reached(expiry(entered_, owner_.service().limits().header_timeout))) return State::reading_head;
+      if (!reached_or_wake_at(expiry(entered_, owner_.service().limits().header_timeout)))
+        return State::reading_head;
       return refuse(head_too_slow);
     }
     if (status != IoStatus::ok) return State::closed;

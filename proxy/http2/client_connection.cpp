@@ -71,19 +71,20 @@ class ClientConnection final : public Session {
       nghttp2_submit_shutdown_notice(handle());
       for (const auto& [id, request] : requests_) request->wake_handler();
     }
-    if (said_goodbye_ || !(reached(last_goaway_at_) || has_idled_out())) return;
+    if (said_goodbye_ || !(reached_or_wake_at(last_goaway_at_) || has_idled_out())) return;
     said_goodbye_ = true;
     nghttp2_submit_goaway(handle(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(handle()),
                           NGHTTP2_NO_ERROR, nullptr, 0);
   }
 
   bool has_idled_out() {
-    return requests_.empty() && reached(expiry(idle_since_, owner_.service().limits().idle));
+    return requests_.empty() && reached_or_wake_at(expiry(idle_since_, owner_.service().limits().idle));
   }
 
   // A head that never ends blocks the whole connection; so does a client that will not read our goodbye.
   bool is_stalled() {
-    if (!new_.empty()) return reached(expiry(new_.front().began, owner_.service().limits().header_timeout));
+    if (!new_.empty())
+      return reached_or_wake_at(expiry(new_.front().began, owner_.service().limits().header_timeout));
     return has_idled_out();
   }
 

@@ -118,7 +118,7 @@ std::unique_ptr<UpstreamStream> UpstreamConnection::open(Task& task, const Reque
 
 void UpstreamConnection::run() {
   if (has_ended()) return;
-  if (used_ && channels_.empty() && reached(idle_since_ + idle_timeout_)) {
+  if (used_ && channels_.empty() && reached_or_wake_at(idle_since_ + idle_timeout_)) {
     nghttp2_session_terminate_session(handle(), NGHTTP2_NO_ERROR);
   }
   if (transfer()) return;
@@ -140,7 +140,7 @@ void UpstreamConnection::on_call_end(bool cancelled_in_silence) {
     nghttp2_submit_settings(handle(), NGHTTP2_FLAG_NONE, nullptr, 0);
   }
   idle_since_ = now();
-  if (channels_.empty() && reached(idle_since_ + idle_timeout_)) wake_later();
+  if (channels_.empty() && reached_or_wake_at(idle_since_ + idle_timeout_)) wake_later();
   on_change_();
 }
 

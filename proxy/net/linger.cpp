@@ -16,10 +16,10 @@ bool Linger::poll(Task& task, bool hurry) {
     if (!wire_.input().take(wire_.input().size()).empty()) last_heard_ = task.now();
     status = wire_.fill();
   }
-  if (wire_.write_failed() || task.reached(began_ + longest_linger)) return true;
+  if (wire_.write_failed() || task.reached_or_wake_at(began_ + longest_linger)) return true;
   if (wire_.backlog() > 0) return false;
   if (status != IoStatus::blocked) return true;
-  return task.reached(last_heard_ + (hurry ? hurried_silence : silence));
+  return task.reached_or_wake_at(last_heard_ + (hurry ? hurried_silence : silence));
 }
 
 }  // namespace retry_proxy

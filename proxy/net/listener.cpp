@@ -95,7 +95,7 @@ void Listener::run() {
   }
   if (error == 0) return wake_later();
   if (error == EAGAIN) return watch_.wait(Direction::read);
-  reached(now() + pause_when_full);
+  wake_at(now() + pause_when_full);
 }
 
 }  // namespace retry_proxy

@@ -16,17 +16,14 @@ void Task::wake_later() {
   loop_.request_turn();
 }
 
-bool Task::reached(TimePoint deadline) {
-  if (deadline <= now()) return true;
+void Task::wake_at(TimePoint time) {
   // An alarm only ever moves earlier. One that rings too soon costs a run, which is cheaper than moving it
   // for every byte that pushes a timeout back.
-  if (deadline < alarm_) {
-    alarm_hook_.unlink();
-    alarm_ = deadline;
-    loop_.alarms_.insert(*this);
-    loop_.request_alarm(deadline);
-  }
-  return false;
+  if (time >= alarm_) return;
+  alarm_hook_.unlink();
+  alarm_ = time;
+  loop_.alarms_.insert(*this);
+  loop_.request_alarm(time);
 }
 
 void Mailbox::post(Job job) {

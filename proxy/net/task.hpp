@@ -30,8 +30,13 @@ class Task {
   void wake();
   // Runs after the I/O that is ready now: to take turns, or to gather several writes into one.
   void wake_later();
-  // Whether the deadline has passed. If not, the task is woken by then, and must ask again on each run.
-  bool reached(TimePoint deadline);
+  // A task has one alarm, which rings at the earliest time asked for. So it must ask again on each run.
+  void wake_at(TimePoint time);
+  bool reached_or_wake_at(TimePoint deadline) {
+    if (deadline <= now()) return true;
+    wake_at(deadline);
+    return false;
+  }
 
   Loop& loop() const { return loop_; }
   TimePoint now() const;

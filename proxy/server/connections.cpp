@@ -50,8 +50,9 @@ class Connections::Greeting final : public Task {
 
   bool has_timed_out() {
     const ClientLimits limits = owner_.service_.limits();
-    return reached(expiry(began_, limits.header_timeout)) || reached(expiry(began_, limits.idle)) ||
-           (owner_.draining_ && reached(began_ + drain_grace) && !wire_->transport().has_news());
+    return reached_or_wake_at(expiry(began_, limits.header_timeout)) ||
+           reached_or_wake_at(expiry(began_, limits.idle)) ||
+           (owner_.draining_ && reached_or_wake_at(began_ + drain_grace) && !wire_->transport().has_news());
   }
 
   Connections& owner_;

@@ -21,13 +21,13 @@ std::string FileWatch::stamp_of(const std::string& path) {
 
 void FileWatch::watch(std::map<std::string, std::string> stamps_by_path) {
   last_seen_ = known_ = std::move(stamps_by_path);
-  if (!known_.empty()) reached(now() + poll_interval);
+  if (!known_.empty()) wake_at(now() + poll_interval);
 }
 
 void FileWatch::run() {
   auto seen = known_;
   for (auto& [path, stamp] : seen) stamp = stamp_of(path);
-  reached(now() + poll_interval);
+  wake_at(now() + poll_interval);
   // A file that is still being written is left until it has held still for one interval.
   if (std::exchange(last_seen_, seen) != seen || seen == known_) return;
   known_ = std::move(seen);

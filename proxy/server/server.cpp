@@ -107,15 +107,15 @@ void Server::on_signal(int signal) {
 }
 
 void Server::advance_shutdown() {
-  if (!shutdown_.reached(drain_at_)) return;
+  if (!shutdown_.reached_or_wake_at(drain_at_)) return;
   if (drain_deadline_ == never) begin_drain();
   if (stopped_accepting_ && commons_.connections == 0) return loop_.stop();
-  if (shutdown_.reached(drain_deadline_ + last_words)) {
+  if (shutdown_.reached_or_wake_at(drain_deadline_ + last_words)) {
     log::warn(
         fmt::format("shutdown.timeout has passed with {} connections open", commons_.connections.load()));
     return loop_.stop();
   }
-  shutdown_.reached(loop_.now() + drain_poll_interval);
+  shutdown_.wake_at(loop_.now() + drain_poll_interval);
 }
 
 void Server::begin_drain() {

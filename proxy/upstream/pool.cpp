@@ -43,7 +43,7 @@ std::unique_ptr<PooledWire> PooledWire::take(Shelf& shelf, bool check_alive) {
 
 void PooledWire::run() {
   // Whatever an idle connection says, a close or bytes, ends it.
-  if (shelf_ == nullptr || (wire_.fill() == IoStatus::blocked && !reached(shelf_until_))) return;
+  if (shelf_ == nullptr || (wire_.fill() == IoStatus::blocked && !reached_or_wake_at(shelf_until_))) return;
   Shelf& shelf = *shelf_;
   shelf.erase(std::ranges::find(shelf, this, &std::unique_ptr<PooledWire>::get));
 }

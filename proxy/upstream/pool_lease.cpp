@@ -156,7 +156,7 @@ IoStatus PoolLease::await_addresses() {
 }
 
 IoStatus PoolLease::wait_until(TimePoint deadline, std::string_view what_for) {
-  if (!task_.reached(deadline)) return IoStatus::blocked;
+  if (!task_.reached_or_wake_at(deadline)) return IoStatus::blocked;
   failure_ = {.fault = Fault::connect_timeout, .detail = std::string(what_for), .sent = false};
   return IoStatus::failed;
 }
@@ -208,7 +208,7 @@ IoStatus PoolLease::await_room() {
   if (!pool_.make_room()) {
     (terms_.http1_only ? pool_.upgrades_awaiting_room_ : pool_.awaiting_room_).join(place_in_queue_);
     // Nothing announces that a client has let its time to sign in pass.
-    if (!pool_.reserves_.empty()) task_.reached(task_.now() + Reserve::time_to_sign_in);
+    if (!pool_.reserves_.empty()) task_.wake_at(task_.now() + Reserve::time_to_sign_in);
     return wait_until(expiry(began_, terms_.queue_timeout), "max_connections are all in use");
   }
   if (place_in_queue_.is_linked()) {

@@ -65,7 +65,8 @@ Admission CircuitGate::admit(bool always_resendable, int failures) {
 
 Admission CircuitGate::check_seat() {
   const std::lock_guard lock(circuit_->mutex_);
-  if (!seat_->release && circuit_->timekeeper_.first == id_ && task_.reached(circuit_->timekeeper_.second)) {
+  if (!seat_->release && circuit_->timekeeper_.first == id_ &&
+      task_.reached_or_wake_at(circuit_->timekeeper_.second)) {
     circuit_->settle(task_.now());
   }
   if (!seat_->release) return {.kind = Admission::Kind::held};

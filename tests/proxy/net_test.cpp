@@ -21,12 +21,12 @@ TEST_CASE("a task runs once for many wakes, at its earliest deadline, and never 
   task->wake_later();
   task->wake();
   task->wake();
-  for (const Duration wait : {2s, 1s, 3s}) task->reached(loop.now() + wait);
+  for (const Duration wait : {2s, 1s, 3s}) task->reached_or_wake_at(loop.now() + wait);
   loop.advance(999ms);
   CHECK(runs == 1);
   loop.advance(1ms);
   CHECK(runs == 2);
-  task->reached(loop.now() + 1s);
+  task->reached_or_wake_at(loop.now() + 1s);
   task->wake();
   task.reset();
   loop.advance(1min);
