@@ -1,4 +1,9 @@
 add_library(policies STATIC
+  admission/breaker.cpp
+  admission/queue.cpp
+  admission/release_window.cpp
+  admission/target.cpp
+  admission/throttle.cpp
   backoff.cpp
   circuit.cpp
   credentials.cpp
@@ -10,11 +15,9 @@ add_library(policies STATIC
   pattern.cpp
   quota_headers.cpp
   random.cpp
-  release_window.cpp
   retry_after.cpp
   retry_run.cpp
   schedule.cpp
-  throttle.cpp
   time.cpp)
 target_link_libraries(policies PUBLIC fmt::fmt PRIVATE PkgConfig::RE2)
 

@@ -8,20 +8,15 @@ namespace retry_proxy {
 namespace {
 
 // After this long with no result, one more held request goes, so that a hanging one blocks nobody.
-constexpr Duration stall_time{1'000};
+constexpr Duration stall{1'000};
 
 // Lower probes first. A failed probe ends a request that may not be resent, so it is nearly the last resort.
 std::int64_t probe_rank(const Applicant& applicant) {
-  constexpr std::int64_t unsafe_handicap = 20;
-  return applicant.failures + (applicant.always_resendable ? 0 : unsafe_handicap);
+  constexpr std::int64_t handicap = 20;
+  return applicant.failures + (applicant.always_resendable ? 0 : handicap);
 }
 
 }  // namespace
-
-std::string_view name_of(CircuitState state) {
-  if (state == CircuitState::closed) return "closed";
-  return state == CircuitState::open ? "open" : "half_open";
-}
 
 Circuit::Circuit(const CircuitSettings& settings) : settings_(settings) {}
 
@@ -57,7 +52,7 @@ bool Circuit::report(Permit permit, const RequestId& id, const AttemptReport& re
   } else if (failed && id != lone_failer_) {
     lone_failer_.reset();
   }
-  if (failed && settings_.hold && report.hint > Duration{0}) pause(*report.hint, now);
+  if (failed && settings_.hold && report.hint > Duration{0}) pause(report.hint, now);
   close_if_recovered(now);
   return free_probe;
 }
@@ -172,7 +167,7 @@ TimePoint Circuit::next_turn() const {
   const bool windowed = settings_.hold && phase_ == Phase::recovering;
   if (windowed ? window_.has_room(in_flight_) : in_flight_ < settings_.half_open_requests)
     return open_until();
-  return settings_.hold ? std::max(open_until(), last_activity_ + stall_time) : never;
+  return settings_.hold ? std::max(open_until(), last_activity_ + stall) : never;
 }
 
 // One request's failures prove little, so any other may try at once.

@@ -7,29 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "policies/policy.hpp"
-#include "policies/release_window.hpp"
+#include "policies/admission/release_window.hpp"
+#include "policies/admission/target.hpp"
 
 namespace retry_proxy {
-
-// The values are those of the circuit_state metric.
-enum class CircuitState : std::uint8_t { closed = 0, open = 1, half_open = 2 };
-
-std::string_view name_of(CircuitState state);
-
-// Names a request for all its attempts, and orders held ones oldest first.
-struct RequestId {
-  TimePoint arrived;
-  std::uintptr_t tiebreak = 0;
-
-  auto operator<=>(const RequestId&) const = default;
-};
-
-struct Applicant {
-  RequestId id;
-  bool always_resendable = false;
-  int failures = 0;  // of this request so far, probes included
-};
 
 // Leave for one attempt. The epoch keeps a slow reply from before a change of state from counting after it.
 struct Permit {
@@ -42,12 +23,6 @@ struct Admission {
   Kind kind = Kind::granted;
   Permit permit;
   Duration retry_after{0};  // rejected: how long the circuit stays open
-};
-
-struct AttemptReport {
-  enum class Kind : std::uint8_t { success, failure, abandoned };
-  Kind kind = Kind::success;
-  std::optional<Duration> hint;  // of a failure, already capped by max_delay
 };
 
 struct Release {

@@ -9,24 +9,6 @@ constexpr Duration short_hint{1'000};
 
 }  // namespace
 
-std::string_view name_of(Stop stop) {
-  switch (stop) {
-    case Stop::attempts: return "attempts";
-    case Stop::retry_budget: return "retry_budget";
-    case Stop::deadline: return "deadline";
-    case Stop::not_retryable: return "not_retryable";
-    case Stop::not_idempotent: return "not_idempotent";
-    case Stop::body_too_large: return "body_too_large";
-    case Stop::retry_after_too_long: return "retry_after_too_long";
-    case Stop::upstream_said_no: return "upstream_said_no";
-    case Stop::throttled: return "throttled";
-    case Stop::circuit_open: return "circuit_open";
-    case Stop::draining: return "draining";
-    case Stop::client_gone: break;
-  }
-  return "client_gone";
-}
-
 RetryRun::RetryRun(const RetryPolicy& policy, bool always_resendable, TimePoint deadline)
     : policy_(&policy),
       deadline_(deadline),

@@ -8,27 +8,9 @@
 #include "policies/backoff.hpp"
 #include "policies/outcome.hpp"
 #include "policies/random.hpp"
+#include "policies/stop.hpp"
 
 namespace retry_proxy {
-
-// Why a failed request is not tried again.
-enum class Stop : std::uint8_t {
-  attempts,
-  retry_budget,
-  deadline,
-  not_retryable,
-  not_idempotent,
-  body_too_large,
-  retry_after_too_long,
-  upstream_said_no,
-  throttled,
-  circuit_open,
-  draining,
-  client_gone,
-};
-
-// The value of X-Retry-Stop. Static storage.
-std::string_view name_of(Stop stop);
 
 // What holds at the moment an attempt has failed.
 struct Circumstances {

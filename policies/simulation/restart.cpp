@@ -4,9 +4,9 @@
 #include <queue>
 #include <utility>
 
+#include "policies/admission/throttle.hpp"
 #include "policies/circuit.hpp"
 #include "policies/retry_run.hpp"
-#include "policies/throttle.hpp"
 
 namespace retry_proxy::simulation {
 namespace {

@@ -1,9 +1,11 @@
 add_doctest(policies simulation
   backoff_test.cpp
-  circuit_test.cpp
+  breaker_test.cpp
   credentials_test.cpp
   hold_test.cpp
   outcome_test.cpp
+  pause_test.cpp
+  queue_test.cpp
   retry_after_test.cpp
   retry_run_test.cpp
   schedule_test.cpp

@@ -1,4 +1,4 @@
-#include "policies/throttle.hpp"
+#include "policies/admission/throttle.hpp"
 
 #include "tests/policies/support.hpp"
 

@@ -1,4 +1,4 @@
-#include "policies/release_window.hpp"
+#include "policies/admission/release_window.hpp"
 
 #include <algorithm>
 

@@ -4,24 +4,26 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <vector>
 
 #include "policies/policy.hpp"
 
 namespace retry_proxy {
 
-// Holds retries and hedges to a share of the requests of the last window, plus a floor.
+// Holds retries and hedges to a share of the requests of the last window, plus a floor. Any thread may call
+// it, and only retries take its lock.
 class Throttle {
  public:
   // Each lane is a thread that counts requests.
   Throttle(const ThrottleSettings& settings, std::size_t lanes);
+  // Keeps the counts, unless the window changes.
+  void configure(const ThrottleSettings& settings);
 
   // Needs no lock: a lane has one writer, and its counts are atomics on cache lines of their own.
   void count_request(std::size_t lane, TimePoint now);
-  // Takes one retry from the allowance. Calls must not overlap each other.
+  // Takes one retry from the allowance.
   bool try_retry(TimePoint now);
-
-  const ThrottleSettings& settings() const { return settings_; }
 
  private:
   static constexpr std::size_t slots = 10;
@@ -39,7 +41,9 @@ class Throttle {
 
   std::uint64_t slot_at(TimePoint now) const;
 
+  std::mutex mutex_;
   ThrottleSettings settings_;
+  std::atomic<Duration> window_;  // for count_request(), which may not read the settings
   std::vector<Tally> requests_;
   Tally retries_;
 };

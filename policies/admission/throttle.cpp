@@ -1,15 +1,22 @@
-#include "policies/throttle.hpp"
+#include "policies/admission/throttle.hpp"
 
 #include <algorithm>
 
 namespace retry_proxy {
 
 Throttle::Throttle(const ThrottleSettings& settings, std::size_t lanes)
-    : settings_(settings), requests_(lanes) {}
+    : settings_(settings), window_(settings.window), requests_(lanes) {}
+
+void Throttle::configure(const ThrottleSettings& settings) {
+  const std::lock_guard lock(mutex_);
+  settings_ = settings;
+  window_ = settings.window;
+}
 
 void Throttle::count_request(std::size_t lane, TimePoint now) { requests_[lane].add(slot_at(now)); }
 
 bool Throttle::try_retry(TimePoint now) {
+  const std::lock_guard lock(mutex_);
   const std::uint64_t slot = slot_at(now);
   std::uint64_t requests = 0;
   for (const Tally& lane : requests_) requests += lane.total(slot);
@@ -23,7 +30,7 @@ bool Throttle::try_retry(TimePoint now) {
 }
 
 std::uint64_t Throttle::slot_at(TimePoint now) const {
-  const TimePoint::duration window = std::max(settings_.window, Duration{1});
+  const TimePoint::duration window = std::max(window_.load(std::memory_order_relaxed), Duration{1});
   return now.time_since_epoch() / (window / std::int64_t{slots});
 }
 

@@ -1,38 +1,36 @@
-#include "policies/circuit.hpp"
-
-#include "tests/policies/support.hpp"
+#include "tests/policies/target_bench.hpp"
 
 namespace retry_proxy::test {
 namespace {
 
 TEST_CASE("only failures in a row open the circuit") {
-  CircuitBench bench({});
-  CHECK(bench.circuit.standing_permit());
+  TargetBench bench({});
+  CHECK(bench.is_calm());
   bench.fail_others(4);
-  CHECK_FALSE(bench.circuit.standing_permit());
+  CHECK_FALSE(bench.is_calm());
   REQUIRE(bench.granted(1));
   bench.succeed(1);
-  CHECK(bench.circuit.standing_permit());
+  CHECK(bench.is_calm());
   bench.fail_others(4);
   CHECK(bench.state() == CircuitState::closed);
   bench.fail_others(1);
   CHECK(bench.state() == CircuitState::open);
 
   bench.now += 10s;
-  const Admission admission = bench.admit(2);
-  CHECK(admission.kind == Admission::Kind::rejected);
-  CHECK(admission.retry_after == 20s);
+  const auto standing = bench.admit(2);
+  CHECK(standing.is_refused);
+  CHECK(standing.shut_until == bench.now + 20s);
 }
 
 TEST_CASE("a rejecting circuit takes no notice of hints") {
-  CircuitBench bench({});
+  TargetBench bench({});
   REQUIRE(bench.granted(1));
   bench.fail(1, 5s);
   CHECK(bench.granted(2));
 }
 
 TEST_CASE("after the timeout a few trials decide") {
-  CircuitBench bench({});
+  TargetBench bench({});
   bench.fail_others(5);
   bench.now += 30s;
   CHECK(bench.state() == CircuitState::half_open);
@@ -52,7 +50,7 @@ TEST_CASE("after the timeout a few trials decide") {
     bench.succeed(1);
     CHECK_FALSE(bench.fail(2));
     bench.succeed(3);
-    CHECK(bench.admit(5).retry_after == 30s);
+    CHECK(bench.admit(5).shut_until == bench.now + 30s);
   }
   SUBCASE("an abandoned trial frees its place") {
     bench.abandon(1);
@@ -61,7 +59,7 @@ TEST_CASE("after the timeout a few trials decide") {
 }
 
 TEST_CASE("a slow reply from before the circuit opened is not taken for a trial") {
-  CircuitBench bench({.success_threshold = 1});
+  TargetBench bench({.success_threshold = 1});
   REQUIRE(bench.granted(1));
   bench.fail_others(5);
   bench.now += 30s;
@@ -70,17 +68,22 @@ TEST_CASE("a slow reply from before the circuit opened is not taken for a trial"
 }
 
 TEST_CASE("new settings apply to a circuit that is already open") {
-  CircuitBench bench({});
+  TargetBench bench({});
   bench.fail_others(5);
-  bench.circuit.reconfigure(holding_circuit_defaults);
+  bench.configure(holding_circuit_defaults);
   REQUIRE(bench.held(1));
-  CHECK(bench.circuit.next_release() == bench.now + 250ms);
+  CHECK(bench.next_release() == bench.now + 250ms);
 
-  bench.circuit.reconfigure({});
-  const auto released = bench.circuit.release(bench.now);
-  REQUIRE(released.size() == 1);
-  CHECK_FALSE(released[0].permit);
-  CHECK(bench.circuit.held() == 0);
+  SUBCASE("one that now rejects turns away those it held") {
+    bench.configure(CircuitSettings{});
+    CHECK(bench.check(1).is_refused);
+  }
+  SUBCASE("one that is switched off lets them go, and forgets") {
+    bench.configure(std::nullopt);
+    CHECK(bench.release() == std::vector{1});
+    bench.configure(CircuitSettings{});
+    CHECK(bench.state() == CircuitState::closed);
+  }
 }
 
 // Drives a circuit with random arrivals, results and departures, checking each step.
@@ -128,11 +131,11 @@ class RandomTraffic {
   }
 
   void apply(int number) {
-    const bool standing = bench_.circuit.standing_permit().has_value();
-    const auto kind = bench_.admit(number, coin(random_)).kind;
-    REQUIRE((!standing || kind == Admission::Kind::granted));
-    if (kind == Admission::Kind::granted) send(number);
-    if (kind == Admission::Kind::held) held_.push_back(number);
+    const bool standing = bench_.is_calm();
+    const auto admission = bench_.admit(number, coin(random_));
+    REQUIRE((!standing || admission.pass));
+    if (admission.pass) send(number);
+    if (!admission.pass && !admission.is_refused) held_.push_back(number);
   }
 
   void finish_one() {
@@ -144,6 +147,7 @@ class RandomTraffic {
     const Duration hint = result == 8 ? random_.between(1ms, 1s) : 0ms;
     if (settings_.hold) paused_until_ = std::max(paused_until_, bench_.now + hint);
     const bool free = bench_.fail(number, hint);
+    release();
     REQUIRE((settings_.hold || !free));
     if (coin(random_)) apply(number);
   }
@@ -153,15 +157,15 @@ class RandomTraffic {
       REQUIRE(std::erase(held_, number) == 1);
       send(number);
     }
-    REQUIRE(bench_.circuit.held() == held_.size());
+    REQUIRE(bench_.waiting() == held_.size());
     REQUIRE(held_.size() <= (settings_.hold ? settings_.max_held : 0));
-    REQUIRE(bench_.circuit.next_release() > bench_.now);
-    REQUIRE((bench_.circuit.next_release() == never) == held_.empty());
+    REQUIRE(bench_.next_release() > bench_.now);
+    REQUIRE((bench_.next_release() == never) == held_.empty());
   }
 
   CircuitSettings settings_;
   Random& random_;
-  CircuitBench bench_;
+  TargetBench bench_;
   std::vector<int> held_;
   std::vector<int> flying_;
   TimePoint paused_until_;

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "policies/admission/gate.hpp"
+
+namespace retry_proxy {
+
+// Stands before some gates, and orders, bounds and wakes the requests that they keep out. Any thread may call
+// it. After every call, nobody waits whom all the gates would let through.
+//
+// It has no timer. The oldest request that waits is told when to look again, and so keeps time for the rest.
+class AdmissionQueue {
+ public:
+  // A request's place. It must not move or be destroyed between join() and leave().
+  struct Seat {
+    Applicant applicant;
+    // Asks the request to call check(). It runs on any thread, under the lock, so it may only post a message.
+    std::function<void()> wake;
+    std::optional<Pass> pass;  // written under the lock
+  };
+
+  // How things stand for one request.
+  struct Standing {
+    std::optional<Pass> pass;  // it may go
+    bool is_refused = false;
+    Patience patience;  // of the gate that keeps it out for longest
+    TimePoint shut_until = at_once;
+    TimePoint check_again_at = never;
+  };
+
+  // The gates must outlive the queue. All are off until configure().
+  explicit AdmissionQueue(std::vector<Gate*> gates) : all_gates_(std::move(gates)) {}
+  void configure(const Protections& settings, TimePoint now);
+
+  // Reads one atomic, and gives a pass only if all the gates are calm.
+  std::optional<Pass> pass_if_calm(const Applicant& applicant) const;
+  // Lets the request through, refuses it or seats it.
+  Standing join(Seat& seat, TimePoint now);
+  Standing check(Seat& seat, TimePoint now);
+  // For a request that gives up, or was refused while seated. A pass that came meanwhile goes back unused.
+  void leave(Seat& seat, TimePoint now);
+  // Returns whether the attempt was a failed probe, which costs its request nothing.
+  bool report(const Pass& pass, const AttemptReport& report, TimePoint now);
+
+  // Has every request that waits look up, for a change that is none of the queue's.
+  void wake_all();
+  // Runs a function that reads the gates, which is safe only under the lock. It gets the number that wait.
+  template <class Look>
+  auto inspect(Look look) const {
+    const std::lock_guard lock(mutex_);
+    return look(seats_.size());
+  }
+
+ private:
+  struct Choice {
+    Seat* seat = nullptr;         // the next to go now
+    TimePoint next_turn = never;  // if there is none: the earliest turn of any that wait
+  };
+  static constexpr std::uint64_t troubled = UINT64_MAX;
+
+  Choice choose(TimePoint now) const;
+  TimePoint turn_of(const Applicant& applicant) const;
+  Standing standing_of(const Applicant& applicant) const;
+  Pass let_through(const Applicant& applicant, bool has_waited, TimePoint now);
+  void settle(TimePoint now);
+  Moment moment(TimePoint now) { return {now, ++tick_, seats_.size()}; }
+
+  std::vector<Gate*> all_gates_;
+  mutable std::mutex mutex_;
+  std::vector<std::pair<Gate*, Patience>> gates_;  // those that are on
+  std::map<RequestId, Seat*> seats_;
+  std::pair<RequestId, TimePoint> timekeeper_{{}, never};  // who keeps time, and for when
+  std::uint64_t tick_ = 0;
+  std::atomic<std::uint64_t> calm_tick_{0};  // for passes that take no lock, or `troubled`
+};
+
+}  // namespace retry_proxy

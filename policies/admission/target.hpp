@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "policies/admission/breaker.hpp"
+#include "policies/admission/pause.hpp"
+#include "policies/admission/queue.hpp"
+#include "policies/admission/throttle.hpp"
+
+namespace retry_proxy {
+
+// The values are those of the circuit_state metric.
+enum class CircuitState : std::uint8_t { closed = 0, open = 1, half_open = 2 };
+
+constexpr std::string_view name_of(CircuitState state) {
+  if (state == CircuitState::closed) return "closed";
+  return state == CircuitState::open ? "open" : "half_open";
+}
+
+// A route's way to its upstream: the gates before it, the requests that wait at them, and the throttle on its
+// retries. All workers share one, and it outlives reloads, which change its settings and keep its state.
+class Target {
+ public:
+  // Each lane is a thread that sends requests.
+  explicit Target(std::size_t lanes = 1) : lanes_(lanes) {}
+
+  // Must come before any request under these settings.
+  void configure(const std::optional<CircuitSettings>& circuit, const RetryPolicy& retry, TimePoint now);
+  // For a new target, before configure(), if the requests that wait at another will move to it.
+  void expect_backlog_of(const Target& other);
+
+  AdmissionQueue& queue() { return queue_; }
+  // Only for a request whose policy has one.
+  Throttle& throttle() { return *throttle_; }
+  CircuitState circuit_state(TimePoint now) const;
+
+ private:
+  std::size_t lanes_;
+  Breaker breaker_;
+  Pause pause_;
+  AdmissionQueue queue_{{&breaker_, &pause_}};
+  std::unique_ptr<Throttle> throttle_;  // never replaced, since workers use it without a lock
+};
+
+}  // namespace retry_proxy
