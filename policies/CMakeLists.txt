@@ -15,6 +15,7 @@ add_library(policies STATIC
   pattern.cpp
   quota_headers.cpp
   random.cpp
+  retry/request_run.cpp
   retry_after.cpp
   retry_run.cpp
   schedule.cpp

@@ -31,7 +31,7 @@ struct Decision {
   bool hinted = false;  // the wait comes from the upstream's hint
 };
 
-// One request's retries under one policy. The proxy, `explain` and `simulate` all drive this machine.
+// The part of a RequestRun that counts attempts and waits under one policy, and says when they have run out.
 class RetryRun {
  public:
   // The policy must outlive the run.
@@ -53,6 +53,11 @@ class RetryRun {
   // Counts an attempt that needs no decision, because a racing one goes on or has won.
   void count_raced_attempt();
 
+  // Goes on under other settings, with the attempts and the waits so far.
+  void change_policy(const RetryPolicy& policy, bool always_resendable) {
+    policy_ = &policy;
+    always_resendable_ = always_resendable;
+  }
   // For a download that is resumed: the deadline was for its head.
   void lift_deadline() { deadline_ = never; }
 

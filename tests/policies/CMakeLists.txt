@@ -6,6 +6,7 @@ add_doctest(policies simulation
   outcome_test.cpp
   pause_test.cpp
   queue_test.cpp
+  request_run_test.cpp
   retry_after_test.cpp
   retry_run_test.cpp
   schedule_test.cpp

@@ -1,0 +1,282 @@
+#include "policies/retry/request_run.hpp"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+#include "policies/admission/target.hpp"
+
+namespace retry_proxy {
+
+RequestRun::RequestRun(Requester& requester, RequestId id, const Leg& first, TimePoint now, std::size_t lane)
+    : requester_(requester), id_(id), lane_(lane), retries_(*first.policy, false), state_(Over{}) {
+  enter(first, now);
+}
+
+RequestRun::~RequestRun() {
+  assert(!std::holds_alternative<Held>(state_) && !std::holds_alternative<Racing>(state_));
+}
+
+void RequestRun::enter(const Leg& leg, TimePoint now) {
+  assert(std::holds_alternative<Over>(state_) && !is_committed_);
+  leg_ = leg;
+  retries_ = RetryRun(*leg.policy, leg.always_resendable(), leg.deadlines.for_waits());
+  last_ = {.reach = Reach::not_sent};
+  failures_ = 0;
+  may_be_running_ = may_be_running_ && leg.is_same_origin;
+  if (leg.target != nullptr && leg.policy->throttle) leg.target->throttle().count_request(lane_, now);
+  state_ = Applying{};
+}
+
+bool RequestRun::may_follow(bool knows_repeat) const {
+  const bool is_between_attempts =
+      !std::holds_alternative<Racing>(state_) && !std::holds_alternative<Over>(state_);
+  return is_between_attempts && !is_committed_ && !leg_.otherwise && (!may_have_acted_ || knows_repeat);
+}
+
+void RequestRun::follow(const Leg& leg, TimePoint now) {
+  assert(may_follow(true));
+  if (const auto* held = std::get_if<Held>(&state_)) {
+    const Applying again{held->hold_began};
+    cancel(now);
+    state_ = again;
+  }
+  leg_.deadlines = std::exchange(leg_, leg).deadlines;
+  retries_.change_policy(*leg.policy, leg.always_resendable());
+  may_be_running_ = may_be_running_ && leg.is_same_origin;
+}
+
+void RequestRun::cancel(TimePoint now) {
+  if (const auto* held = std::get_if<Held>(&state_)) leg_.target->queue().leave(*held->seat, now);
+  if (const auto* race = std::get_if<Racing>(&state_)) {
+    for (const auto& [number, pass] : race->attempts) {
+      report(pass, {AttemptReport::Kind::abandoned}, now);
+      retries_.count_raced_attempt();
+    }
+  }
+  state_ = Over{Deliver{}};
+}
+
+Action RequestRun::advance(TimePoint now) {
+  while (true) {
+    if (auto action = std::visit([&](auto& state) { return step(state, now); }, state_)) return *action;
+  }
+}
+
+std::optional<Action> RequestRun::step(Applying& state, TimePoint now) {
+  if (const auto pass = pass_if_calm()) return begin_race(*pass, state.hold_began, now);
+  state_ =
+      Held{state.hold_began,
+           std::make_unique<AdmissionQueue::Seat>(AdmissionQueue::Seat{applicant(), requester_.waker()})};
+  Held& held = std::get<Held>(state_);
+  return act_on(leg_.target->queue().join(*held.seat, now), held, now);
+}
+
+std::optional<Action> RequestRun::step(Held& state, TimePoint now) {
+  return act_on(leg_.target->queue().check(*state.seat, now), state, now);
+}
+
+std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standing, Held& held,
+                                         TimePoint now) {
+  if (standing.pass) return begin_race(*standing.pass, held.hold_began, now);
+  const Stop refusal = standing.patience.refusal;
+  if (standing.is_refused) {
+    const bool has_left = (failures_ > 0 || held.hold_began != never) && !requester_.is_present(true);
+    return stop(has_left ? Stop::client_gone : refusal, now, standing.shut_until);
+  }
+  held.hold_began = std::min(held.hold_began, now);
+  const TimePoint limit = std::min(held.hold_began + standing.patience.max_wait, leg_.deadlines.for_waits());
+  const TimePoint drain_deadline = requester_.drain_deadline();
+  if (!requester_.is_present(false)) return stop(Stop::client_gone, now);
+  if (now >= limit) return stop(refusal, now);
+  // An answer at the SDK's own deadline would come too late to be heard, and the SDK would send again.
+  if (standing.shut_until > leg_.deadlines.sdk) return stop(refusal, now, standing.shut_until);
+  if (now >= drain_deadline || standing.shut_until > drain_deadline) return stop(Stop::draining, now);
+  return Hold{std::min({limit, drain_deadline, standing.check_again_at})};
+}
+
+std::optional<Action> RequestRun::begin_race(const Pass& pass, TimePoint hold_began, TimePoint now) {
+  Racing& race = state_.emplace<Racing>(Racing{hold_began});
+  if ((failures_ == 0 && hold_began == never) || requester_.is_present(true)) return send(race, pass, now);
+  report(pass, {AttemptReport::Kind::abandoned}, now);
+  return stop(Stop::client_gone, now);
+}
+
+Send RequestRun::send(Racing& race, const Pass& pass, TimePoint now) {
+  const auto& hedge = leg_.policy->hedge;
+  race.hedge_at = hedge && !leg_.otherwise ? now + hedge->after : never;
+  race.attempts.emplace_back(++sent_, pass);
+  return {sent_, race.attempts.size() > 1, leg_.always_resendable()};
+}
+
+std::optional<Action> RequestRun::step(Racing& state, TimePoint now) {
+  if (now < state.hedge_at) return Wait{state.hedge_at};
+  if (!requester_.can_race()) return Wait{};
+  state.hedge_at = never;
+  // A hedge adds load, so it goes only to an upstream that is well.
+  const std::optional<Pass> pass = pass_if_calm();
+  const bool may_hedge = pass && retries_.may_hedge(static_cast<int>(state.attempts.size())) &&
+                         requester_.is_present(true) && throttle_allows(now);
+  return may_hedge ? Action(send(state, *pass, now)) : Wait{};
+}
+
+std::optional<Action> RequestRun::step(BackingOff& state, TimePoint now) {
+  if (!requester_.is_present(false)) return stop(Stop::client_gone, now);
+  if (state.until > requester_.drain_deadline()) return stop(Stop::draining, now);
+  if (now < state.until) return Wait{state.until};
+  state_ = Applying{};
+  return std::nullopt;
+}
+
+bool RequestRun::take_free_resend(bool was_sent) {
+  const bool is_safe = (leg_.always_resendable() || !was_sent) && requester_.can_resend(was_sent);
+  if (!is_safe || !requester_.is_present(false) || std::exchange(had_free_resend_, true)) return false;
+  if (was_sent) note_sent(true);
+  return true;
+}
+
+Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
+  auto& race = std::get<Racing>(state_);
+  const auto ended = std::ranges::find(race.attempts, end.number, &std::pair<int, Pass>::first);
+  assert(ended != race.attempts.end());
+  const Pass pass = ended->second;
+  race.attempts.erase(ended);
+  if (leg_.otherwise) {
+    leg_.otherwise->from_fallback = !end.outcome.failed;
+    state_ = Over{*leg_.otherwise};
+    return {};
+  }
+
+  Outcome outcome = end.outcome;
+  // A service that is still working on a key answers 409 to a repeat of it, which is no verdict on the
+  // request. A hedge can overtake its rival, so the repeat may even be the attempt that left first.
+  outcome.echo = end.status == 409 && leg_.has_key && (may_be_running_ || end.rival_in_flight);
+  if (outcome.echo) outcome.retryable = !outcome.ruled_out;
+  if (outcome.failed) note_failure(outcome);
+  const AttemptReport result = report_of(end, outcome, now);
+  const bool is_decisive = end.status != 0 && !outcome.retryable && !outcome.echo;
+  if (!is_decisive && !race.attempts.empty()) {
+    // The breaker judges a race by its last attempt, but a hint cannot wait for that.
+    report(pass, outcome.hint ? result : AttemptReport{AttemptReport::Kind::abandoned}, now);
+    set_aside(race, outcome, now);
+    return {.ends_race = false, .is_echo = outcome.echo};
+  }
+
+  Judgement judgement{.is_echo = outcome.echo, .was_probe = report(pass, result, now)};
+  last_ = outcome;
+  last_.vetoed = last_.vetoed || race.vetoed;
+  if (race.hint_ends > now)
+    last_.hint =
+        std::max(last_.hint.value_or(Duration{0}), std::chrono::ceil<Duration>(race.hint_ends - now));
+  const TimePoint hold_began = race.hold_began;
+  cancel(now);
+  if (!outcome.failed) {
+    judgement.is_recovery = failures_ > 0 && !is_committed_;
+  } else if (end.client_stalled) {
+    last_.retryable = false;
+    stop(Stop::not_retryable, now);
+  } else if (end.status == 0 && now >= leg_.deadlines.for_attempts()) {
+    stop(Stop::deadline, now);
+  } else {
+    judgement.retry = decide(judgement.was_probe, hold_began, now);
+  }
+  return judgement;
+}
+
+Judgement RequestRun::on_break(Fault fault, TimePoint now) {
+  assert(std::holds_alternative<Over>(state_));
+  is_committed_ = true;
+  // The deadlines were for the response's head, which the client has.
+  leg_.deadlines = {};
+  retries_.lift_deadline();
+  last_ = assess(*leg_.policy, {.fault = fault}, {});
+  return {.retry = decide(false, never, now)};
+}
+
+void RequestRun::note_failure(const Outcome& outcome) {
+  // An upstream may ask for a keyed request again only because it would know the repeat.
+  const bool relies_on_key = outcome.invited_back && leg_.has_key;
+  if (outcome.reach == Reach::perhaps_processed || relies_on_key) note_sent(false);
+  may_be_running_ = may_be_running_ || outcome.unfinished;
+}
+
+void RequestRun::note_sent(bool may_be_running) {
+  may_have_acted_ = may_have_acted_ || !leg_.is_harmless;
+  may_be_running_ = may_be_running_ || may_be_running;
+}
+
+// An attempt has failed while its rival may yet succeed.
+void RequestRun::set_aside(Racing& race, const Outcome& outcome, TimePoint now) {
+  retries_.count_raced_attempt();
+  ++failures_;
+  race.hedge_at = never;  // after a failure, more tries belong to the backoff
+  race.vetoed = race.vetoed || outcome.vetoed;
+  if (outcome.hint) race.hint_ends = std::max(race.hint_ends, now + *outcome.hint);
+  // Its echo may still be on the way.
+  if (!outcome.echo && (outcome.reach == Reach::perhaps_processed || outcome.invited_back)) note_sent(true);
+}
+
+AttemptReport RequestRun::report_of(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const {
+  using Kind = AttemptReport::Kind;
+  // One impatient or slow client must not open the circuit for all, nor must the proxy's own limits.
+  const bool shows_nothing = end.is_blameless || now >= leg_.deadlines.grpc || !outcome.retryable;
+  if (outcome.echo || (end.status == 0 && shows_nothing)) return {Kind::abandoned};
+  if (!outcome.retryable) return {Kind::success};
+  if (!outcome.hint) return {Kind::failure};
+  // Failed probes spend no attempts, so only this keeps short hints from setting a furious pace.
+  const Duration least = retries_.doubts(*outcome.hint) ? holding_circuit_defaults.timeout : Duration{0};
+  return {Kind::failure, std::min(std::max(*outcome.hint, least), leg_.policy->backoff.max_delay)};
+}
+
+bool RequestRun::report(const Pass& pass, const AttemptReport& result, TimePoint now) const {
+  return leg_.target != nullptr && leg_.target->queue().report(pass, result, now);
+}
+
+std::optional<Decision> RequestRun::decide(bool was_probe, TimePoint hold_began, TimePoint now) {
+  ++failures_;
+  const Circumstances circumstances{.now = now,
+                                    .body_replayable = requester_.can_resend(last_.reach != Reach::not_sent),
+                                    .client_present = requester_.is_present(false),
+                                    .drain_deadline = requester_.drain_deadline(),
+                                    .probe = was_probe,
+                                    .throttle_allows = [this, now] { return throttle_allows(now); }};
+  const Decision decision = retries_.after_failure(
+      last_, circumstances, [this](Duration low, Duration high) { return requester_.draw(low, high); });
+  if (decision.stop) return stop(*decision.stop, now);
+  if (was_probe) {
+    state_ = Applying{hold_began};
+  } else {
+    state_ = BackingOff{now + decision.wait};
+  }
+  return decision;
+}
+
+std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until) {
+  const bool was_refused =
+      std::holds_alternative<Held>(state_) && reason != Stop::client_gone && reason != Stop::draining;
+  cancel(now);
+  const Duration retry_after = std::chrono::ceil<Duration>(std::max(shut_until, now) - now);
+  state_ = Over{hand_over({reason, retry_after, last_.ruled_out}, was_refused, now)};
+  return std::nullopt;
+}
+
+Action RequestRun::hand_over(Deliver failure, bool was_refused, TimePoint now) const {
+  const bool applies = was_refused || (last_.invites_retry() && !last_.echo);
+  if (is_committed_ || !applies || !requester_.is_present(false)) return failure;
+  const auto [kind, knows_repeat] = requester_.alternative();
+  if (kind == Handover::none) return failure;
+  if (kind == Handover::response) return FallBack{kind, failure};
+  failure.skipped_fallback = may_have_acted_ && !knows_repeat;
+  const bool can_send = now < leg_.deadlines.grpc && requester_.can_resend(last_.reach != Reach::not_sent);
+  return can_send && !failure.skipped_fallback ? Action(FallBack{kind, failure}) : failure;
+}
+
+std::optional<Pass> RequestRun::pass_if_calm() const {
+  return leg_.target != nullptr ? leg_.target->queue().pass_if_calm(applicant()) : Pass{};
+}
+
+bool RequestRun::throttle_allows(TimePoint now) const {
+  return leg_.target == nullptr || !leg_.policy->throttle || leg_.target->throttle().try_retry(now);
+}
+
+}  // namespace retry_proxy

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+
+#include "policies/admission/queue.hpp"
+#include "policies/retry/actions.hpp"
+
+namespace retry_proxy {
+
+// All the rules of one request: admission, attempts, hedges, probes, resumption and fallback. Events and the
+// time go in and the next action comes out, so the proxy, the simulator and `explain` cannot disagree.
+//
+// Two things must stay true. A request that may have had an effect goes again only where a repeat is harmless
+// or is recognised. Every pass and seat taken from a queue goes back, so a run that is not over must be
+// cancelled before it is destroyed.
+class RequestRun {
+ public:
+  // `lane` is the driver's thread, as its targets count them.
+  RequestRun(Requester& requester, RequestId id, const Leg& first, TimePoint now, std::size_t lane = 0);
+  ~RequestRun();
+
+  // May be called at any time. It gives Send once for each attempt, and otherwise repeats itself.
+  Action advance(TimePoint now);
+  Judgement on_attempt_end(const AttemptEnd& end, TimePoint now);
+  // The response that was delivered broke off, and the driver can ask for the rest.
+  Judgement on_break(Fault fault, TimePoint now);
+  // A pooled connection turned out dead. Once in a request, and if it is safe, the attempt may take a new
+  // one.
+  bool take_free_resend(bool was_sent);
+  void cancel(TimePoint now);
+
+  // After FallBack: starts afresh on the next route or the fallback upstream.
+  void enter(const Leg& leg, TimePoint now);
+  // Whether a reload may now move the request to another upstream. See Alternative for `knows_repeat`.
+  bool may_follow(bool knows_repeat) const;
+  // Moves it, with the attempts and the time that it has spent.
+  void follow(const Leg& leg, TimePoint now);
+
+  bool may_have_acted() const { return may_have_acted_; }
+  const Leg& leg() const { return leg_; }
+
+ private:
+  // max_hold counts from `hold_began`, which runs on through failed probes. It is `never` until one is held.
+  struct Applying {
+    TimePoint hold_began = never;
+  };
+  struct Held {
+    TimePoint hold_began;
+    std::unique_ptr<AdmissionQueue::Seat> seat;
+  };
+  struct Racing {
+    TimePoint hold_began;
+    std::vector<std::pair<int, Pass>> attempts;  // by number
+    TimePoint hedge_at = never;
+    // What the upstream told an attempt that failed while a rival ran on. It binds any later retry.
+    TimePoint hint_ends = at_once;
+    bool vetoed = false;
+  };
+  struct BackingOff {
+    TimePoint until;
+  };
+  struct Over {
+    Action last;
+  };
+
+  // Each gives the action, or nothing once it has moved to a state that must be asked in its turn.
+  std::optional<Action> step(Applying& state, TimePoint now);
+  std::optional<Action> step(Held& state, TimePoint now);
+  std::optional<Action> step(Racing& state, TimePoint now);
+  std::optional<Action> step(BackingOff& state, TimePoint now);
+  static std::optional<Action> step(Over& state, TimePoint /*now*/) { return state.last; }
+
+  std::optional<Action> act_on(const AdmissionQueue::Standing& standing, Held& held, TimePoint now);
+  std::optional<Action> begin_race(const Pass& pass, TimePoint hold_began, TimePoint now);
+  Send send(Racing& race, const Pass& pass, TimePoint now);
+  void note_failure(const Outcome& outcome);
+  void note_sent(bool may_be_running);
+  void set_aside(Racing& race, const Outcome& outcome, TimePoint now);
+  AttemptReport report_of(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const;
+  bool report(const Pass& pass, const AttemptReport& result, TimePoint now) const;
+  std::optional<Decision> decide(bool was_probe, TimePoint hold_began, TimePoint now);
+  std::nullopt_t stop(Stop reason, TimePoint now, TimePoint shut_until = at_once);
+  Action hand_over(Deliver failure, bool was_refused, TimePoint now) const;
+
+  Applicant applicant() const { return {id_, leg_.always_resendable(), failures_}; }
+  std::optional<Pass> pass_if_calm() const;
+  bool throttle_allows(TimePoint now) const;
+
+  Requester& requester_;
+  RequestId id_;
+  std::size_t lane_;
+  Leg leg_;
+  RetryRun retries_;
+  std::variant<Applying, Held, Racing, BackingOff, Over> state_;
+  Outcome last_;      // of this leg's last race; before any, "not sent"
+  int failures_ = 0;  // on this leg
+  int sent_ = 0;
+  bool may_have_acted_ = false;  // it may have had an effect that must not be repeated
+  bool may_be_running_ = false;  // this origin may still be working on an earlier attempt
+  bool had_free_resend_ = false;
+  bool is_committed_ = false;  // the client has a head, so only the rest of that response will do
+};
+
+}  // namespace retry_proxy
