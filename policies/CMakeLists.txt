@@ -5,7 +5,6 @@ add_library(policies STATIC
   admission/target.cpp
   admission/throttle.cpp
   backoff.cpp
-  circuit.cpp
   credentials.cpp
   date.cpp
   grpc_status.cpp

@@ -13,17 +13,16 @@ add_layer(net
 add_layer(message fields.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
 add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
-  access_log.cpp counters.cpp line_writer.cpp log.cpp metrics.cpp status.cpp
+  access_log.cpp counters.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
 add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp upstream_call.cpp USES message)
 add_layer(http2
   channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_connection.cpp
   USES message PkgConfig::NGHTTP2)
-add_layer(upstream balancer.cpp pool.cpp pool_lease.cpp reserve.cpp shared_circuit.cpp USES http1 http2)
+add_layer(upstream balancer.cpp pool.cpp pool_lease.cpp reserve.cpp USES http1 http2)
 add_layer(exchange
-  attempt.cpp command_fallback.cpp deadline.cpp exchange.cpp fallback.cpp forwarding.cpp held_response.cpp
-  inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp retrier.cpp
-  sdk_advice.cpp
+  attempt.cpp command_fallback.cpp dispatcher.cpp exchange.cpp forwarding.cpp held_response.cpp
+  inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(server
   admin.cpp connections.cpp file_watch.cpp machine.cpp reloader.cpp route_table.cpp server.cpp snapshot.cpp

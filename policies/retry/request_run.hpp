@@ -37,6 +37,7 @@ class RequestRun {
   void follow(const Leg& leg, TimePoint now);
 
   bool may_have_acted() const { return may_have_acted_; }
+  const Outcome& last_outcome() const { return last_; }
   const Leg& leg() const { return leg_; }
 
  private:

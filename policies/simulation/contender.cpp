@@ -15,8 +15,9 @@ Contender built_in(const char* name, Curve curve, Jitter jitter, const HintPolic
 
 }  // namespace
 
-TimePoint Contender::deadline(TimePoint start) const {
-  return std::min(TimePoint{horizon}, expiry(start, total_timeout));
+Leg Contender::leg(TimePoint start, Target* target) const {
+  // Like an SDK's timeout, the horizon ends waits and cuts no attempt.
+  return {&retry, target, {.route = expiry(start, total_timeout), .sdk = TimePoint{horizon}}};
 }
 
 Outcome Contender::assess_unavailable(bool with_hint) const {

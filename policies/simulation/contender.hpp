@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "policies/outcome.hpp"
+#include "policies/retry/actions.hpp"
 
 namespace retry_proxy::simulation {
 
@@ -18,8 +18,8 @@ struct Contender {
   std::optional<CircuitSettings> circuit_breaker;
   Timeout total_timeout;
 
-  // When a request that starts then must give up. Simulated time starts at TimePoint{}.
-  TimePoint deadline(TimePoint start) const;
+  // The one leg of a request that starts then. Simulated time starts at TimePoint{}.
+  Leg leg(TimePoint start, Target* target) const;
   // What the policy makes of a 503. If it takes the hint, the caller puts in the real length.
   Outcome assess_unavailable(bool with_hint) const;
 };

@@ -11,4 +11,4 @@ set(report_sources
 list(TRANSFORM report_sources PREPEND "${CMAKE_CURRENT_LIST_DIR}/")
 
 add_library(cli_reports STATIC ${report_sources})
-target_link_libraries(cli_reports PUBLIC config PRIVATE exchange message routing simulation)
+target_link_libraries(cli_reports PUBLIC config exchange simulation)

@@ -33,9 +33,10 @@ Answer answer(const Question& question, Routes routes, std::optional<std::size_t
 }
 
 std::string verdict_as_text(const Question& question, const Verdict& verdict) {
-  const std::string result = question.fault != Fault::none ? std::string(describe(question.fault))
-                                                           : fmt::format("{} {}", question.response.status,
-                                                                         question.response.reason_phrase());
+  const std::string result =
+      question.fault != Fault::none
+          ? std::string(describe(question.fault))
+          : fmt::format("{} {}", question.response.head.status, question.response.head.reason_phrase());
   std::string decision = verdict.wait ? paint(Ink::green, "retried") + " after " + wait_as_text(*verdict.wait)
                                       : paint(verdict.failed ? Ink::red : Ink::green, "not retried");
   if (verdict.stop) decision += fmt::format(" ({})", name_of(*verdict.stop));

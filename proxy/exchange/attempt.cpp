@@ -129,13 +129,7 @@ void Attempt::check_timeouts(Pump::State upload) {
 
 void Attempt::on_stream_failure() {
   Failure failure = stream_->failure();
-  const bool may_go_again =
-      (plan_.always_resendable || !failure.sent) && context_.body.can_resend(failure.sent);
-  if (failure.stale && may_go_again && context_.client.presence() == Presence::present &&
-      !std::exchange(context_.had_free_resend, true)) {
-    if (failure.sent) context_.itinerary.note_unfinished();
-    return connect(true);
-  }
+  if (failure.stale && plan_.run.take_free_resend(failure.sent)) return connect(true);
   fail(std::move(failure));
 }
 
@@ -151,7 +145,8 @@ void Attempt::poll_held_body() {
   if (held == HeldResponse::State::stalled) return fail({Fault::idle_timeout});
   if (held == HeldResponse::State::cut) return fail(stream_->failure());
 
-  outcome_ = response_.assess(route().retry);
+  std::string text;
+  outcome_ = assess(route().retry, response_.evidence(route().retry, text), std::chrono::system_clock::now());
   rewrite_location(response_.head.fields, context_.request, destination_, endpoint());
   // HTTP/1.1 has room for trailers only after a body of unstated length.
   if (!response_.trailers.empty()) response_.head.content_length.reset();
@@ -170,11 +165,6 @@ void Attempt::fail(Failure failure) {
   state_ = State::failed;
 }
 
-void Attempt::take_as_echo() {
-  outcome_.echo = true;
-  outcome_.retryable = !outcome_.ruled_out;
-}
-
 Piece Attempt::read_body(Pipe* pipe) {
   if (!std::exchange(gave_held_bytes_, true) && !response_.bytes.empty())
     return {Piece::data, response_.bytes};
@@ -183,14 +173,20 @@ Piece Attempt::read_body(Pipe* pipe) {
   return stream_->read_body(pipe);
 }
 
-void Attempt::fill_in(AttemptNote& note) const {
-  note.upstream = endpoint().url;
-  note.took = context_.task.now() - began_;
-  note.fault = failure_.fault;
-  if (!has_response()) return;
-  note.status = response_.head.status;
-  note.echo = outcome_.echo;
-  note.grpc_status = response_.grpc_status().value_or(0);
+AttemptEnd Attempt::end() const {
+  return {.number = plan_.number,
+          .outcome = outcome_,
+          .status = has_response() ? response_.head.status : 0,
+          .is_blameless = awaited_client_,
+          .client_stalled = client_stalled()};
+}
+
+AttemptFacts Attempt::facts() const {
+  return {.upstream = endpoint().url,
+          .took = context_.task.now() - began_,
+          .status = has_response() ? response_.head.status : 0,
+          .grpc_status = has_response() ? response_.grpc_status().value_or(0) : 0,
+          .fault = failure_.fault};
 }
 
 }  // namespace retry_proxy

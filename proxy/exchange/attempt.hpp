@@ -1,5 +1,6 @@
 #pragma once
 
+#include "policies/retry/request_run.hpp"
 #include "proxy/exchange/answer.hpp"
 #include "proxy/exchange/forwarding.hpp"
 #include "proxy/exchange/held_response.hpp"
@@ -10,9 +11,8 @@ namespace retry_proxy {
 // answer; destroying it cancels whatever is left.
 class Attempt final : public Answer {
  public:
-  struct Plan {
-    int number = 1;
-    bool always_resendable = false;
+  struct Plan : Send {
+    RequestRun& run;                // asked only until there is an outcome
     const Fields* range = nullptr;  // asks for the rest of a response that the client has begun to get
   };
 
@@ -21,19 +21,14 @@ class Attempt final : public Answer {
   // True once there is an outcome, which is a timeout at the deadline.
   bool poll_until(TimePoint deadline);
 
-  const Outcome& outcome() const { return outcome_; }
-  int number() const { return plan_.number; }
+  // For the run and for the log.
+  AttemptEnd end() const;
+  AttemptFacts facts() const;
   bool has_response() const { return state_ == State::answered; }
   bool is_in_flight() const { return state_ == State::awaiting_head || state_ == State::holding; }
-  bool is_conflict() const { return has_response() && response_.head.status == 409; }
-  // Makes a conflict a failure to retry: it is no verdict on the request.
-  void take_as_echo();
   // Nothing is open, and the response is small enough to keep through a wait.
   bool is_cheap_to_keep() const { return !stream_ && response_.bytes.size() <= (4 << 10); }
-  // When it failed, it was waiting for the client to send more of its body.
-  bool awaited_client() const { return awaited_client_; }
   bool client_stalled() const { return awaited_client_ && failure_.fault == Fault::idle_timeout; }
-  void fill_in(AttemptNote& note) const;
 
   ResponseHead& head() override { return response_.head; }
   Piece read_body(Pipe* pipe) override;
@@ -72,7 +67,7 @@ class Attempt final : public Answer {
   Outcome outcome_;
   int interim_heads_ = 0;
   bool gave_held_bytes_ = false;
-  bool awaited_client_ = false;
+  bool awaited_client_ = false;  // it was last waiting for the client to send more of its body
 };
 
 }  // namespace retry_proxy

@@ -1,7 +1,8 @@
+#include "proxy/exchange/command_fallback.hpp"
+
 #include <atomic>
 #include <system_error>
 
-#include "proxy/exchange/fallback.hpp"
 #include "proxy/net/child_process.hpp"
 
 namespace retry_proxy {
@@ -30,11 +31,10 @@ class Turn {
 std::atomic<int> admitted;
 std::atomic<int> running;
 
-std::vector<std::string> variables_of(const Context& context, const Route& route,
-                                      const Retrier::Result& result) {
+std::vector<std::string> variables_of(const Context& context, Stop stop, Attempt* last) {
   const RequestHead& request = context.request;
   const std::string_view query = std::string_view(request.target).substr(request.path().size());
-  const bool has_response = result.last && result.last->has_response();
+  const bool has_response = last && last->has_response();
   std::vector<std::string> variables;
   const auto set = [&](std::string_view name, std::string_view value) {
     variables.push_back(std::string("RETRY_PROXY_").append(name).append("=").append(value));
@@ -44,24 +44,22 @@ std::vector<std::string> variables_of(const Context& context, const Route& route
   set("QUERY", query.substr(query.empty() ? 0 : 1));
   set("HOST", request.authority);
   set("CONTENT_TYPE", request.fields.find("Content-Type").value_or(""));
-  set("ROUTE", route.settings.name);
-  set("ATTEMPTS", std::to_string(context.record.attempts));
-  set("STOP", name_of(*result.stop));
-  set("STATUS", has_response ? std::to_string(result.last->head().status) : "");
-  set("ERROR", result.last && !has_response ? describe(result.last->failure().fault) : "");
+  set("ROUTE", context.route().settings.name);
+  set("ATTEMPTS", std::to_string(context.observer.record().attempts));
+  set("STOP", name_of(stop));
+  set("STATUS", has_response ? std::to_string(last->head().status) : "");
+  set("ERROR", last && !has_response ? describe(last->failure().fault) : "");
   return variables;
 }
 
-class CommandFallback final : public Fallback {
+class CommandRun final : public CommandFallback {
  public:
-  CommandFallback(Context& context, const std::string& command, std::vector<std::string> variables)
+  CommandRun(Context& context, const std::string& command, std::vector<std::string> variables)
       : context_(context),
         command_(command),
         variables_(std::move(variables)),
         input_(context.body),
-        deadline_(context.task.now() + time_limit) {
-    kind = "command";
-  }
+        deadline_(context.task.now() + time_limit) {}
 
   bool poll() override {
     if (!admission_.granted()) return fail("too many commands are waiting");
@@ -138,9 +136,9 @@ class CommandFallback final : public Fallback {
 
 }  // namespace
 
-std::unique_ptr<Fallback> make_command_fallback(Context& context, const Route& route,
-                                                const std::string& command, const Retrier::Result& result) {
-  return std::make_unique<CommandFallback>(context, command, variables_of(context, route, result));
+std::unique_ptr<CommandFallback> make_command_fallback(Context& context, Stop stop, Attempt* last) {
+  const auto& fallback = std::get<config::FallbackCommand>(context.route().settings.on_failure);
+  return std::make_unique<CommandRun>(context, fallback.command, variables_of(context, stop, last));
 }
 
 }  // namespace retry_proxy

@@ -11,14 +11,11 @@
 #include "proxy/exchange/replay_body.hpp"
 #include "proxy/message/connector.hpp"
 #include "proxy/routing/router.hpp"
-#include "proxy/telemetry/counters.hpp"
-#include "proxy/telemetry/record.hpp"
+#include "proxy/telemetry/observer.hpp"
 
 namespace retry_proxy {
 
 class ChildProcess;
-class SharedCircuit;
-class SharedThrottle;
 
 // A route as one worker runs it.
 struct Route {
@@ -26,8 +23,7 @@ struct Route {
   RouteCounters& counters;
   Connector* upstream = nullptr;
   Connector* fallback_upstream = nullptr;
-  SharedCircuit* circuit = nullptr;
-  SharedThrottle* throttle = nullptr;
+  Target* target = nullptr;
 };
 
 // One worker's routes under one configuration. An exchange keeps the table it began with.
@@ -58,13 +54,20 @@ struct Context {
   ClientStream& client;
   const RequestHead& request;
   Surroundings& surroundings;
+  std::shared_ptr<const RouteTable> table;  // what follows points into it
+  const Route* present_route = nullptr;
   ReplayBody body;
-  RequestRecord record;
-  Itinerary itinerary{request};
+  Observer observer{task.now(), surroundings.unrouted};
+  Itinerary itinerary{request, task.now()};
   Visits visits;
   bool is_grpc = false;
-  bool had_free_resend = false;  // after a pooled connection turned out dead
-  TimePoint last_progress;       // of any attempt
+  TimePoint last_progress;  // of any attempt
+
+  const Route& route() const { return *present_route; }
+  void enter(const Route& next) {
+    present_route = &next;
+    observer.on_route(next.settings.name, next.counters);
+  }
 };
 
 }  // namespace retry_proxy

@@ -1,5 +1,7 @@
 #include "proxy/exchange/exchange.hpp"
 
+#include <cassert>
+
 #include "proxy/exchange/problems.hpp"
 #include "proxy/exchange/sdk_advice.hpp"
 #include "proxy/routing/path.hpp"
@@ -17,13 +19,12 @@ constexpr std::uint64_t small_body = 1 << 10;
 Exchange::Exchange(Loop& loop, ClientStream& client, std::shared_ptr<const RouteTable> table,
                    Surroundings& surroundings)
     : Task(loop),
-      table_(std::move(table)),
       context_{.task = *this,
                .client = client,
                .request = client.request(),
                .surroundings = surroundings,
-               .body = ReplayBody(client, table_->config.limits, surroundings.replay),
-               .record = {.began = now()},
+               .table = table,
+               .body = ReplayBody(client, table->config.limits, surroundings.replay),
                .is_grpc = client.request().is_grpc(),
                .last_progress = now()} {
   remove_dot_segments(client.request().target);
@@ -41,10 +42,9 @@ void Exchange::run() {
 void Exchange::step() {
   switch (state_) {
     case State::routing: return choose_route();
-    case State::retrying: return retrier_->poll() ? after_attempts() : void();
-    case State::falling_back: return fallback_->poll() ? after_fallback() : void();
+    case State::dispatching: return dispatcher_->poll() ? deliver(dispatcher_->result()) : void();
     case State::relaying: return poll_relay();
-    case State::resuming: return retrier_->poll() ? after_resuming() : void();
+    case State::resuming: return dispatcher_->poll() ? deliver_rest(dispatcher_->result()) : void();
     case State::finished: return;
   }
 }
@@ -52,79 +52,33 @@ void Exchange::step() {
 void Exchange::choose_route() {
   if (has_looped(context_))
     return answer_with({508, "proxy_loop_detected", "the request came back to this proxy"});
-  const auto index = table_->router.find(context_.request);
+  const auto index = context_.table->router.find(context_.request);
   if (!index) return answer_with({404, "destination_not_found", "no route matches the request"});
-  enter_route(*index);
-  if (could_escape(route_->settings, context_.request.path())) return answer_with(problem_of(escaping_path));
-  begin_attempts();
+  context_.enter(context_.table->routes[*index]);
+  if (could_escape(context_.route().settings, context_.request.path()))
+    return answer_with(problem_of(escaping_path));
+  dispatcher_.emplace(context_);
+  state_ = State::dispatching;
 }
 
-void Exchange::enter_route(std::size_t index) {
-  route_ = &table_->routes[index];
-  context_.record.route = route_->settings.name;
-  context_.record.stop.reset();
-}
-
-void Exchange::begin_attempts() {
-  context_.itinerary.enter(route_->settings);
-  retrier_.emplace(context_, *route_);
-  state_ = State::retrying;
-}
-
-void Exchange::after_attempts() {
-  Retrier::Result& result = retrier_->result();
-  context_.record.stop = result.stop;
-  ruled_out_ = result.outcome.ruled_out;
-  if (result.stop) return try_on_failure() ? void() : answer_with_failure();
-  if (route_->settings.retry.resume) {
+void Exchange::deliver(Dispatcher::Result& result) {
+  if (result.fallback) return commit(std::move(result.fallback));
+  if (result.ending.stop) return answer_with_failure(result);
+  if (context_.route().settings.retry.resume) {
     const auto resumption = Resumption::of(context_.request, result.last->head());
     if (resumption) resumption_ = std::make_unique<const Resumption>(*resumption);
   }
   commit(std::move(result.last));
 }
 
-bool Exchange::try_on_failure() {
-  const Retrier::Result& result = retrier_->result();
-  const bool applies =
-      result.stop == Stop::circuit_open || (result.outcome.invites_retry() && !result.outcome.echo);
-  if (!applies || context_.client.presence() != Presence::present) return false;
-
-  if (std::holds_alternative<config::ContinueOnFailure>(route_->settings.on_failure)) {
-    const auto next = table_->router.find_after(route_ - table_->routes.data(), context_.request);
-    if (!next) return false;
-    if (!clear_for_handover(context_, *route_, *retrier_, table_->routes[*next].settings.upstream.get()))
-      return false;
-    context_.record.fallback = "continue";
-    route_->counters.update([](RouteCounts& counts) { counts.fallbacks.add("continue"); });
-    enter_route(*next);
-    begin_attempts();
-    wake();
-    return true;
-  }
-  fallback_ = make_fallback(context_, *route_, *retrier_);
-  if (fallback_) state_ = State::falling_back;
-  return fallback_ != nullptr;
-}
-
-void Exchange::after_fallback() {
-  const std::unique_ptr<Fallback> fallback = std::move(fallback_);
-  if (!fallback->answer) {
-    context_.record.error = "the fallback failed: " + fallback->error;
-    return answer_with_failure();
-  }
-  context_.record.fallback = fallback->kind;
-  route_->counters.update([&](RouteCounts& counts) { counts.fallbacks.add(fallback->kind); });
-  commit(std::move(fallback->answer));
-}
-
-void Exchange::answer_with_failure() {
-  Retrier::Result& result = retrier_->result();
-  if (result.stop == Stop::client_gone && context_.client.presence() == Presence::gone) return finish();
-  if (result.stop == Stop::circuit_open) {
+void Exchange::answer_with_failure(Dispatcher::Result& result) {
+  const Stop stop = *result.ending.stop;
+  if (stop == Stop::client_gone && (!result.last || context_.client.presence() == Presence::gone))
+    return finish();
+  if (stop == Stop::circuit_open) {
     return answer_with({503, "destination_unavailable", "the circuit is open"},
-                       std::max(result.circuit_reopens_in, Duration{1}));
+                       std::max(result.ending.retry_after, Duration{1}));
   }
-  if (!result.last && result.stop == Stop::client_gone) return finish();
   if (!result.last) return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
   if (result.last->has_response()) return commit(std::move(result.last));
   if (result.last->client_stalled())
@@ -133,9 +87,7 @@ void Exchange::answer_with_failure() {
 }
 
 void Exchange::answer_with(const Problem& problem, Duration retry_after) {
-  std::string& error = context_.record.error;
-  error = error.empty() ? problem.detail : problem.detail + "; " + error;
-  context_.record.failed = true;
+  context_.observer.on_error(problem.detail);
   // A small body left unread would cost the client its connection.
   if (context_.request.content_length && *context_.request.content_length <= small_body)
     context_.body.read_ahead(*this);
@@ -148,20 +100,21 @@ void Exchange::answer_with(const Problem& problem, Duration retry_after) {
 }
 
 void Exchange::commit(std::unique_ptr<Answer> answer) {
-  // Attempts that are still open go now, with any claim on the circuit.
-  fallback_.reset();
-  if (!resumption_) retrier_.reset();
+  assert(!relay_);
   ResponseHead& head = answer->head();
   if (context_.request.method == "HEAD") head.has_body = false;
-  if (route_ != nullptr) add_retry_fields(head.fields);
-  context_.record.status = head.status;
+  const bool has_route = context_.present_route != nullptr;
+  if (has_route) add_retry_fields(head.fields);
+  // Attempts that are still open go now, with any place in a queue.
+  if (!resumption_) dispatcher_.reset();
+  context_.observer.on_commit(head.status);
   relay_.emplace(context_, std::move(answer),
-                 route_ != nullptr ? route_->settings.timeouts.idle : config::Timeouts{}.idle);
+                 (has_route ? context_.route().settings.timeouts : config::Timeouts{}).idle);
   state_ = State::relaying;
 }
 
-void Exchange::add_retry_fields(Fields& fields) const {
-  const RequestRecord& record = context_.record;
+void Exchange::add_retry_fields(Fields& fields) {
+  const RequestRecord& record = context_.observer.record();
   // In a chain of proxies, these would be the next one's.
   if (fields.contains("X-Retry-Attempts")) {
     for (const auto* name : {"X-Retry-Attempts", "X-Retry-Stop", "X-Retry-Fallback"}) fields.remove(name);
@@ -170,8 +123,9 @@ void Exchange::add_retry_fields(Fields& fields) const {
   if (!record.fallback.empty()) fields.set("X-Retry-Fallback", record.fallback);
   if (!record.stop || record.stop == Stop::client_gone) return;
   fields.set("X-Retry-Stop", name_of(*record.stop));
+  const bool ruled_out = dispatcher_->result().ending.ruled_out;
   advise_sdk(context_.request,
-             {*record.stop, record.attempts, ruled_out_, context_.itinerary.has_alternative()}, fields);
+             {*record.stop, record.attempts, ruled_out, context_.itinerary.has_alternative()}, fields);
 }
 
 void Exchange::poll_relay() {
@@ -182,18 +136,16 @@ void Exchange::poll_relay() {
     case Relay::State::answer_broke: break;
   }
   if (!resumption_) return break_off("the response broke off: " + relay_->failure().text());
-  retrier_->resume(relay_->failure(), resumption_->ask_from(relay_->bytes_sent()));
+  dispatcher_->resume(relay_->failure(), resumption_->ask_from(relay_->bytes_sent()));
   state_ = State::resuming;
 }
 
-void Exchange::after_resuming() {
-  Retrier::Result& result = retrier_->result();
-  context_.record.stop = result.stop;
-  if (result.stop) return break_off("the response broke off: " + relay_->failure().text());
+void Exchange::deliver_rest(Dispatcher::Result& result) {
+  if (result.ending.stop) return break_off("the response broke off: " + relay_->failure().text());
   if (!resumption_->is_continued_by(result.last->head(), relay_->bytes_sent())) {
     return break_off("the response broke off, and the upstream did not send the rest of the same resource");
   }
-  route_->counters.update([](RouteCounts& counts) { ++counts.resumes; });
+  context_.observer.count(&RouteCounts::resumes);
   relay_->continue_with(std::move(result.last));
   state_ = State::relaying;
 }
@@ -203,12 +155,12 @@ void Exchange::check_client() {
   const Presence presence = context_.client.presence();
   if (presence == Presence::gone) return abandon(Stop::client_gone);
   if (!relay_ && context_.body.is_broken()) {
-    give_up(Stop::not_retryable);
+    context_.observer.on_interruption(Stop::not_retryable, false);
     return answer_with(problem_of(Refusal{400, "the request's body is malformed or cut short"}));
   }
   if (reached_or_wake_at(context_.surroundings.drain_deadline)) {
     if (relay_) return abandon(Stop::draining);
-    give_up(Stop::draining);
+    context_.observer.on_interruption(Stop::draining, false);
     return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
   }
   if (presence == Presence::half_closed && !(relay_ && (relay_->is_tunnel() || relay_->awaits_client()))) {
@@ -219,42 +171,29 @@ void Exchange::check_client() {
   if (!relay_) context_.client.flush();
 }
 
-void Exchange::break_off(std::string why) {
-  context_.record.error = std::move(why);
-  context_.record.failed = true;
+void Exchange::break_off(const std::string& why) {
+  context_.observer.on_error(why);
   finish();
 }
 
-// For an end that the retrier did not decide.
-void Exchange::give_up(Stop reason) {
-  if (context_.record.stop) return;
-  context_.record.stop = reason;
-  if (!relay_)
-    route_->counters.update([reason](RouteCounts& counts) { counts.gave_up.add(name_of(reason)); });
-}
-
 void Exchange::abandon(Stop reason) {
-  give_up(reason);
+  context_.observer.on_interruption(reason, relay_.has_value());
   finish();
 }
 
 void Exchange::finish() {
   relay_.reset();
-  fallback_.reset();
-  retrier_.reset();
+  dispatcher_.reset();
   context_.client.close();
   state_ = State::finished;
 
-  const RequestRecord& record = context_.record;
-  const Elapsed took = now() - record.began;
-  (route_ != nullptr ? route_->counters : context_.surroundings.unrouted).update([&](RouteCounts& counts) {
-    counts.requests.add(record.status);
-    counts.duration.observe(took);
-  });
-  const config::Log& log = table_->config.log;
-  const bool eventful = record.attempts > 1 || record.failed || record.stop || !record.fallback.empty();
-  if (log.access == config::AccessLog::all || (log.access == config::AccessLog::failures && eventful)) {
-    context_.surroundings.log_access(access_line(context_.request, record, took, log.format), log.format);
+  context_.observer.on_finish(now());
+  const RequestRecord& record = context_.observer.record();
+  const config::Log& log = context_.table->config.log;
+  if (log.access == config::AccessLog::all ||
+      (log.access == config::AccessLog::failures && record.is_eventful())) {
+    context_.surroundings.log_access(access_line(context_.request, record, now() - record.began, log.format),
+                                     log.format);
   }
 }
 

@@ -76,7 +76,7 @@ bool strip_origin(std::string_view& url, bool tls, const std::string& own_author
 
 }  // namespace
 
-RequestHead upstream_request(const Context& context, const Destination& destination,
+RequestHead upstream_request(Context& context, const Destination& destination,
                              const config::Endpoint& endpoint, int attempt) {
   const RequestHead& request = context.request;
   const config::Route& route = destination.route.settings;
@@ -101,7 +101,7 @@ RequestHead upstream_request(const Context& context, const Destination& destinat
   if (!context.itinerary.shows_credentials_to(endpoint) && has_credentials(request)) {
     head.target = without_credentials(head.target);
     fields.remove_if(is_credential);
-    destination.route.counters.update([](RouteCounts& counts) { ++counts.credentials_dropped; });
+    context.observer.count(&RouteCounts::credentials_dropped);
   }
   if (has_body_patterns(route.retry)) keep_searchable_codings(fields);
   if (upstream.forwarded_headers) add_forwarded_fields(fields, context);

@@ -12,7 +12,7 @@ struct Destination {
   Connector& connector;
 };
 
-RequestHead upstream_request(const Context& context, const Destination& destination,
+RequestHead upstream_request(Context& context, const Destination& destination,
                              const config::Endpoint& endpoint, int attempt);
 
 // Turns a Location that points at the upstream to point at the proxy.

@@ -77,15 +77,14 @@ bool HeldResponse::is_judged_by_body(const RetryPolicy& policy) const {
   return needs_body(policy, head.status) || (head.status >= 400 && body_may_hold_hint(evidence_of_head()));
 }
 
-Outcome HeldResponse::assess(const RetryPolicy& policy) const {
-  std::string text;
+Evidence HeldResponse::evidence(const RetryPolicy& policy, std::string& text) const {
   if (is_judged_by_body(policy)) {
-    text = decoded_start(head, bytes);
+    text = decoded_start(head, bytes, is_decoded);
     if (head.status < 400) text.resize(first_event_end(head, text).value_or(text.size()));
   }
   Evidence evidence = evidence_of_head();
   evidence.body = text;
-  return retry_proxy::assess(policy, evidence, std::chrono::system_clock::now());
+  return evidence;
 }
 
 }  // namespace retry_proxy

@@ -21,13 +21,15 @@ class HeldResponse {
 
   // Reads the stream for as long as the rules ask.
   State fill(Task& task, UpstreamStream& stream, const Terms& terms);
-  Outcome assess(const RetryPolicy& policy) const;
+  // What the policy is shown of it. The evidence refers to this response and to `text`, which it fills.
+  Evidence evidence(const RetryPolicy& policy, std::string& text) const;
   std::optional<int> grpc_status() const;
 
   ResponseHead head;
   std::string bytes;
   Fields trailers;
   bool is_grpc = false;
+  bool is_decoded = false;  // `bytes` have had any gzip or deflate undone already
   bool ended = false;
   TimePoint head_arrived;
   TimePoint last_heard;

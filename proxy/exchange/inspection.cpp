@@ -35,10 +35,10 @@ std::optional<std::size_t> first_server_sent_event_end(std::string_view text) {
 
 }  // namespace
 
-std::string decoded_start(const ResponseHead& head, std::string_view bytes) {
+std::string decoded_start(const ResponseHead& head, std::string_view bytes, bool is_decoded) {
   const std::string coding = to_lower(head.fields.find("Content-Encoding").value_or("identity"));
-  if (coding == "identity") return std::string(bytes.substr(0, inspected_size));
-  if (coding != "gzip" && coding != "x-gzip" && coding != "deflate") return {};
+  if (coding != "identity" && coding != "gzip" && coding != "x-gzip" && coding != "deflate") return {};
+  if (coding == "identity" || is_decoded) return std::string(bytes.substr(0, inspected_size));
   std::string text = inflated(bytes, zlib_or_gzip);
   // Many servers leave out the wrapper that "deflate" calls for.
   return text.empty() && coding == "deflate" ? inflated(bytes, raw_deflate) : text;

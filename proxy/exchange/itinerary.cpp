@@ -1,7 +1,9 @@
 #include "proxy/exchange/itinerary.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <utility>
 
 #include "policies/credentials.hpp"
 
@@ -25,9 +27,8 @@ bool is_origin_of(const Upstream& known, const Upstream& other, const Endpoint& 
 }
 
 bool has_only_origins_of(const Upstream& known, const Upstream& other) {
-  return &known == &other || std::ranges::all_of(other.endpoints, [&](const Endpoint& endpoint) {
-    return is_origin_of(known, other, endpoint);
-  });
+  return std::ranges::all_of(other.endpoints,
+                             [&](const Endpoint& endpoint) { return is_origin_of(known, other, endpoint); });
 }
 
 std::set<std::pair<std::string, std::string_view>> own_credentials(const Upstream& upstream) {
@@ -41,54 +42,78 @@ std::set<std::pair<std::string, std::string_view>> own_credentials(const Upstrea
   return credentials;
 }
 
+// Up to eight digits and a one-letter unit.
+Timeout parse_grpc_timeout(std::string_view text) {
+  static constexpr std::string_view letters = "HMSmun";
+  static constexpr std::array<std::string_view, 6> units{"h", "m", "s", "ms", "us", "ns"};
+  const std::size_t unit =
+      text.size() < 2 || text.size() > 9 ? std::string_view::npos : letters.find(text.back());
+  if (unit == std::string_view::npos) return std::nullopt;
+  text.remove_suffix(1);
+  return parse_number<std::uint32_t>(text) ? parse_duration(std::string(text).append(units[unit]))
+                                           : std::nullopt;
+}
+
+// A client's own timeouts count from when its request arrived.
+Deadlines deadlines_of(const RequestHead& request, TimePoint arrived, TimePoint route_deadline) {
+  Deadlines deadlines{.route = route_deadline};
+  if (const auto text = request.fields.find("grpc-timeout"))
+    deadlines.grpc = expiry(arrived, parse_grpc_timeout(*text));
+  // The first comes from the Node SDKs of OpenAI and Anthropic, and the second from their Python ones.
+  for (const std::string_view name : {"X-Stainless-Timeout", "X-Stainless-Read-Timeout"}) {
+    const auto seconds = request.fields.find(name);
+    const Timeout timeout = seconds ? parse_duration(std::string(*seconds) + "s") : std::nullopt;
+    if (timeout > Duration::zero()) deadlines.sdk = std::min(deadlines.sdk, arrived + *timeout);
+  }
+  return deadlines;
+}
+
 }  // namespace
 
-void Itinerary::enter(const config::Route& route) {
-  if (route_ == nullptr) {
-    home_ = latest_ = route.upstream.get();
-  } else {
-    move_to(*route.upstream, own_credentials(*route.upstream).empty());
-  }
-  route_ = &route;
+Leg Itinerary::enter(const config::Route& route, Target* target, bool may_have_acted, TimePoint now) {
+  const bool is_first = std::exchange(route_, &route) == nullptr;
+  if (is_first) home_ = latest_ = route.upstream.get();
+  if (!may_have_acted) witness_ = &route;
   has_alternative_ =
       has_alternative_ || !(std::holds_alternative<config::StopOnFailure>(route.on_failure) ||
                             std::holds_alternative<config::FallbackResponse>(route.on_failure));
+  Leg leg = move_to(route.upstream.get(), is_first || own_credentials(*route.upstream).empty(), now);
+  leg.target = target;
+  return leg;
 }
 
-void Itinerary::fall_back_to(const Upstream& upstream) { move_to(upstream, false); }
-
-void Itinerary::move_to(const Upstream& upstream, bool trusts_strangers) {
-  if (!has_only_origins_of(*latest_, upstream)) {
-    latest_is_trusted_ = trusts_strangers;
-    may_be_running_ = false;
-  }
-  latest_is_trusted_ = latest_is_trusted_ || upstream.forward_credentials;
-  latest_ = &upstream;
+Leg Itinerary::fall_back(const Deliver& otherwise, TimePoint now) {
+  Leg leg = move_to(route_->fallback_upstream(), false, now);
+  leg.otherwise = otherwise;
+  return leg;
 }
 
-void Itinerary::note_failure(const Outcome& outcome) {
-  // An upstream may ask for a keyed request again only because it would know the repeat.
-  const bool relies_on_key = outcome.invited_back && has_key();
-  if (outcome.reach == Reach::perhaps_processed || relies_on_key) note_perhaps_processed();
-  may_be_running_ = may_be_running_ || outcome.unfinished;
+Leg Itinerary::move_to(const Upstream* upstream, bool trusts_strangers, TimePoint now) {
+  const bool is_same_origin = upstream == latest_ || has_only_origins_of(*latest_, *upstream);
+  if (!is_same_origin) latest_is_trusted_ = trusts_strangers;
+  latest_is_trusted_ = latest_is_trusted_ || upstream->forward_credentials;
+  latest_ = upstream;
+  // Each leg has its own timeouts.total, or it could never stand in for one that ran out of time.
+  return {.policy = &route_->retry,
+          .deadlines = deadlines_of(request_, arrived_, expiry(now, route_->timeouts.total)),
+          .is_harmless = may_always_resend(route_->retry, request_.method, false),
+          .has_key = !idempotency_header_of(request_, route_->retry, upstream).empty(),
+          .is_same_origin = is_same_origin};
 }
 
-void Itinerary::note_unfinished() {
-  note_perhaps_processed();
-  may_be_running_ = true;
+Alternative Itinerary::alternative(const config::Route* next) const {
+  const config::OnFailure& action = route_->on_failure;
+  if (std::holds_alternative<config::FallbackResponse>(action)) return {Handover::response};
+  if (std::holds_alternative<config::FallbackCommand>(action)) return {Handover::command};
+  if (const Upstream* other = route_->fallback_upstream()) return {Handover::upstream, knows_repeat(other)};
+  if (std::holds_alternative<config::StopOnFailure>(action) || next == nullptr) return {};
+  return {Handover::route, knows_repeat(next->upstream.get())};
 }
 
-void Itinerary::note_perhaps_processed() {
-  if (bound_to_ == nullptr && !may_always_resend(route_->retry, request_.method, false)) bound_to_ = route_;
-}
-
-bool Itinerary::has_key() const { return !idempotency_header_of(request_, route_->retry, latest_).empty(); }
-
-bool Itinerary::may_go_to(const Upstream* upstream) const {
-  if (bound_to_ == nullptr) return true;
-  const Upstream* witness = bound_to_->upstream.get();
+bool Itinerary::knows_repeat(const Upstream* upstream) const {
+  const Upstream* witness = witness_->upstream.get();
   if (upstream == nullptr || witness == nullptr) return false;
-  const std::string_view key = idempotency_header_of(request_, bound_to_->retry, witness);
+  const std::string_view key = idempotency_header_of(request_, witness_->retry, witness);
   // Providers keep keys by account, so under other credentials even the same origin has never seen this one.
   return !key.empty() && upstream->edit_of(key) == nullptr && has_only_origins_of(*witness, *upstream) &&
          own_credentials(*witness) == own_credentials(*upstream);
@@ -112,11 +137,6 @@ std::string_view idempotency_header_of(const RequestHead& request, const RetryPo
     if (upstream == nullptr || upstream->edit_of(name) == nullptr) return name;
   }
   return {};
-}
-
-bool may_always_resend(const RequestHead& request, const RetryPolicy& policy, const Upstream* upstream) {
-  return may_always_resend(policy, request.method, false) ||
-         !idempotency_header_of(request, policy, upstream).empty();
 }
 
 }  // namespace retry_proxy

@@ -1,48 +1,43 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "policies/outcome.hpp"
+#include "policies/retry/actions.hpp"
 #include "proxy/message/head.hpp"
 
 namespace retry_proxy {
 
-// Where one request has been, over all its routes, and so where on_failure may take it next and what it may
-// carry there. Two things must stay true: a request that may have had an effect goes only where a repeat is
-// recognised, and a client's credentials go only where they were meant to.
+// Where one request has been, over all its routes. It turns the request and the configuration into the legs
+// that a RequestRun decides on, for the proxy and for `explain` alike. A client's credentials must go only
+// where they were meant to.
 class Itinerary {
  public:
-  // The request, and every route and upstream given later, must outlive this.
-  explicit Itinerary(const RequestHead& request) : request_(request) {}
+  // The request, and every route given later, must outlive this.
+  Itinerary(const RequestHead& request, TimePoint arrived) : request_(request), arrived_(arrived) {}
 
-  // For the first route, and for each that `continue` leads to.
-  void enter(const config::Route& route);
-  void fall_back_to(const config::Upstream& upstream);
+  // For the first route, and for each that `continue` leads to. The run says whether it `may_have_acted`.
+  Leg enter(const config::Route& route, Target* target, bool may_have_acted, TimePoint now);
+  // For the present route's fallback upstream.
+  Leg fall_back(const Deliver& otherwise, TimePoint now);
 
-  void note_failure(const Outcome& outcome);
-  // The request went out, and whether the upstream has finished with it is not known.
-  void note_unfinished();
-
-  // Whether the latest upstream gets an idempotency key.
-  bool has_key() const;
-  bool may_be_running() const { return may_be_running_; }
+  // What on_failure offers. `next` is the route that `continue` would lead to, if there is one.
+  Alternative alternative(const config::Route* next) const;
+  // Whether this upstream would know the request for a repeat of one that may have had its effect.
+  bool knows_repeat(const config::Upstream* upstream) const;
   // Whether a route has been entered whose on_failure sends requests elsewhere.
   bool has_alternative() const { return has_alternative_; }
-  // Null stands for a command.
-  bool may_go_to(const config::Upstream* upstream) const;
   // The endpoint is one of the latest upstream's.
   bool shows_credentials_to(const config::Endpoint& endpoint) const;
 
  private:
-  void note_perhaps_processed();
-  void move_to(const config::Upstream& upstream, bool trusts_strangers);
+  Leg move_to(const config::Upstream* upstream, bool trusts_strangers, TimePoint now);
 
   const RequestHead& request_;
+  TimePoint arrived_;
   const config::Route* route_ = nullptr;
+  const config::Route* witness_ = nullptr;  // where it had its effect, if it has had one
   const config::Upstream* home_ = nullptr;  // the one that the client's credentials are for
   const config::Upstream* latest_ = nullptr;
-  const config::Route* bound_to_ = nullptr;  // where it may have had an effect that must not be repeated
   bool latest_is_trusted_ = true;
-  bool may_be_running_ = false;
   bool has_alternative_ = false;
 };
 
@@ -51,9 +46,5 @@ bool has_credentials(const RequestHead& request);
 // The header that holds the request's idempotency key, or empty. It counts only if it reaches the upstream.
 std::string_view idempotency_header_of(const RequestHead& request, const RetryPolicy& policy,
                                        const config::Upstream* upstream);
-
-// Whether the request may go to this upstream again even though it may have acted on it.
-bool may_always_resend(const RequestHead& request, const RetryPolicy& policy,
-                       const config::Upstream* upstream);
 
 }  // namespace retry_proxy

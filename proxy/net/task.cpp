@@ -36,6 +36,15 @@ void Mailbox::close() {
   deliver_ = nullptr;
 }
 
+std::function<void()> Doorbell::button() {
+  if (!link_) link_ = std::make_shared<Task*>(&task_);
+  return [mailbox = task_.loop().mailbox(), link = std::weak_ptr(link_)] {
+    mailbox->post([link] {
+      if (const auto task = link.lock()) (*task)->wake();
+    });
+  };
+}
+
 void Loop::run_ready_tasks() {
   while (!ready_.empty()) {
     Task& task = ready_.front();

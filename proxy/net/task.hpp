@@ -119,6 +119,17 @@ class Chore final : public Task {
   std::function<void()> work_;
 };
 
+// Lets other threads wake a task. Its buttons may outlive it and the loop, and then do nothing.
+class Doorbell {
+ public:
+  explicit Doorbell(Task& task) : task_(task) {}
+  std::function<void()> button();
+
+ private:
+  Task& task_;
+  std::shared_ptr<Task*> link_;  // made for the first button, since most tasks never need one
+};
+
 // Tasks that wait for the same thing, in order of arrival.
 class WaitList {
  public:

@@ -18,8 +18,7 @@ class WorkerRoutes {
                                .counters = (*state.counters)[worker.index],
                                .upstream = connector_for(route.upstream.get()),
                                .fallback_upstream = connector_for(route.fallback_upstream()),
-                               .circuit = state.circuit.get(),
-                               .throttle = state.throttle.get()});
+                               .target = state.target.get()});
     }
   }
 

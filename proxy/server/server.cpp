@@ -143,7 +143,7 @@ Readings Server::readings() {
     for (RouteCounters& counters : *state.counters) {
       counters.update([&](const RouteCounts& counts) { reading.counts.add(counts); });
     }
-    if (state.circuit) reading.circuit = state.circuit->state(loop_.now());
+    if (route.circuit_breaker) reading.circuit = state.target->circuit_state(loop_.now());
   }
   return readings;
 }

@@ -30,18 +30,8 @@ void Snapshot::carry_over_states(std::size_t workers, const Snapshot* previous) 
   for (const config::Route& route : config_.routes) {
     RouteState& state = states_.emplace_back(known[route.name]);
     if (!state.counters) state.counters = std::make_shared<std::vector<RouteCounters>>(workers);
-
-    if (!route.circuit_breaker) {
-      state.circuit.reset();
-    } else if (state.circuit) {
-      state.circuit->reconfigure(*route.circuit_breaker, std::chrono::steady_clock::now());
-    } else {
-      state.circuit = std::make_shared<SharedCircuit>(*route.circuit_breaker);
-    }
-
-    const auto& throttle = route.retry.throttle;
-    if (state.throttle && throttle != state.throttle->settings()) state.throttle.reset();
-    if (throttle && !state.throttle) state.throttle = std::make_shared<SharedThrottle>(*throttle, workers);
+    if (!state.target) state.target = std::make_shared<Target>(workers);
+    state.target->configure(route.circuit_breaker, route.retry, std::chrono::steady_clock::now());
   }
 }
 

@@ -5,19 +5,17 @@
 #include <unordered_map>
 
 #include "config/config.hpp"
+#include "policies/admission/target.hpp"
 #include "proxy/net/tls.hpp"
 #include "proxy/routing/router.hpp"
 #include "proxy/telemetry/counters.hpp"
-#include "proxy/upstream/shared_circuit.hpp"
-#include "proxy/upstream/shared_throttle.hpp"
 
 namespace retry_proxy {
 
 // What a route keeps from one configuration to the next, under its name.
 struct RouteState {
   std::shared_ptr<std::vector<RouteCounters>> counters;  // one for each worker
-  std::shared_ptr<SharedCircuit> circuit;
-  std::shared_ptr<SharedThrottle> throttle;
+  std::shared_ptr<Target> target;
 };
 
 // One configuration, ready to serve. It never changes: a reload makes another.

@@ -30,10 +30,10 @@ std::string_view trace_id_of(const RequestHead& request) {
   return id.size() == 32 && id.find_first_not_of("0123456789abcdef") == std::string_view::npos ? id : "";
 }
 
-std::string outcome_of(const AttemptNote& note) {
-  if (note.fault != Fault::none) return std::string(describe(note.fault));
-  if (note.grpc_status != 0) return fmt::format("grpc {}", grpc_status_name(note.grpc_status));
-  return note.status != 0 ? std::to_string(note.status) : "cancelled";
+std::string outcome_of(const AttemptFacts& facts) {
+  if (facts.fault != Fault::none) return std::string(describe(facts.fault));
+  if (facts.grpc_status != 0) return fmt::format("grpc {}", grpc_status_name(facts.grpc_status));
+  return facts.status != 0 ? std::to_string(facts.status) : "cancelled";
 }
 
 std::int64_t whole_ms(Elapsed time) { return std::chrono::round<Duration>(time).count(); }
@@ -60,7 +60,7 @@ std::string text_line(const RequestHead& request, const RequestRecord& record, E
     if (&note != record.notes.data()) line.add("; ");
     if (note.held > Elapsed::zero()) line.add("held {}ms, ", whole_ms(note.held));
     line.add("{}{}{}{} {}ms", note.hedge ? "hedge " : "", note.probe ? "probe " : "",
-             note.echo ? "echo " : "", outcome_of(note), whole_ms(note.took));
+             note.echo ? "echo " : "", outcome_of(note.facts), whole_ms(note.facts.took));
     if (note.wait) line.add(", wait {}ms{}", note.wait->count(), note.hinted ? " as asked" : "");
   }
   line.add("]");
@@ -78,7 +78,7 @@ std::string json_line(const RequestHead& request, const RequestRecord& record, E
            log::quoted(record.route), record.status, whole_ms(took));
   for (const AttemptNote& note : record.notes) {
     line.add(R"({}{{"outcome":"{}","upstream":{},"duration_ms":{})", &note == record.notes.data() ? "" : ",",
-             outcome_of(note), log::quoted(note.upstream), whole_ms(note.took));
+             outcome_of(note.facts), log::quoted(note.facts.upstream), whole_ms(note.facts.took));
     if (note.held > Elapsed::zero()) line.add(R"(,"held_ms":{})", whole_ms(note.held));
     if (note.wait) line.add(R"(,"wait_ms":{})", note.wait->count());
     if (note.hinted) line.add(R"(,"hinted":true)");

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "policies/circuit.hpp"
+#include "policies/admission/target.hpp"
 #include "proxy/telemetry/counters.hpp"
 
 namespace retry_proxy {

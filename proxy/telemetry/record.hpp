@@ -11,15 +11,20 @@ namespace retry_proxy {
 
 using Elapsed = TimePoint::duration;
 
-// One attempt, for the access log. With neither a status nor a fault, it was cancelled.
-struct AttemptNote {
+// What an attempt came to. With neither a status nor a fault, it was cancelled.
+struct AttemptFacts {
   std::string_view upstream;
-  Elapsed held{0};  // by the circuit, before it
   Elapsed took{0};
-  std::optional<Duration> wait;  // after it
   int status = 0;
   int grpc_status = 0;
   Fault fault = Fault::none;
+};
+
+// One attempt, for the access log.
+struct AttemptNote {
+  AttemptFacts facts;
+  Elapsed held{0};               // by a gate, before it
+  std::optional<Duration> wait;  // after it
   bool hinted = false;
   bool hedge = false;
   bool probe = false;
@@ -40,6 +45,9 @@ struct RequestRecord {
   std::optional<Stop> stop;
   std::string_view fallback;
   std::string error;
+
+  // Whether `access: failures` logs it.
+  bool is_eventful() const { return attempts > 1 || failed || stop || !fallback.empty(); }
 };
 
 }  // namespace retry_proxy

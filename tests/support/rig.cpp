@@ -43,7 +43,7 @@ Rig::Rig(const std::string& yaml) : parts_(std::make_unique<Parts>(yaml, replay)
   for (const config::Route& route : parts_->snapshot.config().routes) {
     const RouteState& state = parts_->snapshot.state_of(parts_->table->routes.size());
     parts_->table->routes.push_back(
-        {route, state.counters->front(), &upstream, &fallback, state.circuit.get(), state.throttle.get()});
+        {route, state.counters->front(), &upstream, &fallback, state.target.get()});
   }
 }
 

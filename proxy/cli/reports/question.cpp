@@ -89,24 +89,25 @@ Complaint read_result(const ExplainArguments& arguments, Question& question) {
   if (!arguments.error.empty()) return "give --status or --error, not both";
   if (*arguments.status < 200 || *arguments.status > 599)
     return "--status: expected a number from 200 to 599";
-  question.response.status = *arguments.status;
-  question.body = arguments.body;
-  const Complaint complaint = add_headers("--header", arguments.headers, question.response.fields);
-  return complaint.empty()
-             ? add_headers("--response-header", arguments.response_headers, question.response.fields)
-             : complaint;
+  HeldResponse& response = question.response;
+  Fields& fields = response.head.fields;
+  response.head.status = *arguments.status;
+  if (question.request.method != "HEAD" && !is_bodiless(*arguments.status)) response.bytes = arguments.body;
+  response.is_decoded = true;
+  Complaint complaint = add_headers("--header", arguments.headers, fields);
+  if (complaint.empty()) complaint = add_headers("--response-header", arguments.response_headers, fields);
+  // With no Content-Type to say otherwise, whoever asks about a grpc-status means a gRPC call.
+  const bool is_typed = question.request.fields.contains("Content-Type");
+  response.is_grpc =
+      is_typed ? question.request.is_grpc() : !istarts_with(media_type(fields), "application/grpc-web");
+  return complaint;
 }
 
 }  // namespace
 
-Evidence Question::evidence() const {
-  if (fault != Fault::none)
-    return {.fault = fault, .sent = std::ranges::find(known_errors, fault, &KnownError::fault)->sent};
-  return {.status = response.status,
-          .reason_phrase = response.reason_phrase(),
-          .grpc_status = parse_number<int>(response.fields.find("grpc-status").value_or("")),
-          .headers = [this](std::string_view name) { return response.fields.find_all(name); },
-          .body = body};
+Evidence Question::evidence(const RetryPolicy& policy, std::string& text) const {
+  if (fault == Fault::none) return response.evidence(policy, text);
+  return {.fault = fault, .sent = std::ranges::find(known_errors, fault, &KnownError::fault)->sent};
 }
 
 bool asks_question(const ExplainArguments& arguments) {

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "policies/matcher.hpp"
+#include "policies/retry/request_run.hpp"
 #include "proxy/cli/reports/route_report.hpp"
 #include "proxy/cli/reports/terminal.hpp"
-#include "proxy/exchange/deadline.hpp"
 #include "proxy/exchange/itinerary.hpp"
 
-// The machines decide; this file only finds words for what they decided.
+// A RequestRun decides; this file only finds words for what it decided.
 namespace retry_proxy::cli {
 namespace {
 
@@ -46,27 +46,47 @@ std::string why_that_wait(const RetryPolicy& policy, const Outcome& outcome) {
          (*outcome.hint > cap ? ", which is over max_delay (" + format_duration(cap) + ")" : "");
 }
 
-std::string what_the_client_gets(const Question& question, const config::Route& route,
-                                 const config::Route* next, const Outcome& outcome) {
-  std::string failure = question.fault == Fault::none
-                            ? "the client gets this response"
-                            : fmt::format("the client gets a {}", is_timeout(question.fault) ? 504 : 502);
-  const config::OnFailure& action = route.on_failure;
-  const bool continues = std::holds_alternative<config::ContinueOnFailure>(action);
-  if (!outcome.invites_retry() || std::holds_alternative<config::StopOnFailure>(action) ||
-      (continues && next == nullptr))
-    return failure;
-  if (std::holds_alternative<config::FallbackResponse>(action)) return on_failure_as_text(action);
+// Drives a run through one attempt that ends at once, with the shortest wait that jitter could draw.
+struct Rehearsal final : Requester {
+  Rehearsal(const Question& question, const config::Route& route, const config::Route* next_route,
+            const Outcome& outcome)
+      : next(next_route),
+        itinerary(question.request, {}),
+        run(*this, {}, itinerary.enter(route, nullptr, false, {}), {}) {
+    const int number = std::get<Send>(run.advance({})).number;
+    retry = run.on_attempt_end({number, outcome, question.response.head.status}, {}).retry;
+  }
+  Duration draw(Duration low, Duration high) override {
+    spread = high - low;
+    return low;
+  }
+  Alternative alternative() const override { return itinerary.alternative(next); }
 
-  Itinerary itinerary(question.request);
-  itinerary.enter(route);
-  itinerary.note_failure(outcome);
+  const config::Route* next;
+  Itinerary itinerary;
+  RequestRun run;
+  Duration spread{0};
+  std::optional<Decision> retry;
+};
+
+std::string what_the_client_gets(const Question& question, const Deliver& ending) {
+  const std::string failure =
+      question.fault == Fault::none
+          ? "the client gets this response"
+          : fmt::format("the client gets a {}", is_timeout(question.fault) ? 504 : 502);
+  return failure + (ending.skipped_fallback ? "; on_failure is skipped, as it could repeat the effect" : "");
+}
+
+std::string where_it_goes(const Question& question, const config::Route& route, Rehearsal& rehearsal,
+                          Handover kind) {
+  const bool continues = kind == Handover::route;
+  const config::Route* next = rehearsal.next;
   const config::Upstream* other = continues ? next->upstream.get() : route.fallback_upstream();
-  if (!itinerary.may_go_to(other)) return failure + "; on_failure is skipped, as it could repeat the effect";
-  std::string text =
-      continues ? "route " + displayable(next->name) + " takes the request" : on_failure_as_text(action);
+  std::string text = continues ? "route " + displayable(next->name) + " takes the request"
+                               : on_failure_as_text(route.on_failure);
   if (other == nullptr || route.upstream == nullptr || !has_credentials(question.request)) return text;
-  continues ? itinerary.enter(*next) : itinerary.fall_back_to(*other);
+  Itinerary& itinerary = rehearsal.itinerary;
+  continues ? itinerary.enter(*next, nullptr, false, {}) : itinerary.fall_back({}, {});
   const bool shown = std::ranges::any_of(other->endpoints, [&](const config::Endpoint& endpoint) {
     return itinerary.shows_credentials_to(endpoint);
   });
@@ -78,47 +98,48 @@ std::string what_the_client_gets(const Question& question, const config::Route& 
 Verdict judge(const Question& question, const config::Route& route, const config::Route* next) {
   const RetryPolicy& policy = route.retry;
   const RequestHead& request = question.request;
-  const Evidence evidence = question.evidence();
+  std::string searched_text;
+  const Evidence evidence = question.evidence(policy, searched_text);
   const Outcome outcome = assess(policy, evidence, std::chrono::system_clock::now());
-  if (!outcome.failed) {
-    return {.reasons = {"it is a success"}, .then = what_the_client_gets(question, route, next, outcome)};
-  }
-
-  const std::string_view key_header = idempotency_header_of(request, policy, route.upstream.get());
-  const bool always_resendable = may_always_resend(request, policy, route.upstream.get());
-  const TimePoint deadline = Deadlines(request, TimePoint{}, route.timeouts, TimePoint{}).for_waits();
-  RetryRun run(policy, always_resendable, deadline);
-  Duration spread{0};
-  const Decision shortest = run.after_failure(outcome, {}, [&spread](Duration low, Duration high) {
-    spread = high - low;
-    return low;
-  });
+  Rehearsal rehearsal(question, route, next, outcome);
 
   Verdict verdict{
-      .failed = true, .stop = shortest.stop, .reasons = {why_retryable_or_not(route, evidence, outcome)}};
+      .failed = outcome.failed,
+      .reasons = {outcome.failed ? why_retryable_or_not(route, evidence, outcome) : "it is a success"}};
+  if (!rehearsal.retry) {
+    const Action action = rehearsal.run.advance({});
+    const auto* fall_back = std::get_if<FallBack>(&action);
+    const Deliver& ending = fall_back != nullptr ? fall_back->otherwise : std::get<Deliver>(action);
+    verdict.stop = ending.stop;
+    verdict.then = fall_back != nullptr ? where_it_goes(question, route, rehearsal, fall_back->kind)
+                                        : what_the_client_gets(question, ending);
+  }
+  if (!outcome.failed) return verdict;
+
+  const std::string_view key_header = idempotency_header_of(request, policy, route.upstream.get());
   const auto add = [&verdict](const std::string& reason) {
     verdict.reasons.push_back((verdict.stop ? "but " : "") + reason);
   };
-  if (!shortest.stop || shortest.stop == Stop::not_idempotent) {
+  if (!verdict.stop || verdict.stop == Stop::not_idempotent) {
     add(why_safe_or_not(policy, request.method, key_header, outcome.reach));
   }
-  if (!shortest.stop || shortest.stop == Stop::retry_after_too_long) {
+  if (!verdict.stop || verdict.stop == Stop::retry_after_too_long) {
     add(why_that_wait(policy, outcome));
   }
-  if (shortest.stop == Stop::not_retryable && evidence.status == 409 && !key_header.empty() &&
+  if (verdict.stop == Stop::not_retryable && evidence.status == 409 && !key_header.empty() &&
       !outcome.ruled_out)
     add("a 409 is retried if it comes while an earlier attempt with this key may still be running");
-  if (shortest.stop == Stop::attempts) add("the route allows one attempt");
-  if (shortest.stop == Stop::retry_budget) add("the first wait would pass retry_budget");
-  if (shortest.stop == Stop::deadline) add("the first wait would end after the deadline");
+  if (verdict.stop == Stop::attempts) add("the route allows one attempt");
+  if (verdict.stop == Stop::retry_budget) add("the first wait would pass retry_budget");
+  if (verdict.stop == Stop::deadline) add("the first wait would end after the deadline");
 
-  if (shortest.stop) {
-    verdict.then = what_the_client_gets(question, route, next, outcome);
-    return verdict;
-  }
-  verdict.wait = {shortest.wait, std::min(shortest.wait + spread, policy.backoff.max_delay)};
-  const Duration room = std::min(policy.retry_budget.value_or(longest_duration),
-                                 std::chrono::floor<Duration>(deadline - TimePoint{}));
+  if (verdict.stop) return verdict;
+
+  const Duration shortest = rehearsal.retry->wait;
+  verdict.wait = {shortest, std::min(shortest + rehearsal.spread, policy.backoff.max_delay)};
+  const Duration room =
+      std::min(policy.retry_budget.value_or(longest_duration),
+               std::chrono::floor<Duration>(rehearsal.run.leg().deadlines.for_waits() - TimePoint{}));
   if (verdict.wait->max > room) {
     verdict.wait->max = room;
     add("if jitter draws a wait over " + format_duration(room) + ", there is no time for it and no retry");

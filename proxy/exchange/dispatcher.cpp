@@ -1,0 +1,185 @@
+#include "proxy/exchange/dispatcher.hpp"
+
+#include <algorithm>
+
+#include "policies/credentials.hpp"
+
+namespace retry_proxy {
+namespace {
+
+std::unique_ptr<Answer> answer_of(const config::FallbackResponse& response) {
+  Reply reply = make_reply(response.status, "", response.body);
+  for (const auto& header : response.headers) reply.head.fields.remove(header.name);
+  for (const auto& [name, value] : response.headers) reply.head.fields.add(name, value);
+  return std::make_unique<LocalAnswer>(std::move(reply));
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Context& context)
+    : context_(context),
+      bell_(context.task),
+      run_(*this, {context.task.now(), reinterpret_cast<std::uintptr_t>(this)},
+           context.itinerary.enter(context.route().settings, context.route().target, false,
+                                   context.task.now()),
+           context.task.now(), context.surroundings.worker) {}
+
+Dispatcher::~Dispatcher() {
+  run_.cancel(context_.task.now());
+  cancel_attempts();
+}
+
+bool Dispatcher::poll() {
+  Task& task = context_.task;
+  for (bool has_sent = false; !command_;) {
+    // Attempts that fail without touching the network must not keep the thread to themselves.
+    if (poll_attempts() && has_sent) {
+      task.wake_later();
+      return false;
+    }
+    const Action action = run_.advance(task.now());
+    if (const auto* send = std::get_if<Send>(&action)) {
+      start_attempt(*send);
+      has_sent = true;
+    } else if (const auto* fall_back = std::get_if<FallBack>(&action)) {
+      if (!hand_over(*fall_back)) break;
+    } else if (const auto* ending = std::get_if<Deliver>(&action)) {
+      if (!is_falling_back()) note_ending(*ending);
+      if (ending->from_fallback) context_.observer.on_fallback(Handover::upstream);
+      break;
+    } else {
+      const auto* hold = std::get_if<Hold>(&action);
+      if (hold != nullptr) context_.observer.on_hold(task.now());
+      task.wake_at(hold != nullptr ? hold->until : std::get<Wait>(action).until);
+      if (!racing_.empty()) return false;
+      // Reading may uncover that the client has left, which the run must then be asked about.
+      context_.body.read_ahead(task);
+      if (is_present(false)) return false;
+    }
+  }
+  return !command_ || poll_command();
+}
+
+bool Dispatcher::poll_attempts() {
+  const TimePoint deadline = run_.leg().deadlines.for_attempts();
+  for (std::size_t i = 0; i < racing_.size(); ++i) {
+    if (!racing_[i]->poll_until(deadline)) continue;
+    std::unique_ptr<Attempt> attempt = std::move(racing_[i]);
+    racing_.erase(racing_.begin() + static_cast<std::ptrdiff_t>(i--));
+    if (end_attempt(std::move(attempt))) return true;
+  }
+  return false;
+}
+
+void Dispatcher::start_attempt(const Send& send) {
+  const Route& route = context_.route();
+  if (!is_falling_back()) {
+    result_.last.reset();
+    context_.observer.on_send(send, context_.task.now());
+  }
+  const Destination destination =
+      is_falling_back() ? Destination{route, *route.settings.fallback_upstream(), *route.fallback_upstream}
+                        : Destination{route, *route.settings.upstream, *route.upstream};
+  racing_.push_back(std::make_unique<Attempt>(context_, destination,
+                                              Attempt::Plan{send, run_, range_.empty() ? nullptr : &range_}));
+}
+
+bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
+  AttemptEnd end = attempt->end();
+  end.rival_in_flight = std::ranges::any_of(racing_, &Attempt::is_in_flight);
+  // A wait counts from the moment of the failure, however long this turn has run.
+  const TimePoint now = end.outcome.failed ? context_.task.loop().exact_now() : context_.task.now();
+  const Judgement judgement = run_.on_attempt_end(end, now);
+  if (is_falling_back()) {
+    if (!end.outcome.failed) {
+      result_.fallback = std::move(attempt);
+    } else {
+      context_.observer.on_fallback_failure(end.status != 0 ? "status " + std::to_string(end.status)
+                                                            : attempt->failure().text());
+    }
+    return false;
+  }
+  if (judgement.ends_race) cancel_attempts();
+  context_.observer.on_attempt_end(end.number, attempt->facts(), end.outcome.label, judgement);
+  // Kept through a wait, it is the answer if the wait is cut short.
+  if (judgement.ends_race && (!judgement.retry || attempt->is_cheap_to_keep()))
+    result_.last = std::move(attempt);
+  return judgement.retry.has_value();
+}
+
+void Dispatcher::cancel_attempts() {
+  for (const auto& attempt : racing_) {
+    if (!is_falling_back())
+      context_.observer.on_attempt_end(attempt->end().number, attempt->facts(), "cancelled", {});
+  }
+  racing_.clear();
+}
+
+void Dispatcher::resume(const Failure& failure, Fields range) {
+  range_ = std::move(range);
+  const Judgement judgement = run_.on_break(failure.fault, context_.task.loop().exact_now());
+  context_.observer.on_break(failure.fault, run_.last_outcome().label, judgement);
+}
+
+void Dispatcher::note_ending(const Deliver& ending) {
+  result_.ending = ending;
+  context_.observer.on_ending(ending);
+}
+
+bool Dispatcher::hand_over(const FallBack& action) {
+  note_ending(action.otherwise);
+  const config::Route& route = context_.route().settings;
+  const TimePoint now = context_.task.now();
+  if (action.kind == Handover::upstream) {
+    run_.enter(context_.itinerary.fall_back(action.otherwise, now), now);
+  } else if (action.kind == Handover::command) {
+    command_ = make_command_fallback(context_, *action.otherwise.stop, result_.last.get());
+  } else if (action.kind == Handover::response) {
+    context_.observer.on_fallback(action.kind);
+    result_.fallback = answer_of(std::get<config::FallbackResponse>(route.on_failure));
+  } else {
+    context_.observer.on_fallback(action.kind);
+    result_ = {};
+    const Route& next = *next_route();
+    context_.enter(next);
+    run_.enter(context_.itinerary.enter(next.settings, next.target, run_.may_have_acted(), now), now);
+  }
+  return action.kind == Handover::upstream || action.kind == Handover::route;
+}
+
+bool Dispatcher::poll_command() {
+  if (!command_->poll()) return false;
+  result_.fallback = std::move(command_->answer);
+  result_.fallback ? context_.observer.on_fallback(Handover::command)
+                   : context_.observer.on_fallback_failure(command_->error);
+  return true;
+}
+
+const Route* Dispatcher::next_route() const {
+  const RouteTable& table = *context_.table;
+  const auto next = table.router.find_after(&context_.route() - table.routes.data(), context_.request);
+  return next ? &table.routes[*next] : nullptr;
+}
+
+Alternative Dispatcher::alternative() const {
+  const Route* next = next_route();
+  return context_.itinerary.alternative(next != nullptr ? &next->settings : nullptr);
+}
+
+Duration Dispatcher::draw(Duration low, Duration high) {
+  return context_.surroundings.random.between(low, high);
+}
+
+bool Dispatcher::is_present(bool for_sure) {
+  return (for_sure ? context_.client.confirm_presence() : context_.client.presence()) == Presence::present;
+}
+
+bool Dispatcher::can_race() const {
+  // On a second connection a client that signed in on the first is a stranger, and the 401 would win the
+  // race.
+  const auto authorization = authorization_to_send(context_.request, *context_.route().settings.upstream);
+  return context_.body.is_wholly_recorded() && context_.request.upgrade.empty() &&
+         context_.client.ties().empty() && !(authorization && signs_connection_in(*authorization));
+}
+
+}  // namespace retry_proxy

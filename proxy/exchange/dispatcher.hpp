@@ -1,0 +1,60 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+
+#include "proxy/exchange/attempt.hpp"
+#include "proxy/exchange/command_fallback.hpp"
+
+namespace retry_proxy {
+
+// Drives one request's RequestRun: starts the attempts and fallbacks that it asks for, sets the alarm for its
+// waits, and tells it and the observer what happened. It decides nothing. Destroying it cancels them all.
+class Dispatcher final : private Requester {
+ public:
+  struct Result {
+    Deliver ending;
+    std::unique_ptr<Attempt> last;     // on the last route; may be null, or have no response
+    std::unique_ptr<Answer> fallback;  // if on_failure gave one, it is the answer
+  };
+
+  // Begins on the context's route.
+  explicit Dispatcher(Context& context);
+  ~Dispatcher() override;
+
+  // True once there is a result.
+  bool poll();
+  Result& result() { return result_; }
+  // Takes a download that broke as one more failed attempt, and goes on, asking for the rest with `range`.
+  void resume(const Failure& failure, Fields range);
+
+ private:
+  // Returns whether an attempt ended that will be retried.
+  bool poll_attempts();
+  void start_attempt(const Send& send);
+  bool end_attempt(std::unique_ptr<Attempt> attempt);
+  void cancel_attempts();
+  // Returns whether the request goes on to another leg.
+  bool hand_over(const FallBack& action);
+  bool poll_command();
+  void note_ending(const Deliver& ending);
+  const Route* next_route() const;
+  bool is_falling_back() const { return run_.leg().otherwise.has_value(); }
+
+  Duration draw(Duration low, Duration high) override;
+  bool is_present(bool for_sure) override;
+  bool can_resend(bool was_sent) const override { return context_.body.can_resend(was_sent); }
+  bool can_race() const override;
+  TimePoint drain_deadline() const override { return context_.surroundings.drain_deadline; }
+  Alternative alternative() const override;
+  std::function<void()> waker() override { return bell_.button(); }
+
+  Context& context_;
+  Doorbell bell_;
+  RequestRun run_;
+  boost::container::small_vector<std::unique_ptr<Attempt>, 1> racing_;
+  std::unique_ptr<CommandFallback> command_;
+  Result result_;
+  Fields range_;
+};
+
+}  // namespace retry_proxy
