@@ -19,14 +19,14 @@ add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp ups
 add_layer(http2
   channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_connection.cpp
   USES message PkgConfig::NGHTTP2)
-add_layer(upstream balancer.cpp pool.cpp pool_lease.cpp reserve.cpp USES http1 http2)
+add_layer(upstream balancer.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp USES http1 http2)
 add_layer(exchange
   attempt.cpp command_fallback.cpp dispatcher.cpp exchange.cpp forwarding.cpp held_response.cpp
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(server
-  admin.cpp connections.cpp file_watch.cpp machine.cpp reloader.cpp route_table.cpp server.cpp snapshot.cpp
-  worker.cpp
+  admin.cpp connections.cpp file_watch.cpp machine.cpp registry.cpp reloader.cpp route_table.cpp server.cpp
+  snapshot.cpp worker.cpp
   USES exchange)
 target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")
 
@@ -35,6 +35,11 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS server/status_pag
 configure_file(server/status_page.cpp.in status_page.cpp @ONLY)
 target_sources(server PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/status_page.cpp")
 
-include(cli/Reports.cmake)
-add_executable(retry-proxy cli/check.cpp cli/demo.cpp cli/health.cpp cli/main.cpp cli/run.cpp)
-target_link_libraries(retry-proxy PRIVATE server cli_reports CLI11::CLI11)
+add_library(reports STATIC
+  cli/reports/chart.cpp cli/reports/question.cpp cli/reports/results.cpp cli/reports/route_report.cpp
+  cli/reports/terminal.cpp cli/reports/verdict.cpp)
+target_link_libraries(reports PUBLIC exchange simulation)
+
+add_executable(retry-proxy
+  cli/check.cpp cli/demo.cpp cli/explain.cpp cli/health.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp)
+target_link_libraries(retry-proxy PRIVATE server reports CLI11::CLI11)

@@ -7,15 +7,12 @@
 namespace retry_proxy {
 
 void AdmissionQueue::configure(const Protections& settings, TimePoint now) {
-  {
-    const std::lock_guard lock(mutex_);
-    gates_.clear();
-    for (Gate* gate : all_gates_) {
-      if (const auto patience = gate->configure(settings)) gates_.emplace_back(gate, *patience);
-    }
-    settle(now);
+  const std::lock_guard lock(mutex_);
+  gates_.clear();
+  for (Gate* gate : all_gates_) {
+    if (const auto patience = gate->configure(settings)) gates_.emplace_back(gate, *patience);
   }
-  wake_all();
+  settle(now);
 }
 
 std::optional<Pass> AdmissionQueue::pass_if_calm(const Applicant& applicant) const {

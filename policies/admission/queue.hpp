@@ -35,6 +35,7 @@ class AdmissionQueue {
 
   // The gates must outlive the queue. All are off until configure().
   explicit AdmissionQueue(std::vector<Gate*> gates) : all_gates_(std::move(gates)) {}
+  // Those that go on waiting learn of any new bounds at their next check().
   void configure(const Protections& settings, TimePoint now);
 
   // Reads one atomic, and gives a pass only if all the gates are calm.
@@ -47,7 +48,7 @@ class AdmissionQueue {
   // Returns whether the attempt was a failed probe, which costs its request nothing.
   bool report(const Pass& pass, const AttemptReport& report, TimePoint now);
 
-  // Has every request that waits look up, for a change that is none of the queue's.
+  // Has every request that waits call check(), as after a reload.
   void wake_all();
   // Runs a function that reads the gates, which is safe only under the lock. It gets the number that wait.
   template <class Look>

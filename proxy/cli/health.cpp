@@ -16,7 +16,8 @@ class Probe final : public Task {
       : Task(loop),
         loop_(loop),
         deadline_(now() + patience),
-        pool_(loop, {.address = address}),
+        network_(real_network(loop)),
+        pool_(loop, network_, std::make_shared<Upstream>(), {.address = address}),
         lease_(pool_, 0, *this, {}, visits_, ties_) {
     wake();
   }
@@ -35,11 +36,7 @@ class Probe final : public Task {
       const IoStatus status = lease_.poll();
       if (status == IoStatus::blocked) return std::nullopt;
       if (status != IoStatus::ok) return lease_.failure().text();
-      RequestHead request;
-      request.method = "GET";
-      request.target = "/readyz";
-      request.authority = "localhost";
-      stream_ = lease_.open(request);
+      stream_ = lease_.open({{}, "GET", "/readyz", "localhost"});
     }
     stream_->flush();
     const HeadStatus head = stream_->read_head();
@@ -51,6 +48,7 @@ class Probe final : public Task {
 
   EventLoop& loop_;
   TimePoint deadline_;
+  Network network_;
   Pool pool_;
   Visits visits_;
   Ties ties_;

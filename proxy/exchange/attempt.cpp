@@ -54,12 +54,13 @@ bool Attempt::poll_until(TimePoint deadline) {
     }
     if (state_ != before) continue;
     if (!context_.task.reached_or_wake_at(deadline)) return false;
-    fail({Fault::attempt_timeout, "the deadline has passed"});
+    fail({.fault = Fault::attempt_timeout, .detail = "the deadline has passed", .was_queued = has_queued_});
   }
 }
 
 void Attempt::poll_lease() {
   const IoStatus status = lease_->poll();
+  has_queued_ = has_queued_ || lease_->has_queued();
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());
   RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number);
@@ -162,6 +163,7 @@ void Attempt::fail(Failure failure) {
   stream_.reset();
   response_ = {};
   outcome_ = assess(route().retry, {.fault = failure_.fault, .sent = failure_.sent}, {});
+  if (failure_.was_queued) outcome_.label = "other";
   state_ = State::failed;
 }
 
@@ -177,7 +179,7 @@ AttemptEnd Attempt::end() const {
   return {.number = plan_.number,
           .outcome = outcome_,
           .status = has_response() ? response_.head.status : 0,
-          .is_blameless = awaited_client_,
+          .is_blameless = awaited_client_ || failure_.was_queued || failure_.fault == Fault::out_of_resources,
           .client_stalled = client_stalled()};
 }
 

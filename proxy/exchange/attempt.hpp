@@ -49,7 +49,7 @@ class Attempt final : public Answer {
   void on_stream_failure();
   void fail(Failure failure);
   void poll_held_body();
-  const config::Route& route() const { return destination_.route.settings; }
+  const config::Route& route() const { return destination_.route; }
   const config::Endpoint& endpoint() const { return destination_.upstream.endpoints[endpoint_]; }
 
   Context& context_;
@@ -67,6 +67,7 @@ class Attempt final : public Answer {
   Outcome outcome_;
   int interim_heads_ = 0;
   bool gave_held_bytes_ = false;
+  bool has_queued_ = false;
   bool awaited_client_ = false;  // it was last waiting for the client to send more of its body
 };
 

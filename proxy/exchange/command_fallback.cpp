@@ -44,7 +44,7 @@ std::vector<std::string> variables_of(const Context& context, Stop stop, Attempt
   set("QUERY", query.substr(query.empty() ? 0 : 1));
   set("HOST", request.authority);
   set("CONTENT_TYPE", request.fields.find("Content-Type").value_or(""));
-  set("ROUTE", context.route().settings.name);
+  set("ROUTE", context.route().name);
   set("ATTEMPTS", std::to_string(context.observer.record().attempts));
   set("STOP", name_of(stop));
   set("STATUS", has_response ? std::to_string(last->head().status) : "");
@@ -137,7 +137,7 @@ class CommandRun final : public CommandFallback {
 }  // namespace
 
 std::unique_ptr<CommandFallback> make_command_fallback(Context& context, Stop stop, Attempt* last) {
-  const auto& fallback = std::get<config::FallbackCommand>(context.route().settings.on_failure);
+  const auto& fallback = std::get<config::FallbackCommand>(context.route().on_failure);
   return std::make_unique<CommandRun>(context, fallback.command, variables_of(context, stop, last));
 }
 

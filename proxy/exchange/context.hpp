@@ -17,20 +17,22 @@ namespace retry_proxy {
 
 class ChildProcess;
 
-// A route as one worker runs it.
+// A route of one configuration, as one worker runs it. It keeps alive all that a request on it needs, and
+// nothing of any other route.
 struct Route {
-  const config::Route& settings;
-  RouteCounters& counters;
-  Connector* upstream = nullptr;
-  Connector* fallback_upstream = nullptr;
-  Target* target = nullptr;
+  std::shared_ptr<const config::Route> settings;
+  std::size_t index = 0;                    // in its table
+  std::shared_ptr<RouteCounters> counters;  // the same in every configuration that has this route
+  std::shared_ptr<Target> target;
+  std::shared_ptr<Connector> upstream;
+  std::shared_ptr<Connector> fallback_upstream;
 };
 
-// One worker's routes under one configuration. An exchange keeps the table it began with.
+// One worker's routes under one configuration.
 struct RouteTable {
-  const config::Config& config;
-  const Router& router;
-  std::vector<Route> routes;
+  std::shared_ptr<const config::Config> config;
+  const Router& router;  // lives as long as `config`
+  std::vector<std::shared_ptr<const Route>> routes;
 };
 
 // What a worker lends to all its exchanges.
@@ -44,6 +46,8 @@ struct Surroundings {
   std::string via_name;  // differs between processes, so a loop can be told from a chain
   std::size_t worker = 0;
   TimePoint drain_deadline = never;
+  std::shared_ptr<const RouteTable> table;  // the latest
+  config::Limits limits;                    // a copy of the table's, which a body can refer to across reloads
   Spawn spawn;
   std::function<void(std::string_view line, config::LogFormat)> log_access;
 };
@@ -54,19 +58,22 @@ struct Context {
   ClientStream& client;
   const RequestHead& request;
   Surroundings& surroundings;
-  std::shared_ptr<const RouteTable> table;  // what follows points into it
-  const Route* present_route = nullptr;
-  ReplayBody body;
+  // Those that it has been on. What follows points into them.
+  boost::container::small_vector<std::shared_ptr<const Route>, 1> routes;
+  // The present route's, kept only while `continue` may need it, since it holds a whole configuration.
+  std::shared_ptr<const RouteTable> table;
+  ReplayBody body{client, surroundings.limits, surroundings.replay};
   Observer observer{task.now(), surroundings.unrouted};
   Itinerary itinerary{request, task.now()};
   Visits visits;
   bool is_grpc = false;
   TimePoint last_progress;  // of any attempt
 
-  const Route& route() const { return *present_route; }
-  void enter(const Route& next) {
-    present_route = &next;
-    observer.on_route(next.settings.name, next.counters);
+  const config::Route& route() const { return *routes.back()->settings; }
+  void enter(const std::shared_ptr<const RouteTable>& from, std::size_t index) {
+    routes.push_back(from->routes[index]);
+    observer.on_route(route().name, *routes.back()->counters);
+    table = std::holds_alternative<config::ContinueOnFailure>(route().on_failure) ? from : nullptr;
   }
 };
 

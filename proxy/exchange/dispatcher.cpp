@@ -20,7 +20,7 @@ Dispatcher::Dispatcher(Context& context)
     : context_(context),
       bell_(context.task),
       run_(*this, {context.task.now(), reinterpret_cast<std::uintptr_t>(this)},
-           context.itinerary.enter(context.route().settings, context.route().target, false,
+           context.itinerary.enter(context.route(), context.routes.back()->target.get(), false,
                                    context.task.now()),
            context.task.now(), context.surroundings.worker) {}
 
@@ -37,6 +37,7 @@ bool Dispatcher::poll() {
       task.wake_later();
       return false;
     }
+    follow_reload();
     const Action action = run_.advance(task.now());
     if (const auto* send = std::get_if<Send>(&action)) {
       start_attempt(*send);
@@ -72,14 +73,15 @@ bool Dispatcher::poll_attempts() {
 }
 
 void Dispatcher::start_attempt(const Send& send) {
-  const Route& route = context_.route();
+  const config::Route& route = context_.route();
   if (!is_falling_back()) {
     result_.last.reset();
     context_.observer.on_send(send, context_.task.now());
   }
+  const Route& connectors = *context_.routes.back();
   const Destination destination =
-      is_falling_back() ? Destination{route, *route.settings.fallback_upstream(), *route.fallback_upstream}
-                        : Destination{route, *route.settings.upstream, *route.upstream};
+      is_falling_back() ? Destination{route, *route.fallback_upstream(), *connectors.fallback_upstream}
+                        : Destination{route, *route.upstream, *connectors.upstream};
   racing_.push_back(std::make_unique<Attempt>(context_, destination,
                                               Attempt::Plan{send, run_, range_.empty() ? nullptr : &range_}));
 }
@@ -128,7 +130,7 @@ void Dispatcher::note_ending(const Deliver& ending) {
 
 bool Dispatcher::hand_over(const FallBack& action) {
   note_ending(action.otherwise);
-  const config::Route& route = context_.route().settings;
+  const config::Route& route = context_.route();
   const TimePoint now = context_.task.now();
   if (action.kind == Handover::upstream) {
     run_.enter(context_.itinerary.fall_back(action.otherwise, now), now);
@@ -140,9 +142,9 @@ bool Dispatcher::hand_over(const FallBack& action) {
   } else {
     context_.observer.on_fallback(action.kind);
     result_ = {};
-    const Route& next = *next_route();
-    context_.enter(next);
-    run_.enter(context_.itinerary.enter(next.settings, next.target, run_.may_have_acted(), now), now);
+    context_.enter(context_.table, next_route()->index);
+    Target* const target = context_.routes.back()->target.get();
+    run_.enter(context_.itinerary.enter(context_.route(), target, run_.may_have_acted(), now), now);
   }
   return action.kind == Handover::upstream || action.kind == Handover::route;
 }
@@ -155,15 +157,39 @@ bool Dispatcher::poll_command() {
   return true;
 }
 
+// A reload that gives a route another upstream is most likely the cure for the outage that its requests are
+// held in. Any other request finishes under the settings that it began with.
+void Dispatcher::follow_reload() {
+  const Route& old = *context_.routes.back();
+  const std::optional<CircuitSettings>& circuit = old.settings->circuit_breaker;
+  const RouteTable& table = *context_.surroundings.table;
+  if (!circuit || !circuit->hold ||
+      (old.index < table.routes.size() && table.routes[old.index].get() == &old))
+    return;
+  auto index = table.router.find(context_.request);
+  while (index && table.routes[*index]->counters != old.counters)
+    index = table.router.find(context_.request, *index + 1);
+  if (!index) return;
+  const Route& latest = *table.routes[*index];
+  if (*latest.settings->upstream == *old.settings->upstream ||
+      could_escape(*latest.settings, context_.request.path()) ||
+      !run_.may_follow(context_.itinerary.knows_repeat(latest.settings->upstream.get())))
+    return;
+  context_.enter(context_.surroundings.table, *index);
+  const TimePoint now = context_.task.now();
+  run_.follow(context_.itinerary.follow(*latest.settings, latest.target.get(), run_.may_have_acted(), now),
+              now);
+}
+
 const Route* Dispatcher::next_route() const {
-  const RouteTable& table = *context_.table;
-  const auto next = table.router.find_after(&context_.route() - table.routes.data(), context_.request);
-  return next ? &table.routes[*next] : nullptr;
+  if (!context_.table) return nullptr;
+  const auto next = context_.table->router.find_after(context_.routes.back()->index, context_.request);
+  return next ? context_.table->routes[*next].get() : nullptr;
 }
 
 Alternative Dispatcher::alternative() const {
   const Route* next = next_route();
-  return context_.itinerary.alternative(next != nullptr ? &next->settings : nullptr);
+  return context_.itinerary.alternative(next != nullptr ? next->settings.get() : nullptr);
 }
 
 Duration Dispatcher::draw(Duration low, Duration high) {
@@ -177,7 +203,7 @@ bool Dispatcher::is_present(bool for_sure) {
 bool Dispatcher::can_race() const {
   // On a second connection a client that signed in on the first is a stranger, and the 401 would win the
   // race.
-  const auto authorization = authorization_to_send(context_.request, *context_.route().settings.upstream);
+  const auto authorization = authorization_to_send(context_.request, *context_.route().upstream);
   return context_.body.is_wholly_recorded() && context_.request.upgrade.empty() &&
          context_.client.ties().empty() && !(authorization && signs_connection_in(*authorization));
 }

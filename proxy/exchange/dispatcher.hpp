@@ -37,6 +37,7 @@ class Dispatcher final : private Requester {
   bool hand_over(const FallBack& action);
   bool poll_command();
   void note_ending(const Deliver& ending);
+  void follow_reload();
   const Route* next_route() const;
   bool is_falling_back() const { return run_.leg().otherwise.has_value(); }
 

@@ -16,15 +16,12 @@ constexpr std::uint64_t small_body = 1 << 10;
 
 }  // namespace
 
-Exchange::Exchange(Loop& loop, ClientStream& client, std::shared_ptr<const RouteTable> table,
-                   Surroundings& surroundings)
+Exchange::Exchange(Loop& loop, ClientStream& client, Surroundings& surroundings)
     : Task(loop),
       context_{.task = *this,
                .client = client,
                .request = client.request(),
                .surroundings = surroundings,
-               .table = table,
-               .body = ReplayBody(client, table->config.limits, surroundings.replay),
                .is_grpc = client.request().is_grpc(),
                .last_progress = now()} {
   remove_dot_segments(client.request().target);
@@ -52,11 +49,10 @@ void Exchange::step() {
 void Exchange::choose_route() {
   if (has_looped(context_))
     return answer_with({508, "proxy_loop_detected", "the request came back to this proxy"});
-  const auto index = context_.table->router.find(context_.request);
+  const auto index = context_.surroundings.table->router.find(context_.request);
   if (!index) return answer_with({404, "destination_not_found", "no route matches the request"});
-  context_.enter(context_.table->routes[*index]);
-  if (could_escape(context_.route().settings, context_.request.path()))
-    return answer_with(problem_of(escaping_path));
+  context_.enter(context_.surroundings.table, *index);
+  if (could_escape(context_.route(), context_.request.path())) return answer_with(problem_of(escaping_path));
   dispatcher_.emplace(context_);
   state_ = State::dispatching;
 }
@@ -64,7 +60,7 @@ void Exchange::choose_route() {
 void Exchange::deliver(Dispatcher::Result& result) {
   if (result.fallback) return commit(std::move(result.fallback));
   if (result.ending.stop) return answer_with_failure(result);
-  if (context_.route().settings.retry.resume) {
+  if (context_.route().retry.resume) {
     const auto resumption = Resumption::of(context_.request, result.last->head());
     if (resumption) resumption_ = std::make_unique<const Resumption>(*resumption);
   }
@@ -103,13 +99,14 @@ void Exchange::commit(std::unique_ptr<Answer> answer) {
   assert(!relay_);
   ResponseHead& head = answer->head();
   if (context_.request.method == "HEAD") head.has_body = false;
-  const bool has_route = context_.present_route != nullptr;
+  const bool has_route = !context_.routes.empty();
   if (has_route) add_retry_fields(head.fields);
   // Attempts that are still open go now, with any place in a queue.
   if (!resumption_) dispatcher_.reset();
+  context_.table.reset();
   context_.observer.on_commit(head.status);
   relay_.emplace(context_, std::move(answer),
-                 (has_route ? context_.route().settings.timeouts : config::Timeouts{}).idle);
+                 (has_route ? context_.route().timeouts : config::Timeouts{}).idle);
   state_ = State::relaying;
 }
 
@@ -189,7 +186,7 @@ void Exchange::finish() {
 
   context_.observer.on_finish(now());
   const RequestRecord& record = context_.observer.record();
-  const config::Log& log = context_.table->config.log;
+  const config::Log& log = context_.surroundings.table->config->log;
   if (log.access == config::AccessLog::all ||
       (log.access == config::AccessLog::failures && record.is_eventful())) {
     context_.surroundings.log_access(access_line(context_.request, record, now() - record.began, log.format),

@@ -11,8 +11,7 @@ namespace retry_proxy {
 // once.
 class Exchange final : public Task {
  public:
-  Exchange(Loop& loop, ClientStream& client, std::shared_ptr<const RouteTable> table,
-           Surroundings& surroundings);
+  Exchange(Loop& loop, ClientStream& client, Surroundings& surroundings);
   void run() override;
 
  private:

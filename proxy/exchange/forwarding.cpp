@@ -79,7 +79,7 @@ bool strip_origin(std::string_view& url, bool tls, const std::string& own_author
 RequestHead upstream_request(Context& context, const Destination& destination,
                              const config::Endpoint& endpoint, int attempt) {
   const RequestHead& request = context.request;
-  const config::Route& route = destination.route.settings;
+  const config::Route& route = destination.route;
   const config::Upstream& upstream = destination.upstream;
 
   RequestHead head;
@@ -124,7 +124,7 @@ void rewrite_location(Fields& response, const RequestHead& request, const Destin
   }
   if (!is_under(target.substr(0, target.find_first_of("?#")), endpoint.base_path)) return;
 
-  std::string turned = rebased(target, endpoint.base_path, stripped_prefix(destination.route.settings));
+  std::string turned = rebased(target, endpoint.base_path, stripped_prefix(destination.route));
   // A path that now begins "//" would be read as another host.
   if (!request.authority.empty() && (!is_path || turned.starts_with("//"))) {
     const bool secure = request.secure || request.fields.find("X-Forwarded-Proto") == "https";

@@ -7,7 +7,7 @@ namespace retry_proxy {
 
 // Where an attempt goes.
 struct Destination {
-  const Route& route;
+  const config::Route& route;
   const config::Upstream& upstream;
   Connector& connector;
 };

@@ -71,13 +71,20 @@ Deadlines deadlines_of(const RequestHead& request, TimePoint arrived, TimePoint 
 }  // namespace
 
 Leg Itinerary::enter(const config::Route& route, Target* target, bool may_have_acted, TimePoint now) {
-  const bool is_first = std::exchange(route_, &route) == nullptr;
-  if (is_first) home_ = latest_ = route.upstream.get();
+  is_on_first_route_ = route_ == nullptr;
+  if (is_on_first_route_) latest_ = route.upstream.get();
+  return follow(route, target, may_have_acted, now);
+}
+
+Leg Itinerary::follow(const config::Route& route, Target* target, bool may_have_acted, TimePoint now) {
+  route_ = &route;
+  if (is_on_first_route_) home_ = route.upstream.get();
   if (!may_have_acted) witness_ = &route;
   has_alternative_ =
       has_alternative_ || !(std::holds_alternative<config::StopOnFailure>(route.on_failure) ||
                             std::holds_alternative<config::FallbackResponse>(route.on_failure));
-  Leg leg = move_to(route.upstream.get(), is_first || own_credentials(*route.upstream).empty(), now);
+  Leg leg =
+      move_to(route.upstream.get(), is_on_first_route_ || own_credentials(*route.upstream).empty(), now);
   leg.target = target;
   return leg;
 }

@@ -16,6 +16,8 @@ class Itinerary {
 
   // For the first route, and for each that `continue` leads to. The run says whether it `may_have_acted`.
   Leg enter(const config::Route& route, Target* target, bool may_have_acted, TimePoint now);
+  // For what a reload has made of the present route.
+  Leg follow(const config::Route& route, Target* target, bool may_have_acted, TimePoint now);
   // For the present route's fallback upstream.
   Leg fall_back(const Deliver& otherwise, TimePoint now);
 
@@ -37,6 +39,7 @@ class Itinerary {
   const config::Route* witness_ = nullptr;  // where it had its effect, if it has had one
   const config::Upstream* home_ = nullptr;  // the one that the client's credentials are for
   const config::Upstream* latest_ = nullptr;
+  bool is_on_first_route_ = true;
   bool latest_is_trusted_ = true;
   bool has_alternative_ = false;
 };

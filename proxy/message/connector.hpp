@@ -12,7 +12,6 @@ namespace retry_proxy {
 // How often one request has been sent to each URL and address, so that a retry can prefer another.
 class Visits {
  public:
-  bool empty() const { return counts_.empty(); }
   int count(std::size_t place) const {
     for (const auto& [key, visits] : counts_) {
       if (key == place) return visits;
@@ -30,6 +29,7 @@ class Visits {
   std::vector<std::pair<std::size_t, int>> counts_;
 };
 
+// What one attempt needs of its connection.
 struct LeaseTerms {
   Timeout connect_timeout;
   Timeout queue_timeout;  // for a turn under max_connections
@@ -38,11 +38,11 @@ struct LeaseTerms {
   bool has_authorization = false;
   bool signs_in = false;  // the request may make the connection its client's own
   bool may_move = false;  // to an endpoint other than the one that its client signed in at
-  bool check_alive =
-      false;  // the request cannot be resent, so a dead pooled connection is worth a system call
+  // The request cannot be resent, so finding out that a pooled connection is dead is worth a system call.
+  bool check_alive = false;
 };
 
-// A connection on its way to one attempt.
+// A connection on its way to one attempt. Nothing of the request is sent until open().
 class Lease {
  public:
   virtual ~Lease() = default;
@@ -52,8 +52,11 @@ class Lease {
   virtual Failure failure() const = 0;
   // Which of the upstream's URLs it leads to.
   virtual std::size_t endpoint() const = 0;
+  // Whether it has had to wait for room under max_connections.
+  virtual bool has_queued() const { return false; }
 };
 
+// One worker's way to one upstream.
 class Connector {
  public:
   virtual ~Connector() = default;

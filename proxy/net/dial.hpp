@@ -7,28 +7,24 @@
 
 namespace retry_proxy {
 
-// Connects to one address, and shakes hands if given a TLS peer.
+// One try at connecting to one address, with the TLS handshake if there is one. Destroying it gives up.
 class Dial {
  public:
-  Dial(EventLoop& loop, Task& task, const SocketAddress& address, TlsPeer* tls, Alpn offer);
+  virtual ~Dial() = default;
+  // Gives ok, blocked or failed.
+  virtual IoStatus poll() = 0;
 
-  // ok, blocked or failed.
-  IoStatus poll();
-  bool connected() const { return transport_ != nullptr; }
-  bool chose_http2() const { return tls_stream_ != nullptr && tls_stream_->chose_http2(); }
-  std::unique_ptr<Transport> take_transport() { return std::move(transport_); }
-  const Failure& failure() const { return failure_; }
-
- private:
-  void finish_connecting(int error);
-  void fail(int error);
-
-  TlsPeer* tls_;
-  Alpn offer_;
-  std::unique_ptr<Socket> connecting_;
-  std::unique_ptr<Transport> transport_;
-  TlsStream* tls_stream_ = nullptr;
-  Failure failure_;
+  std::unique_ptr<Transport> transport;  // set once the address has accepted, and usable after ok
+  bool chose_http2 = false;
+  Failure failure;
 };
+
+// How pools reach the world. Tests put fakes here.
+struct Network {
+  std::function<std::unique_ptr<Dial>(Task&, const SocketAddress&, TlsPeer*, Alpn offer)> dial;
+  std::function<Lookup(const std::string& host, std::uint16_t port)> look_up;
+};
+
+Network real_network(EventLoop& loop);
 
 }  // namespace retry_proxy

@@ -13,6 +13,8 @@ struct Failure {
   bool sent = true;
   // The connection was on its way out before this request, so a new one may well work.
   bool stale = false;
+  // The time ran out in, or because of, one of the proxy's own queues, which says nothing of the upstream.
+  bool was_queued = false;
 
   // "certificate rejected: certificate has expired"
   std::string text() const { return std::string(describe(fault)) + (detail.empty() ? "" : ": " + detail); }

@@ -137,11 +137,15 @@ class WaitList {
   struct Place : boost::intrusive::list_base_hook<SelfUnlinking> {
     explicit Place(Task& waiting) : task(waiting) {}
     Task& task;
+    TimePoint since;
   };
 
   void join(Place& place) {
-    if (!place.is_linked()) places_.push_back(place);
+    if (place.is_linked()) return;
+    place.since = place.task.now();
+    places_.push_back(place);
   }
+  TimePoint waiting_since() const { return places_.empty() ? never : places_.front().since; }
   // The woken task keeps its place.
   void wake_first() {
     if (!places_.empty()) places_.front().task.wake();

@@ -3,77 +3,48 @@
 #include "proxy/upstream/balancer.hpp"
 
 namespace retry_proxy {
-namespace {
 
-class WorkerRoutes {
- public:
-  WorkerRoutes(EventLoop& loop, std::shared_ptr<const Snapshot> snapshot, WorkerSlot worker)
-      : loop_(loop),
-        snapshot_(std::move(snapshot)),
-        worker_(worker),
-        table_{snapshot_->config(), snapshot_->router()} {
-    for (const config::Route& route : table_.config.routes) {
-      const RouteState& state = snapshot_->state_of(table_.routes.size());
-      table_.routes.push_back({.settings = route,
-                               .counters = (*state.counters)[worker.index],
-                               .upstream = connector_for(route.upstream.get()),
-                               .fallback_upstream = connector_for(route.fallback_upstream()),
-                               .target = state.target.get()});
-    }
+std::shared_ptr<const RouteTable> RouteTables::make(const std::shared_ptr<const Snapshot>& snapshot) {
+  std::erase_if(pools_, [](const auto& entry) { return entry.second.expired(); });
+  // Routes that inherit one upstream take turns among its URLs together.
+  std::map<const config::Upstream*, std::shared_ptr<Connector>> connectors;
+  const auto connector_for = [&](const config::Upstream* settings,
+                                 const std::shared_ptr<Upstream>& upstream) {
+    std::shared_ptr<Connector>& connector = connectors[settings];
+    if (!connector && settings != nullptr) connector = connect(*snapshot, *settings, upstream);
+    return connector;
+  };
+  RouteTable table{{snapshot, &snapshot->config()}, snapshot->router()};
+  for (const RouteState& state : snapshot->routes()) {
+    table.routes.push_back(std::make_shared<const Route>(Route{
+        .settings = state.settings,
+        .index = table.routes.size(),
+        .counters = {state.counters, &(*state.counters)[worker_]},
+        .target = state.target,
+        .upstream = connector_for(state.settings->upstream.get(), state.upstream),
+        .fallback_upstream = connector_for(state.settings->fallback_upstream(), state.fallback_upstream)}));
   }
+  return std::make_shared<const RouteTable>(std::move(table));
+}
 
-  const RouteTable& table() const { return table_; }
-
- private:
-  // Routes that would make the same connections share them.
-  using PoolKey =
-      std::tuple<std::string, const TlsContext*, std::string, config::Http2, Duration, std::size_t>;
-
-  Connector* connector_for(const config::Upstream* upstream) {
-    if (upstream == nullptr) return nullptr;
-    if (!balancers_.contains(upstream)) {
-      std::vector<Pool*> pools;
-      pools.reserve(upstream->endpoints.size());
-      for (const config::Endpoint& endpoint : upstream->endpoints)
-        pools.push_back(&pool_for(*upstream, endpoint));
-      balancers_.try_emplace(upstream, std::move(pools));
-    }
-    return &balancers_.at(upstream);
-  }
-
-  Pool& pool_for(const config::Upstream& upstream, const config::Endpoint& endpoint) {
-    PoolSettings settings{.address = endpoint.address,
-                          .http2 = upstream.http2,
-                          .idle_timeout = upstream.idle_timeout,
-                          .header_limit = table_.config.limits.header_size};
-    if (upstream.max_connections) settings.max_connections = own_share_of(*upstream.max_connections);
-    const TlsContext* tls = endpoint.tls ? &snapshot_->tls_for(upstream) : nullptr;
+std::shared_ptr<Connector> RouteTables::connect(const Snapshot& snapshot, const config::Upstream& settings,
+                                                const std::shared_ptr<Upstream>& upstream) {
+  std::vector<std::shared_ptr<Pool>> pools;
+  for (const config::Endpoint& endpoint : settings.endpoints) {
+    PoolSettings own{.address = endpoint.address,
+                     .http2 = settings.http2,
+                     .idle_timeout = settings.idle_timeout,
+                     .header_limit = snapshot.config().limits.header_size};
     const std::string& name =
-        upstream.tls.server_name.empty() ? endpoint.address.host : upstream.tls.server_name;
-    if (tls != nullptr) settings.tls = TlsPeer{*tls, name};
-    PoolKey key{to_string(endpoint.address), tls, name, settings.http2, settings.idle_timeout,
-                settings.max_connections};
-    return pools_.try_emplace(std::move(key), loop_, std::move(settings)).first->second;
+        settings.tls.server_name.empty() ? endpoint.address.host : settings.tls.server_name;
+    if (endpoint.tls) own.tls = TlsPeer{snapshot.tls_for(settings), name};
+    std::weak_ptr<Pool>& known =
+        pools_[{upstream.get(), to_string(own.address), own.tls ? own.tls->context.get() : nullptr, name,
+                own.http2, own.idle_timeout, own.header_limit}];
+    known = pools.emplace_back(
+        known.expired() ? std::make_shared<Pool>(loop_, network_, upstream, std::move(own)) : known.lock());
   }
-
-  std::size_t own_share_of(std::size_t total) const {
-    return std::max<std::size_t>(1, (total + worker_.count - 1 - worker_.index) / worker_.count);
-  }
-
-  EventLoop& loop_;
-  std::shared_ptr<const Snapshot> snapshot_;
-  WorkerSlot worker_;
-  std::map<PoolKey, Pool> pools_;
-  std::unordered_map<const config::Upstream*, Balancer> balancers_;
-  RouteTable table_;
-};
-
-}  // namespace
-
-std::shared_ptr<const RouteTable> make_route_table(EventLoop& loop, std::shared_ptr<const Snapshot> snapshot,
-                                                   WorkerSlot worker) {
-  const auto routes = std::make_shared<WorkerRoutes>(loop, std::move(snapshot), worker);
-  return {routes, &routes->table()};
+  return std::make_shared<Balancer>(std::move(pools));
 }
 
 }  // namespace retry_proxy

@@ -2,16 +2,33 @@
 
 #include "proxy/exchange/context.hpp"
 #include "proxy/server/snapshot.hpp"
+#include "proxy/upstream/pool.hpp"
 
 namespace retry_proxy {
 
-struct WorkerSlot {
-  std::size_t index = 0;
-  std::size_t count = 1;
-};
+// Makes one worker's route tables. A pool lives as long as a route uses it, so while the last table is alive
+// the next gets the same pools, with their connections, for every URL whose settings are unchanged.
+class RouteTables {
+ public:
+  RouteTables(Loop& loop, Network network, std::size_t worker)
+      : loop_(loop), network_(std::move(network)), worker_(worker) {}
+  virtual ~RouteTables() = default;
 
-// A snapshot's routes for one worker. The table owns the worker's pools, which close with it.
-std::shared_ptr<const RouteTable> make_route_table(EventLoop& loop, std::shared_ptr<const Snapshot> snapshot,
-                                                   WorkerSlot worker);
+  std::shared_ptr<const RouteTable> make(const std::shared_ptr<const Snapshot>& snapshot);
+
+ protected:
+  // Tests put fake streams here.
+  virtual std::shared_ptr<Connector> connect(const Snapshot& snapshot, const config::Upstream& settings,
+                                             const std::shared_ptr<Upstream>& upstream);
+
+ private:
+  using PoolKey =
+      std::tuple<Upstream*, std::string, ssl_ctx_st*, std::string, config::Http2, Duration, std::size_t>;
+
+  Loop& loop_;
+  Network network_;
+  std::size_t worker_;
+  std::map<PoolKey, std::weak_ptr<Pool>> pools_;
+};
 
 }  // namespace retry_proxy

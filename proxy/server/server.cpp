@@ -33,12 +33,27 @@ void keep_fixed_settings(const config::Config& running, config::Config& wanted) 
   keep("workers", running.workers, wanted.workers);
 }
 
+void warn_of_scarce_connections(const config::Config& settings, std::size_t workers) {
+  const auto scarce = std::ranges::find_if(settings.routes, [workers](const config::Route& route) {
+    const config::Upstream& upstream = *route.upstream;
+    const bool may_share = upstream.http2 == config::Http2::always ||
+                           (upstream.http2 == config::Http2::automatic && upstream.endpoints.front().tls);
+    return may_share && upstream.max_connections.value_or(workers) < workers;
+  });
+  if (scarce == settings.routes.end()) return;
+  log::warn(
+      fmt::format("route {}: {} workers cannot share fewer HTTP/2 connections, and will take turns; raise "
+                  "max_connections or lower workers",
+                  log::quoted(scarce->name), workers));
+}
+
 }  // namespace
 
 Server::Server(config::Config settings, ConfigSource source)
     : started_(loop_.now()),
       descriptor_limit_(raise_descriptor_limit()),
       connection_limit_(connections_allowed(settings.limits, descriptor_limit_)),
+      worker_count_(settings.workers ? *settings.workers : usable_cores()),
       reloader_(loop_, std::move(source), [this](config::Config next) { apply(std::move(next)); }),
       admin_(loop_, *this),
       shutdown_(loop_, [this] { advance_shutdown(); }) {
@@ -49,11 +64,10 @@ Server::Server(config::Config settings, ConfigSource source)
   if (const char* folder = std::getenv("TMPDIR"); folder != nullptr && *folder != '\0')
     commons_.replay.folder = folder;
 
-  const std::size_t count = settings.workers ? *settings.workers : usable_cores();
-  snapshot_ = std::make_shared<Snapshot>(std::move(settings), count, nullptr);
-  for (std::size_t i = 0; i < count; ++i) {
-    workers_.push_back(std::make_unique<Worker>(WorkerSlot{i, count}, commons_, snapshot_));
-  }
+  warn_of_scarce_connections(settings, worker_count_);
+  snapshot_ = std::make_shared<Snapshot>(std::move(settings), registry_, nullptr, loop_.now());
+  for (std::size_t i = 0; i < worker_count_; ++i)
+    workers_.push_back(std::make_unique<Worker>(i, commons_, snapshot_));
   for (const config::Address& address : configuration().listen) {
     listeners_.push_back(std::make_unique<Listener>(
         workers_.front()->loop(), listen_on(address),
@@ -87,11 +101,15 @@ void Server::deal_out(Descriptor socket, std::string ip) {
 
 void Server::apply(config::Config settings) {
   keep_fixed_settings(configuration(), settings);
-  snapshot_ = std::make_shared<Snapshot>(std::move(settings), workers_.size(), snapshot_.get());
+  warn_of_scarce_connections(settings, worker_count_);
+  const auto previous = snapshot_;
+  snapshot_ = std::make_shared<Snapshot>(std::move(settings), registry_, previous.get(), loop_.exact_now());
   log::configure(configuration().log);
   connection_limit_ = connections_allowed(configuration().limits, descriptor_limit_);
   for (const auto& worker : workers_)
     worker->post([snapshot = snapshot_](Worker& self) { self.use(snapshot); });
+  // Each worker gets these wakes after its new table, so its held requests see where their routes now lead.
+  for (const RouteState& route : previous->routes()) route.target->queue().wake_all();
 }
 
 void Server::on_signal(int signal) {
@@ -138,7 +156,7 @@ Readings Server::readings() {
                     .draining = !is_ready()};
   commons_.unrouted.update([&](const RouteCounts& counts) { readings.unrouted = counts; });
   for (const config::Route& route : configuration().routes) {
-    const RouteState& state = snapshot_->state_of(readings.routes.size());
+    const RouteState& state = snapshot_->routes()[readings.routes.size()];
     RouteReading& reading = readings.routes.emplace_back(RouteReading{&route});
     for (RouteCounters& counters : *state.counters) {
       counters.update([&](const RouteCounts& counts) { reading.counts.add(counts); });

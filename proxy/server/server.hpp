@@ -36,6 +36,8 @@ class Server final : private Observable {
   std::size_t descriptor_limit_;
   std::atomic<std::size_t> connection_limit_{0};
   Commons commons_;
+  std::size_t worker_count_;
+  Registry registry_{worker_count_};
   std::shared_ptr<const Snapshot> snapshot_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<std::unique_ptr<Listener>> listeners_;  // on the first worker

@@ -1,38 +1,50 @@
 #include "proxy/server/snapshot.hpp"
 
+#include <openssl/x509.h>
+
 #include <algorithm>
 
-namespace retry_proxy {
+#include "config/files.hpp"
 
-Snapshot::Snapshot(config::Config settings, std::size_t workers, const Snapshot* previous)
-    : config_(std::move(settings)), router_(config_.routes) {
-  load_certificates();
-  carry_over_states(workers, previous);
+namespace retry_proxy {
+namespace {
+
+std::size_t digest_of(const config::UpstreamTls& tls) {
+  const char* system_file = std::getenv(X509_get_default_cert_file_env());
+  if (system_file == nullptr) system_file = X509_get_default_cert_file();
+  std::string contents;
+  for (const std::string& path :
+       {tls.ca_file.empty() ? system_file : tls.ca_file, tls.cert_file, tls.key_file}) {
+    const auto file = config::read_file(path);
+    if (const auto* content = std::get_if<config::FileContent>(&file)) contents += **content;
+  }
+  return std::hash<std::string>{}(contents);
 }
 
-// Only what a route needs: the system's authorities alone take 4 MiB.
-void Snapshot::load_certificates() {
+}  // namespace
+
+Snapshot::Snapshot(config::Config settings, Registry& registry, const Snapshot* previous, TimePoint now)
+    : config_(std::move(settings)), router_(config_.routes) {
   if (config_.tls) server_tls_ = TlsContext::for_server(config_.tls->cert_file, config_.tls->key_file);
   for (const config::Route& route : config_.routes) {
     for (const config::Upstream* upstream : {route.upstream.get(), route.fallback_upstream()}) {
-      if (upstream == nullptr || std::ranges::none_of(upstream->endpoints, &config::Endpoint::tls)) continue;
-      const TlsKey key = key_of(upstream->tls);
-      if (!client_tls_.contains(key)) client_tls_.emplace(key, std::apply(TlsContext::for_client, key));
+      // Only what a route needs is loaded: the system's authorities alone take 4 MiB.
+      if (upstream != nullptr && std::ranges::any_of(upstream->endpoints, &config::Endpoint::tls))
+        load_client_tls(upstream->tls, previous);
     }
   }
+  routes_ = registry.update(config_.routes, now);
 }
 
-void Snapshot::carry_over_states(std::size_t workers, const Snapshot* previous) {
-  std::unordered_map<std::string_view, RouteState> known;
-  for (std::size_t i = 0; previous != nullptr && i < previous->states_.size(); ++i) {
-    known[previous->config_.routes[i].name] = previous->states_[i];
-  }
-  for (const config::Route& route : config_.routes) {
-    RouteState& state = states_.emplace_back(known[route.name]);
-    if (!state.counters) state.counters = std::make_shared<std::vector<RouteCounters>>(workers);
-    if (!state.target) state.target = std::make_shared<Target>(workers);
-    state.target->configure(route.circuit_breaker, route.retry, std::chrono::steady_clock::now());
-  }
+// Pools are known by their context, so they stay while it does and close when a certificate changes.
+void Snapshot::load_client_tls(const config::UpstreamTls& tls, const Snapshot* previous) {
+  const TlsKey key = key_of(tls);
+  if (client_tls_.contains(key)) return;
+  const std::size_t digest = digest_of(tls);
+  const bool is_unchanged = previous != nullptr && previous->client_tls_.contains(key) &&
+                            previous->client_tls_.at(key).digest == digest;
+  client_tls_.emplace(key, is_unchanged ? previous->client_tls_.at(key)
+                                        : ClientTls{digest, std::apply(TlsContext::for_client, key)});
 }
 
 }  // namespace retry_proxy

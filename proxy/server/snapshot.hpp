@@ -1,54 +1,47 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <unordered_map>
 
-#include "config/config.hpp"
-#include "policies/admission/target.hpp"
 #include "proxy/net/tls.hpp"
 #include "proxy/routing/router.hpp"
-#include "proxy/telemetry/counters.hpp"
+#include "proxy/server/registry.hpp"
 
 namespace retry_proxy {
 
-// What a route keeps from one configuration to the next, under its name.
-struct RouteState {
-  std::shared_ptr<std::vector<RouteCounters>> counters;  // one for each worker
-  std::shared_ptr<Target> target;
-};
-
-// One configuration, ready to serve. It never changes: a reload makes another.
+// One configuration, ready to serve. It never changes, so all threads may read it: a reload makes another.
 class Snapshot {
  public:
   // Throws std::runtime_error if a certificate cannot be loaded, and has then changed nothing.
-  Snapshot(config::Config settings, std::size_t workers, const Snapshot* previous);
+  Snapshot(config::Config settings, Registry& registry, const Snapshot* previous, TimePoint now);
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
 
   const config::Config& config() const { return config_; }
   const Router& router() const { return router_; }
-  const RouteState& state_of(std::size_t route) const { return states_[route]; }
+  const std::vector<RouteState>& routes() const { return routes_; }
   const TlsContext* server_tls() const { return server_tls_ ? &*server_tls_ : nullptr; }
   // Only for an upstream with an https URL.
   const TlsContext& tls_for(const config::Upstream& upstream) const {
-    return client_tls_.at(key_of(upstream.tls));
+    return client_tls_.at(key_of(upstream.tls)).context;
   }
 
  private:
   using TlsKey = std::tuple<bool, std::string, std::string, std::string>;
+  struct ClientTls {
+    std::size_t digest;  // of the files that it was made from
+    TlsContext context;
+  };
+
   static TlsKey key_of(const config::UpstreamTls& tls) {
     return {tls.verify, tls.ca_file, tls.cert_file, tls.key_file};
   }
-
-  void load_certificates();
-  void carry_over_states(std::size_t workers, const Snapshot* previous);
+  void load_client_tls(const config::UpstreamTls& tls, const Snapshot* previous);
 
   config::Config config_;
   Router router_;
   std::optional<TlsContext> server_tls_;
-  std::map<TlsKey, TlsContext> client_tls_;
-  std::vector<RouteState> states_;
+  std::map<TlsKey, ClientTls> client_tls_;
+  std::vector<RouteState> routes_;
 };
 
 }  // namespace retry_proxy

@@ -8,20 +8,20 @@
 
 namespace retry_proxy {
 
-Worker::Worker(WorkerSlot slot, Commons& commons, std::shared_ptr<const Snapshot> snapshot)
-    : slot_(slot),
+Worker::Worker(std::size_t index, Commons& commons, const std::shared_ptr<const Snapshot>& snapshot)
+    : tables_(loop_, real_network(loop_), index),
       surroundings_{.replay = commons.replay,
                     .unrouted = commons.unrouted,
                     .random = Random(std::random_device{}()),
                     .via_name = commons.via_name,
-                    .worker = slot.index,
+                    .worker = index,
                     .spawn =
                         [this](Task& task, const std::string& command, std::vector<std::string> variables) {
                           return std::make_unique<ChildProcess>(loop_, task, command, std::move(variables));
                         },
                     .log_access = log::access},
       connections_(loop_, *this, commons.connections) {
-  use(std::move(snapshot));
+  use(snapshot);
 }
 
 Worker::~Worker() { stop(); }
@@ -43,9 +43,10 @@ void Worker::adopt(Descriptor socket, std::string ip) {
   connections_.adopt(std::move(socket), std::move(ip), tls_);
 }
 
-void Worker::use(std::shared_ptr<const Snapshot> snapshot) {
+void Worker::use(const std::shared_ptr<const Snapshot>& snapshot) {
   tls_ = snapshot->server_tls();
-  table_ = make_route_table(loop_, std::move(snapshot), slot_);
+  surroundings_.table = tables_.make(snapshot);
+  surroundings_.limits = snapshot->config().limits;
 }
 
 void Worker::drain(TimePoint deadline) {
@@ -54,7 +55,7 @@ void Worker::drain(TimePoint deadline) {
 }
 
 std::unique_ptr<Task> Worker::serve(ClientStream& stream) {
-  return std::make_unique<Exchange>(loop_, stream, table_, surroundings_);
+  return std::make_unique<Exchange>(loop_, stream, surroundings_);
 }
 
 void Worker::note_refusal(const Refusal& refusal) {
@@ -63,7 +64,7 @@ void Worker::note_refusal(const Refusal& refusal) {
 }
 
 ClientLimits Worker::limits() const {
-  const config::Limits& limits = table_->config.limits;
+  const config::Limits& limits = surroundings_.limits;
   return {limits.header_size, limits.header_timeout, limits.client_idle};
 }
 

@@ -18,7 +18,7 @@ struct Commons {
 // A thread with its own loop, connections and pools. Other threads reach it only through post().
 class Worker final : private Service {
  public:
-  Worker(WorkerSlot slot, Commons& commons, std::shared_ptr<const Snapshot> snapshot);
+  Worker(std::size_t index, Commons& commons, const std::shared_ptr<const Snapshot>& snapshot);
   ~Worker() override;
 
   EventLoop& loop() { return loop_; }
@@ -29,7 +29,7 @@ class Worker final : private Service {
 
   // On the worker's own thread.
   void adopt(Descriptor socket, std::string ip);
-  void use(std::shared_ptr<const Snapshot> snapshot);
+  void use(const std::shared_ptr<const Snapshot>& snapshot);
   void drain(TimePoint deadline);
 
  private:
@@ -38,9 +38,8 @@ class Worker final : private Service {
   ClientLimits limits() const override;
 
   EventLoop loop_;
-  WorkerSlot slot_;
+  RouteTables tables_;
   Surroundings surroundings_;
-  std::shared_ptr<const RouteTable> table_;
   const TlsContext* tls_ = nullptr;  // the table keeps it alive
   Connections connections_;
   std::thread thread_;

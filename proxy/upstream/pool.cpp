@@ -7,16 +7,16 @@
 #include "proxy/upstream/reserve.hpp"
 
 namespace retry_proxy {
+namespace {
 
-PooledWire::PooledWire(Pool& pool, std::unique_ptr<Transport> transport)
-    : Task(pool.loop_), pool_(pool), wire_(std::move(transport)) {
-  ++pool_.wires_and_dials_;
-}
+constexpr Duration patience_with_close{250};
+// A connection that has not emptied by then carries a long stream, and stopping others for it helps nobody.
+constexpr Duration longest_wind_down{5'000};
 
-PooledWire::~PooledWire() {
-  --pool_.wires_and_dials_;
-  pool_.announce_room();
-}
+}  // namespace
+
+PooledWire::PooledWire(Pool& pool, ConnectionLimit::Slot slot, std::unique_ptr<Transport> transport)
+    : Task(pool.loop()), pool_(pool), slot_(std::move(slot)), wire_(std::move(transport)) {}
 
 void PooledWire::shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Duration idle_timeout) {
   PooledWire& self = *connection;
@@ -41,6 +41,13 @@ std::unique_ptr<PooledWire> PooledWire::take(Shelf& shelf, bool check_alive) {
   return nullptr;
 }
 
+void PooledWire::see_off(std::unique_ptr<PooledWire> connection) {
+  Pool& pool = connection->pool_;
+  connection->promise_ = pool.upstream_->connections.promise_room();
+  connection->wire_.transport().shutdown_write();
+  shelve(std::move(connection), pool.leaving_, patience_with_close);
+}
+
 void PooledWire::run() {
   // Whatever an idle connection says, a close or bytes, ends it.
   if (shelf_ == nullptr || (wire_.fill() == IoStatus::blocked && !reached_or_wake_at(shelf_until_))) return;
@@ -54,14 +61,19 @@ std::size_t Stock::prune_shared() {
 }
 
 bool Stock::close_one() {
-  if (PooledWire::take(idle, false)) return true;
+  if (auto connection = PooledWire::take(idle, false)) {
+    PooledWire::see_off(std::move(connection));
+    return true;
+  }
   const auto unused = std::ranges::find_if(shared, &http2::UpstreamConnection::is_unused);
   if (unused == shared.end()) return false;
   shared.erase(unused);
   return true;
 }
 
-Pool::Pool(EventLoop& loop, PoolSettings settings) : loop_(loop), settings_(std::move(settings)) {
+Pool::Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstream, PoolSettings settings)
+    : Task(loop), network_(network), upstream_(std::move(upstream)), settings_(std::move(settings)) {
+  upstream_->connections.join(member_);
   const config::Address& address = settings_.address;
   if (!address.unix_path.empty()) {
     set_addresses({{SocketAddress::unix_socket(address.unix_path)}});
@@ -69,12 +81,13 @@ Pool::Pool(EventLoop& loop, PoolSettings settings) : loop_(loop), settings_(std:
     set_addresses(look_up(address.host, address.port));
   } else {
     names_.emplace(
-        loop, [address] { return look_up(address.host, address.port); },
+        loop, [address, resolve = network.look_up] { return resolve(address.host, address.port); },
         [this](const Lookup& lookup) { set_addresses(lookup); });
   }
 }
 
 Pool::~Pool() {
+  upstream_->connections.leave(member_);
   for (Reserve* reserve : reserves_) reserve->outlive_pool();
 }
 
@@ -96,7 +109,7 @@ std::shared_ptr<Host> Pool::pick_host(Visits& visits, const std::vector<std::sha
     return std::ranges::count(failed, host) > 0;
   };
   const auto& host = hosts_[cheapest_in_turn(hosts_.size(), turn_, [&](std::size_t i) {
-    return std::tuple(has_failed(hosts_[i]), hosts_[i]->avoid_until > loop_.now(),
+    return std::tuple(has_failed(hosts_[i]), hosts_[i]->avoid_until > now(),
                       visits.count(hosts_[i]->address.hash()));
   })];
   if (has_failed(host)) return nullptr;
@@ -108,22 +121,54 @@ std::shared_ptr<Host> Pool::pick_host(Visits& visits, const std::vector<std::sha
   return host;
 }
 
-bool Pool::make_room() {
-  std::size_t open = wires_and_dials_;
-  for (const auto& host : hosts_) open += host->stock.prune_shared();
-  if (settings_.max_connections == PoolSettings::unlimited) return true;
-  for (Reserve* reserve : reserves_) open += reserve->stock.prune_shared();
+ConnectionLimit::Slot Pool::make_room(TimePoint waiting_since) {
+  for (const auto& host : hosts_) host->stock.prune_shared();
+  if (auto slot = upstream_->connections.take(member_, waiting_since)) return slot;
+  if (has_spare() && leaving_.empty()) close_spare();
+  return upstream_->connections.take(member_, waiting_since);
+}
+
+// It also forgets the HTTP/2 connections that have ended, which frees their room.
+bool Pool::has_spare() {
+  std::size_t count = 0;
+  for (const auto& host : hosts_) count += host->stock.idle.size() + host->stock.prune_shared();
+  for (Reserve* reserve : reserves_) count += reserve->stock.idle.size() + reserve->stock.prune_shared();
+  return count > 0;
+}
+
+bool Pool::close_spare() {
   // A client that loses its connection must sign in again, but one that keeps it idle would starve the rest.
-  return open < settings_.max_connections ||
-         std::ranges::any_of(hosts_, [](const auto& host) { return host->stock.close_one(); }) ||
+  return std::ranges::any_of(hosts_, [](const auto& host) { return host->stock.close_one(); }) ||
          std::ranges::any_of(reserves_, [this](Reserve* reserve) {
-           return reserve->signing_in_until <= loop_.now() && reserve->stock.close_one();
+           return reserve->signing_in_until <= now() && reserve->stock.close_one();
          });
 }
 
 void Pool::announce_room() {
+  if (!limit_will_ring_ || asked_since_ != never || waiting_since() != never) wake();
+}
+
+void Pool::run() {
+  const bool offers = has_spare();
+  const bool is_asked = upstream_->connections.review(member_, waiting_since(), offers);
+  limit_will_ring_ = offers && waiting_since() == never;
+  if (is_asked && close_spare()) {
+    asked_since_ = never;
+    return wake();
+  }
+  asked_since_ = is_asked ? std::min(asked_since_, now()) : never;
+  // Nothing announces the end of a wind-down, or that a client has let its time to sign in pass.
+  if (is_asked || waiting_since() != never) wake_at(now() + Reserve::time_to_sign_in);
   awaiting_room_.wake_first();
   upgrades_awaiting_room_.wake_first();
+}
+
+bool Pool::is_winding_down() const {
+  return asked_since_ != never && now() < asked_since_ + longest_wind_down;
+}
+
+TimePoint Pool::waiting_since() const {
+  return std::min(awaiting_room_.waiting_since(), upgrades_awaiting_room_.waiting_since());
 }
 
 }  // namespace retry_proxy

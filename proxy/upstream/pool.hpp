@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <memory>
 #include <optional>
 #include <unordered_set>
@@ -8,9 +7,10 @@
 
 #include "config/config.hpp"
 #include "proxy/message/connector.hpp"
+#include "proxy/net/dial.hpp"
 #include "proxy/net/name_cache.hpp"
-#include "proxy/net/tls.hpp"
 #include "proxy/net/wire.hpp"
+#include "proxy/upstream/upstream.hpp"
 
 namespace retry_proxy {
 
@@ -26,18 +26,22 @@ class PooledWire final : public Task {
  public:
   using Shelf = std::vector<std::unique_ptr<PooledWire>>;
 
-  PooledWire(Pool& pool, std::unique_ptr<Transport> transport);
-  ~PooledWire() override;
+  PooledWire(Pool& pool, ConnectionLimit::Slot slot, std::unique_ptr<Transport> transport);
 
   Wire& wire() { return wire_; }
   bool was_idle() const { return shelf_until_ != never; }
   static void shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Duration idle_timeout);
   // The one used last, so that spare ones time out. Null if there is none.
   static std::unique_ptr<PooledWire> take(Shelf& shelf, bool check_alive);
+  // Closes it, but holds its place under the limit until the upstream has closed its end too. Otherwise the
+  // upstream could see the next connection before it saw this one go.
+  static void see_off(std::unique_ptr<PooledWire> connection);
   void run() override;
 
  private:
   Pool& pool_;
+  ConnectionLimit::Slot slot_;
+  ConnectionLimit::Slot promise_;
   Wire wire_;
   Shelf* shelf_ = nullptr;
   TimePoint shelf_until_ = never;
@@ -64,21 +68,19 @@ struct Host {
 };
 
 struct PoolSettings {
-  static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
-
   config::Address address;
   std::optional<TlsPeer> tls;
   config::Http2 http2 = config::Http2::automatic;
   Duration idle_timeout{4'000};
-  std::size_t max_connections = unlimited;
   std::size_t header_limit = 64 << 10;
 };
 
-// One worker's connections to one URL.
-class Pool {
+// One worker's connections to one URL. It must outlive its leases and their streams. As a task it deals with
+// the upstream's ConnectionLimit: it says who waits here, and closes connections that another pool needs.
+class Pool final : private Task {
  public:
-  Pool(EventLoop& loop, PoolSettings settings);
-  ~Pool();
+  Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstream, PoolSettings settings);
+  ~Pool() override;
 
  private:
   friend class PooledWire;
@@ -88,18 +90,32 @@ class Pool {
   void set_addresses(const Lookup& lookup);
   // Null when all have been tried.
   std::shared_ptr<Host> pick_host(Visits& visits, const std::vector<std::shared_ptr<Host>>& failed);
-  // Closes an idle connection if that is what it takes.
-  bool make_room();
+  // Null if there is no room yet. Closes a spare connection if that is what it takes.
+  ConnectionLimit::Slot make_room(TimePoint waiting_since);
+  // Follows every change in the pool's connections or in who waits for one.
   void announce_room();
+  void run() override;
+  bool close_spare();
+  bool has_spare();
+  // Whether HTTP/2 connections take no new streams, so that one of them can empty and close.
+  bool is_winding_down() const;
+  TimePoint waiting_since() const;
 
-  EventLoop& loop_;
+  const Network& network_;
+  std::shared_ptr<Upstream> upstream_;
   PoolSettings settings_;
-  std::size_t wires_and_dials_ = 0;
+  Doorbell bell_{*this};
+  ConnectionLimit::Member member_{bell_.button()};
+  // The limit was last told that nobody waits here and that a connection may be spare. It will ring if it
+  // wants one, so requests need not take its lock.
+  bool limit_will_ring_ = true;
+  TimePoint asked_since_ = never;  // to close a connection, when none could be
   std::size_t turn_ = 0;
   WaitList awaiting_room_;
   // Upgrades cannot use room on a shared connection, and must not stand before those that can.
   WaitList upgrades_awaiting_room_;
   WaitList awaiting_dial_;
+  PooledWire::Shelf leaving_;
   std::vector<std::shared_ptr<Host>> hosts_;
   std::unordered_set<Reserve*> reserves_;
   std::optional<NameCache> names_;  // absent for an IP address or a Unix socket

@@ -1,7 +1,6 @@
 #include "proxy/upstream/pool_lease.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "proxy/http1/upstream_call.hpp"
 #include "proxy/http2/upstream_connection.hpp"
@@ -66,24 +65,25 @@ class PoolLease::Call final : public http1::UpstreamCall {
 // A dial, with its claim on the pool's room.
 class PoolLease::Connecting {
  public:
-  Connecting(PoolLease& lease, Alpn offer)
-      : dial(lease.pool_.loop_, lease.task_, lease.host_->address,
-             lease.pool_.settings_.tls ? &*lease.pool_.settings_.tls : nullptr, offer),
+  Connecting(PoolLease& lease, ConnectionLimit::Slot room, Alpn offer)
+      : slot(std::move(room)),
+        dial(lease.pool_.network_.dial(lease.task_, lease.host_->address,
+                                       lease.pool_.settings_.tls ? &*lease.pool_.settings_.tls : nullptr,
+                                       offer)),
         pool_(lease.pool_),
         host_(lease.host_),
         others_wait_(offer != Alpn::http1 && !host_->is_being_dialled) {
-    ++pool_.wires_and_dials_;
     if (others_wait_) host_->is_being_dialled = true;
   }
 
   ~Connecting() {
-    --pool_.wires_and_dials_;
     if (others_wait_) host_->is_being_dialled = false;
     pool_.awaiting_dial_.wake_all();
     pool_.announce_room();
   }
 
-  Dial dial;
+  ConnectionLimit::Slot slot;
+  std::unique_ptr<Dial> dial;
 
  private:
   Pool& pool_;
@@ -118,7 +118,7 @@ IoStatus PoolLease::poll() {
     share_out_time();
   }
   while (host_) {
-    if (const IoStatus status = poll_host(); status != IoStatus::failed) return status;
+    if (const IoStatus status = poll_host(); status != IoStatus::failed || failure_.was_queued) return status;
     connecting_.reset();
     shared_.reset();
     host_->avoid_until = task_.now() + avoid_failed_address_for;
@@ -133,7 +133,7 @@ IoStatus PoolLease::poll() {
 }
 
 void PoolLease::return_to_signed_in_host() {
-  const Reserve* reserve = Reserve::latest_in(ties_, std::array{&pool_});
+  const Reserve* reserve = Reserve::latest_in(ties_, pool_);
   if (reserve == nullptr) return;
   host_ = reserve->host();
   visits_.note(host_->address.hash());
@@ -175,11 +175,12 @@ IoStatus PoolLease::poll_host() {
     pool_.awaiting_dial_.join(place_);
     return wait_until(host_deadline_, "");
   }
-  if (const IoStatus status = await_room(); status != IoStatus::ok) return status;
+  ConnectionLimit::Slot slot;
+  if (const IoStatus status = await_room(slot); status != IoStatus::ok) return status;
 
   Alpn offer = pool_.settings_.http2 == config::Http2::always ? Alpn::http2 : Alpn::either;
   if (!may_use_http2()) offer = Alpn::http1;
-  connecting_ = std::make_unique<Connecting>(*this, offer);
+  connecting_ = std::make_unique<Connecting>(*this, std::move(slot), offer);
   return poll_connecting();
 }
 
@@ -188,7 +189,7 @@ bool PoolLease::reuse_connection() {
   is_reserved_ = reserve != nullptr && (reuse_shared(reserve->stock) || reuse_idle(reserve->stock));
   if (is_reserved_) return true;
   if (!may_use_http2()) return reuse_idle(host_->stock);
-  return (!terms_.signs_in && reuse_shared(host_->stock)) ||
+  return (!terms_.signs_in && !pool_.is_winding_down() && reuse_shared(host_->stock)) ||
          (host_->speaks_only_http1 && reuse_idle(host_->stock));
 }
 
@@ -204,12 +205,16 @@ bool PoolLease::reuse_idle(Stock& stock) {
   return own_ != nullptr;
 }
 
-IoStatus PoolLease::await_room() {
-  if (!pool_.make_room()) {
+IoStatus PoolLease::await_room(ConnectionLimit::Slot& slot) {
+  slot = pool_.make_room(place_in_queue_.is_linked() ? place_in_queue_.since : task_.now());
+  if (!slot) {
+    if (!place_in_queue_.is_linked()) pool_.wake();
     (terms_.http1_only ? pool_.upgrades_awaiting_room_ : pool_.awaiting_room_).join(place_in_queue_);
-    // Nothing announces that a client has let its time to sign in pass.
-    if (!pool_.reserves_.empty()) task_.wake_at(task_.now() + Reserve::time_to_sign_in);
-    return wait_until(expiry(began_, terms_.queue_timeout), "max_connections are all in use");
+    has_queued_ = true;
+    const IoStatus status =
+        wait_until(expiry(began_, terms_.queue_timeout), "max_connections are all in use");
+    failure_.was_queued = status == IoStatus::failed;
+    return status;
   }
   if (place_in_queue_.is_linked()) {
     place_in_queue_.unlink();
@@ -222,23 +227,25 @@ IoStatus PoolLease::await_room() {
 
 IoStatus PoolLease::poll_connecting() {
   if (!shared_) {
-    Dial& dial = connecting_->dial;
+    Dial& dial = *connecting_->dial;
     const IoStatus status = dial.poll();
-    if (status == IoStatus::blocked) return wait_until(dial.connected() ? deadline_ : host_deadline_, "");
+    if (status == IoStatus::blocked) return wait_until(dial.transport ? deadline_ : host_deadline_, "");
     if (status == IoStatus::failed) {
-      failure_ = dial.failure();
+      failure_ = dial.failure;
       return status;
     }
     const bool is_http2 =
-        may_use_http2() && (dial.chose_http2() || pool_.settings_.http2 == config::Http2::always);
+        may_use_http2() && (dial.chose_http2 || pool_.settings_.http2 == config::Http2::always);
     if (may_use_http2()) host_->speaks_only_http1 = !is_http2;
     if (!is_http2) {
-      own_ = std::make_unique<PooledWire>(pool_, dial.take_transport());
+      own_ = std::make_unique<PooledWire>(pool_, connecting_->slot, std::move(dial.transport));
       return IoStatus::ok;
     }
+    // The callback holds the connection's place under the limit, since it lives exactly as long.
     shared_ = std::make_shared<http2::UpstreamConnection>(
-        pool_.loop_, std::make_unique<Wire>(dial.take_transport()), pool_.settings_.header_limit,
-        terms_.signs_in ? longest_duration : pool_.settings_.idle_timeout, [&pool = pool_] {
+        pool_.loop(), std::make_unique<Wire>(std::move(dial.transport)), pool_.settings_.header_limit,
+        terms_.signs_in ? longest_duration : pool_.settings_.idle_timeout,
+        [&pool = pool_, slot = connecting_->slot] {
           pool.awaiting_dial_.wake_all();
           pool.announce_room();
         });

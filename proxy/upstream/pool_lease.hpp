@@ -1,6 +1,5 @@
 #pragma once
 
-#include "proxy/net/dial.hpp"
 #include "proxy/upstream/reserve.hpp"
 
 namespace retry_proxy {
@@ -17,6 +16,7 @@ class PoolLease final : public Lease {
   std::unique_ptr<UpstreamStream> open(const RequestHead& request) override;
   Failure failure() const override { return failure_; }
   std::size_t endpoint() const override { return endpoint_; }
+  bool has_queued() const override { return has_queued_; }
 
  private:
   class Call;
@@ -29,7 +29,7 @@ class PoolLease final : public Lease {
   bool reuse_connection();
   bool reuse_shared(Stock& stock);
   bool reuse_idle(Stock& stock);
-  IoStatus await_room();
+  IoStatus await_room(ConnectionLimit::Slot& slot);
   IoStatus poll_connecting();
   IoStatus wait_until(TimePoint deadline, std::string_view what_for);
   bool may_use_http2() const;
@@ -46,6 +46,7 @@ class PoolLease final : public Lease {
   WaitList::Place place_;
   WaitList::Place place_in_queue_;
   std::shared_ptr<Host> host_;
+  bool has_queued_ = false;
   bool is_reserved_ = false;  // the connection is the client's own
   std::vector<std::shared_ptr<Host>> failed_hosts_;
   std::unique_ptr<Connecting> connecting_;

@@ -16,11 +16,18 @@ std::shared_ptr<Reserve> first_reserve(const Ties& ties, Predicate is_wanted) {
 
 }  // namespace
 
-Reserve* Reserve::latest_in(const Ties& ties, std::span<Pool* const> pools) {
+Reserve* Reserve::latest_in(const Ties& ties, std::span<const std::shared_ptr<Pool>> pools) {
   const auto is_wanted = [pools](Reserve& reserve) {
-    return std::ranges::count(pools, reserve.pool_) > 0 && reserve.has_connection();
+    return std::ranges::count(pools, reserve.pool_, &std::shared_ptr<Pool>::get) > 0 &&
+           reserve.has_connection();
   };
   return first_reserve(ties, is_wanted).get();
+}
+
+Reserve* Reserve::latest_in(const Ties& ties, const Pool& pool) {
+  return first_reserve(
+             ties, [&pool](Reserve& reserve) { return reserve.pool_ == &pool && reserve.has_connection(); })
+      .get();
 }
 
 Reserve* Reserve::at(const Ties& ties, const Host& host) {
@@ -30,7 +37,7 @@ Reserve* Reserve::at(const Ties& ties, const Host& host) {
 Reserve& Reserve::use(Ties& ties, Pool& pool, const std::shared_ptr<Host>& host) {
   auto wanted = first_reserve(ties, [&host](const Reserve& reserve) { return reserve.host_ == host; });
   if (!wanted) wanted = std::make_shared<Reserve>(pool, host);
-  // Each reload or change of address would otherwise leave one more behind on a long-lived client.
+  // Each change of address or settings would otherwise leave one more behind on a long-lived client.
   const auto is_spent = [](Reserve& reserve) { return !reserve.has_connection(); };
   while (const auto spent = first_reserve(ties, is_spent)) ties.remove(spent);
   ties.remove(wanted);

@@ -15,7 +15,8 @@ class Reserve final : public Tie {
   static constexpr Duration time_to_sign_in{1'000};
 
   // Each gives null if there is none. Of several with a connection, the latest is the one used last.
-  static Reserve* latest_in(const Ties& ties, std::span<Pool* const> pools);
+  static Reserve* latest_in(const Ties& ties, std::span<const std::shared_ptr<Pool>> pools);
+  static Reserve* latest_in(const Ties& ties, const Pool& pool);
   static Reserve* at(const Ties& ties, const Host& host);
   // Adds one if need be, and makes it the latest.
   static Reserve& use(Ties& ties, Pool& pool, const std::shared_ptr<Host>& host);

@@ -75,6 +75,16 @@ def test_each_route_has_its_own_circuit_and_keeps_it_over_a_reload(serve, upstre
     assert [proxy.get("/bad").verdict, proxy.get().verdict] == [(503, 0, "circuit_open"), (200, 1, None)]
 
 
+def test_a_route_with_no_name_keeps_its_circuit_when_another_is_put_above_it(serve, upstream):
+    bad = {"match": {"prefix": "/bad"}}
+    server = upstream(by_path({"/bad": 503, "/new": 200}))
+    proxy = serve(server, ONCE, routes=[bad], circuit_breaker={"failure_threshold": 1})
+    proxy.get("/bad")
+    proxy.reload(routes=[{"match": {"prefix": "/new"}}, bad])
+    assert proxy.get("/new").verdict == (200, 1, None)
+    assert proxy.get("/bad").verdict == (503, 0, "circuit_open")
+
+
 def test_a_dead_upstream_behind_a_throttle_sees_a_fifth_more_requests_plus_the_floor(serve, upstream):
     server = upstream(503)
     throttle = {"ratio": 0.2, "min_per_second": 1, "window": "60s"}

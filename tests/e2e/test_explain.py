@@ -159,6 +159,19 @@ def test_says_whether_a_failure_is_retried_and_why(explain, flags, stop, reason)
     assert (f"not retried ({stop})" if stop else "retried after") in explain(ROUTES, *flags)
 
 
+@pytest.mark.parametrize("flags, retried", [
+    (("--header", "Content-Type: text/event-stream", "--body", "data: busy\n\n"), True),
+    (("--header", "Content-Type: text/event-stream", "--body", "data: hello\n\ndata: busy\n\n"), False),
+    (("--response-header", "Content-Encoding: gzip", "--body", "busy"), True),
+    (("--header", "Content-Type: application/grpc", "--response-header", "grpc-status: 14"), True),
+    (("--header", "Content-Type: application/grpc-web", "--response-header", "grpc-status: 14"), False),
+    (("--response-header", "Content-Type: application/grpc-web", "--header", "grpc-status: 14"), False),
+])
+def test_sees_no_more_of_a_response_than_the_proxy_does(explain, flags, retried):
+    config = "retry_config: {retry_on: [server_error, {status: 200, pattern: busy}]}"
+    assert explain(config, "--status", "200", *flags, "--json")["retried"] == retried
+
+
 def test_a_hint_sets_the_wait(explain):
     answer = explain(ROUTES, "--status", "429", "--header", "Retry-After: 5", "--json")
     assert answer["wait"] == {"min_ms": 5000, "max_ms": 6000}

@@ -194,6 +194,18 @@ def test_a_reload_in_mid_outage_strands_nothing(serve, upstream, change):
     assert statuses <= ({200, 503} if "circuit_breaker" in change else {200})
 
 
+@pytest.mark.parametrize("route", [{}, {"routes": [{"name": "api"}]}, {"routes": [{}]}], ids=str)
+def test_held_requests_are_served_once_a_reload_points_their_route_at_a_live_upstream(serve, upstream, route):
+    dead, live = upstream(up=False), upstream()
+    proxy = serve(dead, workers=2, circuit_breaker=holding(**NEVER_PROBES), **route)
+    responses = [proxy.send("POST", body=b"pay") for _ in range(20)]
+    proxy.wait_for_metric("held_requests", 20)
+    proxy.reload(upstream=live.url)
+    assert [response.whole().status for response in responses] == [200] * 20
+    assert [call.body for call in live.calls] == [b"pay"] * 20
+    assert (proxy.metric("held_requests"), proxy.metric("circuit_state")) == (0, 0)
+
+
 def test_a_drain_in_mid_outage_answers_every_held_request(serve, upstream):
     proxy = serve(upstream(503), workers=2, circuit_breaker=holding(), shutdown={"timeout": "1s"})
     responses = hold(proxy, 10)

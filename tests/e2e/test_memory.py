@@ -6,7 +6,7 @@ import pytest
 
 from support.proxy import NO_QUARANTINE
 from support.stream import MIB, payload
-from support.upstream import reply
+from support.upstream import Gate, reply
 from support.waiting import eventually
 
 BLOCK = payload(MIB)
@@ -83,3 +83,29 @@ def test_a_pattern_does_not_inflate_a_whole_compressed_body(serve, upstream):
     server = upstream()
     proxy = serve(server, {"retry_on": [{"pattern": "deadlock"}]}, env=NO_QUARANTINE)
     assert added_memory(proxy, fail_with, 60) < 8 * MIB
+
+
+def test_long_streams_do_not_keep_old_configurations_in_memory(serve, upstream, tmp_path):
+    gate = Gate()
+
+    def streams(call):
+        call.start(200)
+        gate.wait()
+        call.end()
+
+    # Each reload reads the file anew, so every configuration that stays costs this much.
+    page = tmp_path / "page"
+    page.write_bytes(2 * BLOCK)
+    heavy = {
+        "match": {"prefix": "/heavy"},
+        "retry_config": {"on_failure": {"fallback": {"response": {"file": str(page)}}}},
+    }
+    proxy = serve(upstream(streams), routes=[heavy], env=NO_QUARANTINE)
+    streaming, peaks = [], []
+    for _ in range(25):
+        streaming.append(proxy.send().head())
+        proxy.reload()
+        peaks.append(proxy.peak_memory())
+    gate.set()
+    assert [stream.whole().status for stream in streaming] == [200] * 25
+    assert peaks[-1] - peaks[4] < 20 * MIB

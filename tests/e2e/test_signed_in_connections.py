@@ -120,10 +120,13 @@ def test_a_request_with_its_own_token_leaves_a_sick_endpoint_and_its_client_foll
     assert (len(sick.calls), len(well.calls)) == (1, 4)
 
 
-def test_after_a_reload_a_client_is_asked_to_sign_in_again_and_can(serve, upstream):
-    proxy = serve(upstream(intranet))
+def test_a_client_stays_signed_in_until_a_reload_changes_its_upstream(serve, upstream):
+    server = upstream(intranet)
+    proxy = serve(server)
     ann = signed_in(proxy, "ann")
     proxy.reload(shutdown={"timeout": "20s"})
+    assert (proxy.get().status, ann.get().body) == (401, b"ann")
+    proxy.reload(upstream={"url": server.url, **PATIENT_POOL})
     eventually(lambda: ann.get().status == 401)
     assert [ann.get("/", {"Authorization": f"NTLM {word}"}).status for word in ("hello", "ann")] == [401, 200]
     assert (proxy.get().status, ann.get().body) == (401, b"ann")

@@ -1,5 +1,6 @@
 add_doctest(proxy server
   ../support/rig.cpp
+  agreement_test.cpp
   bodies_test.cpp
   failure_at_every_step_test.cpp
   forwarding_test.cpp
@@ -8,7 +9,10 @@ add_doctest(proxy server
   machine_test.cpp
   net_test.cpp
   parser_test.cpp
+  pool_test.cpp
   protections_test.cpp
+  reload_test.cpp
   retrying_test.cpp
   routing_test.cpp
   sdk_advice_test.cpp)
+target_link_libraries(proxy_test PRIVATE reports)

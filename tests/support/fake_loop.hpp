@@ -18,6 +18,7 @@ class FakeLoop final : public Loop {
     run_ready_tasks();
     for (Mailbox::Job job; (job = take_job()) || turn_requested_; run_ready_tasks()) {
       if (job) job();
+      if (job) ++posts_run_;
       if (std::exchange(turn_requested_, false)) run_deferred_tasks();
     }
   }
@@ -32,6 +33,13 @@ class FakeLoop final : public Loop {
     exact_now();
   }
 
+  // Moves the clock and rings no alarm, so that the test can go first at the new time.
+  void skip(Duration duration) {
+    time_ += duration;
+    exact_now();
+  }
+
+  int posts_run() const { return posts_run_; }
   Duration elapsed() const { return std::chrono::duration_cast<Duration>(time_ - start); }
   const std::shared_ptr<Mailbox>& mailbox() const override { return mailbox_; }
 
@@ -52,6 +60,7 @@ class FakeLoop final : public Loop {
 
   TimePoint time_ = start;
   bool turn_requested_ = false;
+  int posts_run_ = 0;
   std::mutex mutex_;
   std::deque<Mailbox::Job> jobs_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>([this](Mailbox::Job job) {

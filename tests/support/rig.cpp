@@ -3,7 +3,7 @@
 #include "config/load.hpp"
 #include "proxy/exchange/exchange.hpp"
 #include "proxy/net/child_process.hpp"
-#include "proxy/server/snapshot.hpp"
+#include "proxy/server/route_table.hpp"
 
 namespace retry_proxy::testing {
 namespace {
@@ -24,27 +24,45 @@ struct Conversation {
   std::optional<Exchange> exchange;
 };
 
-struct Rig::Parts {
-  Parts(const std::string& yaml, ReplayUsage& replay)
-      : snapshot(load(yaml), 1, nullptr), surroundings{replay, unrouted, Random(1), "retry-proxy-test"} {}
+struct Rig::Parts final : RouteTables {
+  explicit Parts(Rig& owner)
+      : RouteTables(owner.loop, {}, 0),
+        rig(owner),
+        surroundings{owner.replay, unrouted, Random(seed), "retry-proxy-test"} {}
 
-  Snapshot snapshot;
+  std::shared_ptr<Connector> connect(const Snapshot& latest, const config::Upstream& settings,
+                                     const std::shared_ptr<Upstream>&) override {
+    const bool is_fallback =
+        std::ranges::count(latest.config().routes, &settings, &config::Route::fallback_upstream) > 0;
+    return {std::shared_ptr<void>(), is_fallback ? &rig.fallback : &rig.upstream};
+  }
+
+  Rig& rig;
+  Registry registry{1};
+  std::shared_ptr<const Snapshot> snapshot;
   RouteCounters unrouted;
   Surroundings surroundings;
-  std::shared_ptr<RouteTable> table =
-      std::make_shared<RouteTable>(RouteTable{snapshot.config(), snapshot.router()});
   std::deque<Conversation> conversations;
 };
 
-Rig::Rig(const std::string& yaml) : parts_(std::make_unique<Parts>(yaml, replay)) {
+Rig::Rig(const std::string& yaml) : parts_(std::make_unique<Parts>(*this)) {
   parts_->surroundings.log_access = [this](std::string_view line, config::LogFormat) {
     log.emplace_back(line);
   };
-  for (const config::Route& route : parts_->snapshot.config().routes) {
-    const RouteState& state = parts_->snapshot.state_of(parts_->table->routes.size());
-    parts_->table->routes.push_back(
-        {route, state.counters->front(), &upstream, &fallback, state.target.get()});
-  }
+  reload(yaml);
+}
+
+void Rig::reload(const std::string& yaml) {
+  const auto previous = parts_->snapshot;
+  parts_->snapshot = std::make_shared<Snapshot>(load(yaml), parts_->registry, previous.get(), loop.now());
+  parts_->surroundings.table = parts_->make(parts_->snapshot);
+  parts_->surroundings.limits = parts_->snapshot->config().limits;
+  if (!previous) return;
+  for (const RouteState& route : previous->routes()) route.target->queue().wake_all();
+}
+
+std::shared_ptr<const config::Config> Rig::configuration() const {
+  return parts_->surroundings.table->config;
 }
 
 Rig::~Rig() = default;
@@ -53,8 +71,7 @@ Client& Rig::start(RequestHead request) {
   Conversation& conversation = parts_->conversations.emplace_back();
   request.authority = "proxy";
   conversation.client.request = std::move(request);
-  conversation.client.task =
-      &conversation.exchange.emplace(loop, conversation.stream, parts_->table, parts_->surroundings);
+  conversation.client.task = &conversation.exchange.emplace(loop, conversation.stream, parts_->surroundings);
   conversation.client.wake();
   settle();
   return conversation.client;
@@ -96,7 +113,8 @@ void Rig::begin_drain(Duration timeout) {
 
 RouteCounts Rig::counts(std::size_t route) {
   RouteCounts copy;
-  parts_->table->routes.at(route).counters.update([&](const RouteCounts& counts) { copy = counts; });
+  parts_->surroundings.table->routes.at(route)->counters->update(
+      [&](const RouteCounts& counts) { copy = counts; });
   return copy;
 }
 

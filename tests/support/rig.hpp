@@ -13,9 +13,13 @@ using namespace std::chrono_literals;
 // Real exchanges under a real configuration, between fake streams on a fake clock.
 class Rig {
  public:
+  static constexpr std::uint32_t seed = 1;
+
   // Unless the YAML names one, the upstream is http://app.
   explicit Rig(const std::string& yaml = "");
   ~Rig();
+  void reload(const std::string& yaml);
+  std::shared_ptr<const config::Config> configuration() const;
 
   // A request with no body.
   Client& request(const std::string& method = "GET", const std::string& target = "/",

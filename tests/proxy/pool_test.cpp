@@ -1,0 +1,341 @@
+#include <doctest/doctest.h>
+
+#include <list>
+#include <set>
+#include <thread>
+
+#include "policies/random.hpp"
+#include "proxy/upstream/balancer.hpp"
+#include "tests/support/fake_loop.hpp"
+#include "tests/support/fake_transport.hpp"
+
+namespace retry_proxy::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view http2_settings{"\0\0\0\4\0\0\0\0\0", 9};
+
+// One attempt: it takes a lease, and sends a request once it has a connection.
+struct Borrower final : Task {
+  Borrower(Loop& on, Connector& connector, const LeaseTerms& terms, Visits earlier)
+      : Task(on), visits(std::move(earlier)), lease(connector.lease(*this, terms, visits, ties)) {
+    endpoint = lease->endpoint();
+    wake();
+  }
+
+  void run() override {
+    if (!lease) return;
+    const IoStatus status = lease->poll();
+    if (status == IoStatus::blocked) return;
+    if (status == IoStatus::ok) stream = lease->open({{}, "GET", "/", "app"});
+    if (stream) stream->flush();
+    failure = lease->failure();
+    lease.reset();
+  }
+
+  Visits visits;
+  Ties ties;
+  std::unique_ptr<Lease> lease;
+  std::unique_ptr<UpstreamStream> stream;
+  Failure failure;
+  std::size_t endpoint = 0;
+};
+
+// Pools of one upstream on a fake network. They reach each other only by mail, as those of two workers do.
+class Pools {
+ public:
+  struct Line {
+    std::string ip;
+    FarEnd far;
+  };
+
+  Balancer balancer(std::initializer_list<const char*> hosts = {"192.0.2.1"}, config::Http2 http2 = {}) {
+    std::vector<std::shared_ptr<Pool>> own;
+    for (const char* host : hosts) {
+      own.push_back(pools_.emplace_back(
+          std::make_shared<Pool>(loop, network_, upstream,
+                                 PoolSettings{.address = {host, 80}, .http2 = http2, .idle_timeout = 1min})));
+    }
+    return Balancer(std::move(own));
+  }
+
+  Borrower& borrow(Connector& connector, const LeaseTerms& terms = {2s, 30s}, const Visits& visits = {}) {
+    Borrower& borrower = borrowers_.emplace_back(loop, connector, terms, visits);
+    loop.settle();
+    return borrower;
+  }
+
+  // Answers its request, which frees the connection.
+  void finish(Borrower& borrower, const std::string& fields = "") {
+    REQUIRE(borrower.stream);
+    const auto line = std::ranges::find_if(lines, [&](Line& one) { return one.far.serves(borrower); });
+    REQUIRE(line != lines.end());
+    line->far.send("HTTP/1.1 204 No Content\r\n" + fields + "\r\n");
+    REQUIRE(borrower.stream->read_head() == HeadStatus::final);
+    drop(borrower);
+  }
+
+  void drop(Borrower& borrower) {
+    borrower.stream.reset();
+    borrower.lease.reset();
+    loop.settle();
+  }
+
+  // Closes the upstream's end of the connections that the proxy has shut down.
+  void answer_shutdowns() {
+    for (Line& line : lines) {
+      if (line.far.saw_shutdown) line.far.close(IoStatus::end);
+    }
+    loop.settle();
+  }
+
+  long open_lines() const {
+    return std::ranges::count_if(lines, [](const Line& line) { return !line.far.saw_close; });
+  }
+
+  FakeLoop loop;
+  std::shared_ptr<Upstream> upstream = std::make_shared<Upstream>();
+  std::deque<Line> lines;
+  std::set<std::string> refusing;
+  std::set<std::string> silent;
+
+ private:
+  struct FakeDial final : Dial {
+    IoStatus poll() override { return status; }
+    IoStatus status = IoStatus::ok;
+  };
+
+  std::unique_ptr<Dial> dial(Task& task, const std::string& ip, Alpn offer) {
+    auto result = std::make_unique<FakeDial>();
+    if (silent.contains(ip)) {
+      result->status = IoStatus::blocked;
+    } else if (refusing.contains(ip)) {
+      result->status = IoStatus::failed;
+      result->failure = {Fault::refused};
+    } else {
+      FarEnd& far = lines.emplace_back(Line{ip}).far;
+      if (offer == Alpn::http2) far.send(http2_settings);
+      result->transport = std::make_unique<FakeTransport>(far);
+      result->transport->set_task(&task);
+    }
+    return result;
+  }
+
+  Network network_{
+      [this](Task& task, const SocketAddress& address, TlsPeer*, Alpn offer) {
+        return dial(task, address.ip(), offer);
+      },
+      [](const std::string&, std::uint16_t port) {
+        return Lookup{{look_up("192.0.2.1", port).addresses[0], look_up("192.0.2.2", port).addresses[0]}};
+      }};
+  std::vector<std::shared_ptr<Pool>> pools_;
+  std::list<Borrower> borrowers_;
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Pools, "a connection is used again until it has been idle too long") {
+  Balancer one = balancer();
+  finish(borrow(one));
+  loop.advance(59s);
+  finish(borrow(one));
+  CHECK(lines.size() == 1);
+  loop.advance(1min);
+  CHECK(open_lines() == 0);
+}
+
+TEST_CASE_FIXTURE(Pools, "a connection is let go a second before the upstream says it will") {
+  Balancer one = balancer();
+  finish(borrow(one), "Keep-Alive: timeout=5\r\n");
+  loop.advance(3'999ms);
+  CHECK(open_lines() == 1);
+  loop.advance(1ms);
+  CHECK(open_lines() == 0);
+}
+
+TEST_CASE_FIXTURE(Pools, "a connection that cannot be trusted is not used again") {
+  Balancer one = balancer();
+  Borrower& first = borrow(one);
+  SUBCASE("its request was cancelled") { drop(first); }
+  SUBCASE("the upstream said it would close") { finish(first, "Connection: close\r\n"); }
+  SUBCASE("it closed while idle") {
+    finish(first);
+    lines[0].far.close(IoStatus::end);
+  }
+  SUBCASE("it spoke while idle") {
+    finish(first);
+    lines[0].far.send("HTTP/1.1 408 Request Timeout\r\n\r\n");
+  }
+  loop.settle();
+  CHECK(open_lines() == 0);
+}
+
+TEST_CASE_FIXTURE(Pools, "an address that fails leaves time for the next, and is then avoided") {
+  SUBCASE("refusing") { refusing = {"192.0.2.1"}; }
+  SUBCASE("silent") { silent = {"192.0.2.1"}; }
+  Balancer named = balancer({"app.test"});
+  Borrower& first = borrow(named);
+  // The lookup answers from a thread of its own.
+  while (loop.posts_run() == 0) {
+    std::this_thread::yield();
+    loop.settle();
+  }
+  loop.advance(1s);
+  REQUIRE(first.stream);
+  for (int more = 0; more < 3; ++more) CHECK(borrow(named).stream);
+  for (const Line& line : lines) CHECK(line.ip == "192.0.2.2");
+}
+
+TEST_CASE_FIXTURE(Pools, "URLs take turns, also for requests that have been to another upstream") {
+  Balancer first = balancer({"192.0.2.1", "192.0.2.2"});
+  Balancer second = balancer({"192.0.2.3", "192.0.2.4"});
+  for (const std::size_t turn : {0, 1, 0, 1}) {
+    const Borrower& attempt = borrow(first);
+    const Borrower& retry = borrow(first, {}, attempt.visits);
+    CHECK(attempt.endpoint == turn);
+    CHECK(retry.endpoint == 1 - turn);
+    CHECK(borrow(second, {}, retry.visits).endpoint == turn);
+  }
+}
+
+TEST_CASE_FIXTURE(Pools, "at the limit, requests take turns on the connections that there are") {
+  upstream->connections.set(1);
+  Balancer one = balancer();
+  Borrower& first = borrow(one);
+  Borrower& second = borrow(one);
+  Borrower& third = borrow(one);
+  finish(first);
+  CHECK_FALSE(third.stream);
+  finish(second);
+  finish(third);
+  CHECK(lines.size() == 1);
+}
+
+TEST_CASE_FIXTURE(Pools, "running out of time in the queue is marked as the proxy's own doing") {
+  upstream->connections.set(1);
+  Balancer one = balancer();
+  borrow(one);
+  const Borrower& queued = borrow(one);
+  loop.advance(29s);
+  CHECK(queued.lease);
+  loop.advance(1s);
+  CHECK(queued.failure.was_queued);
+  CHECK_FALSE(queued.failure.sent);
+}
+
+TEST_CASE_FIXTURE(Pools,
+                  "one pool's idle connection makes room for another, once the upstream has seen it go") {
+  upstream->connections.set(1);
+  Balancer here = balancer();
+  Balancer there = balancer();
+  finish(borrow(here));
+  const Borrower& waiting = borrow(there);
+  CHECK(lines[0].far.saw_shutdown);
+  CHECK_FALSE(waiting.stream);
+  SUBCASE("it closes") { answer_shutdowns(); }
+  SUBCASE("it never does") { loop.advance(250ms); }
+  CHECK(waiting.stream);
+  CHECK(open_lines() == 1);
+}
+
+TEST_CASE_FIXTURE(Pools, "only as many connections are closed as are needed") {
+  upstream->connections.set(3);
+  std::vector<Balancer> workers{balancer(), balancer(), balancer(), balancer()};
+  for (int worker = 0; worker < 3; ++worker) finish(borrow(workers[worker]));
+  const Borrower& waiting = borrow(workers[3]);
+  answer_shutdowns();
+  CHECK(waiting.stream);
+  CHECK(open_lines() == 3);
+}
+
+TEST_CASE_FIXTURE(Pools, "a busy pool keeps its connection for a moment, but starves no other") {
+  upstream->connections.set(1);
+  Balancer busy = balancer();
+  Balancer other = balancer();
+  Borrower* running = &borrow(busy);
+  const Borrower& waiting = borrow(other);
+  while (!waiting.stream) {
+    loop.advance(30ms);
+    Borrower& next = borrow(busy);
+    finish(*std::exchange(running, &next));
+    answer_shutdowns();
+    REQUIRE(loop.elapsed() < 1s);
+  }
+  CHECK(loop.elapsed() == 120ms);
+  CHECK(lines.size() == 2);
+}
+
+TEST_CASE_FIXTURE(Pools, "a new limit counts the connections that are already open") {
+  Balancer one = balancer();
+  std::vector<Borrower*> running{&borrow(one), &borrow(one), &borrow(one)};
+  upstream->connections.set(1);
+  const Borrower& waiting = borrow(one);
+  SUBCASE("they close until it holds") {
+    for (Borrower* borrower : running) {
+      CHECK_FALSE(waiting.stream);
+      finish(*borrower);
+      answer_shutdowns();
+    }
+    CHECK(open_lines() == 1);
+  }
+  SUBCASE("lifting it lets the queue go") {
+    upstream->connections.set(std::nullopt);
+    loop.settle();
+  }
+  CHECK(waiting.stream);
+}
+
+TEST_CASE_FIXTURE(Pools, "an HTTP/2 connection is shared, and winds down for a pool that has none") {
+  upstream->connections.set(1);
+  Balancer here = balancer({"192.0.2.1"}, config::Http2::always);
+  Balancer there = balancer({"192.0.2.1"}, config::Http2::always);
+  Borrower& first = borrow(here);
+  Borrower& second = borrow(here);
+  REQUIRE(second.stream);
+  const Borrower& stranger = borrow(there);
+  loop.advance(200ms);
+  const Borrower& late = borrow(here);
+  CHECK_FALSE(late.stream);
+  SUBCASE("it empties") {
+    drop(first);
+    drop(second);
+    CHECK(stranger.stream);
+    CHECK(open_lines() == 1);
+  }
+  SUBCASE("a stream that never ends does not stop its own pool for good") {
+    loop.advance(6s);
+    CHECK(late.stream);
+    CHECK(borrow(here).stream);
+  }
+}
+
+TEST_CASE("whatever the traffic, the limit holds and every request gets its turn") {
+  Random random(12);
+  for (int round = 0; round < 40; ++round) {
+    CAPTURE(round);
+    Pools pools;
+    const long limit = 1 + static_cast<long>(random.below(4));
+    pools.upstream->connections.set(limit);
+    std::vector<Balancer> workers{pools.balancer(), pools.balancer({"192.0.2.1", "192.0.2.2"}),
+                                  pools.balancer()};
+    std::vector<Borrower*> live;
+    for (int step = 0; step < 100 || !live.empty(); ++step) {
+      REQUIRE(step < 2'000);
+      if (step < 100 && random.below(2) == 0)
+        live.push_back(&pools.borrow(workers[random.below(3)], {.fresh = random.below(8) == 0}));
+      std::erase_if(live, [&](Borrower* borrower) {
+        const bool leaves = step < 100 && random.below(30) == 0;
+        if (!leaves && (!borrower->stream || random.below(3) != 0)) return false;
+        leaves ? pools.drop(*borrower) : pools.finish(*borrower);
+        return true;
+      });
+      // No time passes near the end, so a lost wake cannot be made good by an alarm.
+      if (step < 50) pools.loop.advance(random.between(0ms, 40ms));
+      pools.answer_shutdowns();
+      REQUIRE(pools.open_lines() <= limit);
+    }
+  }
+}
+
+}  // namespace retry_proxy::testing
