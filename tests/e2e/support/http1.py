@@ -1,10 +1,10 @@
 """HTTP/1.1 over a blocking socket: strict in what it reads, free in what it writes."""
-import re
 import socket
 import struct
 from contextlib import suppress
 from http.client import responses
 
+from support.http1_reader import message_parts
 from support.stream import Broken, Connection, Headers, Stream
 
 
@@ -15,7 +15,7 @@ def field_lines(headers):
 class Http1Connection(Connection):
     def __init__(self, sock):
         self.socket = sock
-        self.buffer = b""
+        self.buffer = bytearray()
         self.closed = False
 
     def new_stream(self):
@@ -29,17 +29,19 @@ class Http1Connection(Connection):
         except OSError as error:
             raise Broken(error) from error
 
-    def read(self, most=1 << 20):
-        """Returns b"" after the peer's FIN."""
-        if self.buffer:
-            data, self.buffer = self.buffer[:most], self.buffer[most:]
-            return data
+    def receive(self, most=1 << 20):
         try:
             return self.socket.recv(min(most, 1 << 18))
         except TimeoutError:
             raise
         except OSError as error:
             raise Broken(error) from error
+
+    def read(self, most=1 << 20):
+        """Returns b"" after the peer's FIN."""
+        data = bytes(self.buffer[:most])
+        del self.buffer[:most]
+        return data or self.receive(most)
 
     def read_some(self, most):
         if data := self.read(most):
@@ -51,18 +53,6 @@ class Http1Connection(Connection):
         while len(data) < size:
             data += self.read_some(size - len(data))
         return data
-
-    def read_line(self):
-        data = b""
-        while b"\r\n" not in data:
-            data += self.read_some(1 << 20)
-        line, self.buffer = data.split(b"\r\n", 1)
-        assert b"\r" not in line and b"\n" not in line, f"a bare line break in {line}"
-        return line.decode("latin-1")
-
-    def read_fields(self):
-        lines = (line.split(":", 1) for line in iter(self.read_line, ""))
-        return Headers((name, value.strip(" \t")) for name, value in lines)
 
     def wait_closed(self):
         """Returns whatever else came before the close or reset."""
@@ -93,36 +83,29 @@ class Http1Stream(Stream):
         self.incoming = None
 
     def read_head(self):
-        line = self.connection.read_line()
-        if match := re.fullmatch(r"(HTTP/1\.[01]) (\d{3}) (.*)", line):
-            self.version, self.status, self.reason = match[1], int(match[2]), match[3]
+        self.incoming = message_parts(self.connection.buffer, self.asked_for_head)
+        words, self.headers = self._next_part(), Headers(self._next_part())
+        if words[0].startswith("HTTP/"):
+            self.version, self.status, self.reason = words[0], int(words[1]), words[2]
         else:
-            self.method, self.target, self.version = line.split(" ")
-        self.headers = self.connection.read_fields()
-        self.incoming = self._body()
+            self.method, self.target, self.version = words
 
     def read_piece(self):
-        return next(self.incoming, b"")
+        framed = "content-length" in self.headers or "transfer-encoding" in self.headers
+        if isinstance(part := self._next_part(until_close=not framed), bytes):
+            return part
+        self.trailers = Headers(part)
+        return b""
 
-    def _body(self):
-        if self.asked_for_head or self.status in (101, 204, 304):
-            return
-        if "transfer-encoding" in self.headers:
-            assert self.headers["transfer-encoding"] == "chunked" and "content-length" not in self.headers
-            while size := int(self.connection.read_line(), 16):
-                yield from self._counted(size)
-                assert self.connection.read_line() == ""
-            self.trailers = self.connection.read_fields()
-        elif "content-length" in self.headers:
-            yield from self._counted(int(self.headers["content-length"]))
-        elif self.status:
-            yield from iter(self.connection.read, b"")
-
-    def _counted(self, size):
-        while size:
-            piece = self.connection.read_some(size)
-            size -= len(piece)
-            yield piece
+    def _next_part(self, until_close=False):
+        while (part := next(self.incoming)) is None:
+            if data := self.connection.receive():
+                self.connection.buffer += data
+            elif until_close:
+                return []
+            else:
+                raise Broken("closed")
+        return part
 
     def _send_head(self, line, headers, end):
         headers = Headers(headers)
