@@ -1,6 +1,8 @@
 """HTTP/1.1 for either end."""
 from collections.abc import Callable
+from typing import Any
 
+from http1_reader import message_parts
 from wire import Broken, Channel, Head, Wire
 
 
@@ -18,46 +20,36 @@ class Http1Wire(Wire):
             raise Broken
         await self.changed.wait()
 
-    async def take(self, size: int) -> bytes:
-        while len(self.buffer) < size:
-            await self.more()
-        data = bytes(self.buffer[:size])
-        del self.buffer[:size]
-        return data
-
-    async def take_until(self, mark: bytes) -> str:
-        while (end := self.buffer.find(mark)) < 0:
-            await self.more()
-        text = self.buffer[:end].decode("latin-1")
-        del self.buffer[: end + len(mark)]
-        return text
-
 
 class Http1Channel(Channel):
     wire: Http1Wire
     received: Head
     chunked = False
 
+    async def _next_part(self) -> Any:
+        while (part := next(self.incoming)) is None:
+            await self.wire.more()
+        return part
+
     async def head(self) -> Head:
-        first, *lines = (await self.wire.take_until(b"\r\n\r\n")).split("\r\n")
-        words = first.split(" ")
+        self.incoming = message_parts(self.wire.buffer)
+        words = await self._next_part()
         self.received = (
             {":status": words[1]} if words[0] == "HTTP/1.1" else {":method": words[0], ":path": words[1]}
         )
-        for line in lines:
-            name, _, value = line.partition(":")
-            self.received[name.lower()] = value.strip()
+        self.received |= {name.lower(): value for name, value in await self._next_part()}
         return self.received
 
     async def body(self) -> bytes:
-        if "transfer-encoding" not in self.received:
-            length = self.received.get("content-length") or self.received.get("x-tunnel-length") or 0
-            return await self.wire.take(int(length))
+        if self.received.keys().isdisjoint(("content-length", "transfer-encoding")):
+            # h11 would read a response until the close, and the ledger would not hear of the lost framing.
+            size = int(self.received.get("x-tunnel-length", 0))
+            while len(self.wire.buffer) < size:
+                await self.wire.more()
+            return bytes(self.wire.buffer[:size])
         pieces = []
-        while size := int(await self.wire.take_until(b"\r\n"), 16):
-            pieces.append((await self.wire.take(size + 2))[:-2])
-        while await self.wire.take_until(b"\r\n"):
-            pass
+        while isinstance(part := await self._next_part(), bytes):
+            pieces.append(part)
         return b"".join(pieces)
 
     def send_head(self, head: Head, end: bool) -> None:

@@ -1,4 +1,4 @@
-"""Reads HTTP/1.1 with h11, and refuses what h11 would quietly mend."""
+"""Reads HTTP/1.1 with h11, and refuses what h11 would quietly mend. The soak links to this file."""
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,0 +1,1 @@
+../e2e/support/http1_reader.py
