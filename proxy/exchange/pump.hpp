@@ -4,7 +4,8 @@
 
 namespace retry_proxy {
 
-// Moves one body from a source to a sink, no faster than the sink takes it. Every body goes through here.
+// Moves one body from a source to a sink. It reads only while the sink has little unsent, so a slow reader
+// slows the sender and fills no memory. Every body goes through here.
 class Pump {
  public:
   enum class State : std::uint8_t {
@@ -15,7 +16,7 @@ class Pump {
     broken,  // the source broke, and the sink has sent what came before
   };
 
-  // With no body, it only sees the head out.
+  // With no body, it only waits until the head has been sent.
   Pump(bool has_body, TimePoint now) : last_progress_(now), ended_(!has_body) {}
 
   State run(Task& task, BodySource& source, BodySink& sink);
@@ -27,7 +28,7 @@ class Pump {
 
   TimePoint last_progress_;
   std::uint64_t bytes_moved_ = 0;
-  std::size_t last_backlog_ = 0;
+  Backlog last_backlog_;
   bool ended_;
 };
 

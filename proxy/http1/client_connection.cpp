@@ -84,8 +84,8 @@ ClientConnection::State ClientConnection::await_response() {
   }
   wire_->transport().set_task(this);
   handler_.reset();
-  const bool whole = request_->response_whole() && wire_->backlog() == 0;
-  if (!whole && (request_->response_ends_by_closing() || wire_->backlog() > 0)) {
+  const bool whole = request_->response_whole() && wire_->backlog().empty();
+  if (!whole && (request_->response_ends_by_closing() || !wire_->backlog().empty())) {
     wire_->transport().reset_on_close();
     return State::closed;
   }

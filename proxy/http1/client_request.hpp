@@ -35,7 +35,7 @@ class ClientRequest final : public ClientStream {
   void write_body(std::string_view bytes) override { writer_.write(bytes); }
   void finish(const Fields& trailers) override { writer_.finish(trailers); }
   void flush() override { wire_.flush(); }
-  std::size_t backlog() const override { return wire_.write_failed() ? closed : wire_.backlog(); }
+  Backlog backlog() const override { return wire_.backlog(); }
   Pipe* pipe() override { return writer_.pipe(); }
   void close() override;
 

@@ -71,11 +71,10 @@ Failure UpstreamCall::failure() const {
   return failure;
 }
 
-std::size_t UpstreamCall::backlog() const { return wire_.write_failed() ? closed : wire_.backlog(); }
-
 bool UpstreamCall::leaves_wire_reusable() const {
   return has_final_head_ && !is_tunnel_ && parser_->body_done() && parser_->hop().keep_alive &&
-         writer_.finished() && backlog() == 0 && wire_.input().empty() && wire_.read_status() == IoStatus::ok;
+         writer_.finished() && backlog().empty() && !wire_.write_failed() && wire_.input().empty() &&
+         wire_.read_status() == IoStatus::ok;
 }
 
 }  // namespace retry_proxy::http1

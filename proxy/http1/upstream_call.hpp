@@ -20,7 +20,7 @@ class UpstreamCall : public UpstreamStream {
   void write_body(std::string_view bytes) override { writer_.write(bytes); }
   void finish(const Fields& trailers) override { writer_.finish(trailers); }
   void flush() override { wire_.flush(); }
-  std::size_t backlog() const override;
+  Backlog backlog() const override { return wire_.backlog(); }
 
   // Whether both messages were whole, and the wire may carry another.
   bool leaves_wire_reusable() const;

@@ -118,10 +118,9 @@ void Channel::schedule_output() {
   session_.wake_later();
 }
 
-std::size_t Channel::unsent() const {
-  if (output_ended_ || !output_begun_) return 0;
-  if (closed_) return BodySink::closed;
-  return output_.size() - output_taken_ + (!head_sent_ || output_trailers_ ? 1 : 0);
+Backlog Channel::unsent() const {
+  if (output_ended_ || !output_begun_) return {};
+  return {output_.size() - output_taken_, !head_sent_ || output_trailers_.has_value(), closed_};
 }
 
 ssize_t Channel::provide(nghttp2_session* handle, std::int32_t id, std::uint8_t* into, std::size_t most,

@@ -41,7 +41,7 @@ class Channel {
   void write(std::string_view bytes);
   void end_output(const Fields& trailers);
   void schedule_output();
-  std::size_t unsent() const;
+  Backlog unsent() const;
 
   Session& session_;
   Task* task_ = nullptr;
@@ -81,7 +81,7 @@ class ChannelStream : public Stream, public Channel {
   void write_body(std::string_view bytes) override { write(bytes); }
   void finish(const Fields& trailers) override { end_output(trailers); }
   void flush() override { schedule_output(); }
-  std::size_t backlog() const override { return unsent(); }
+  Backlog backlog() const override { return unsent(); }
 };
 
 }  // namespace retry_proxy::http2

@@ -173,9 +173,9 @@ bool Session::receive() {
 
 bool Session::send() {
   while (true) {
-    if (wire_->backlog() >= ByteQueue::block_size / 2) {
+    if (wire_->backlog().bytes >= ByteQueue::block_size / 2) {
       wire_->flush();
-      if (wire_->backlog() > 0) break;
+      if (wire_->backlog().bytes > 0) break;
     }
     const std::uint8_t* bytes = nullptr;
     const ssize_t size = nghttp2_session_mem_send(handle_, &bytes);

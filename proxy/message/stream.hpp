@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "proxy/message/head.hpp"
-#include "proxy/net/failure.hpp"
 #include "proxy/net/task.hpp"
+#include "proxy/net/transport.hpp"
 
 // One request and its response, whatever the protocol. No call blocks: after "pending", or while there is a
 // backlog, the stream wakes the task it was given.
@@ -46,9 +46,7 @@ class BodySink {
   virtual void finish(const Fields& trailers) = 0;
   // Sends what it can. Call before waiting.
   virtual void flush() = 0;
-  // Bytes taken and not yet sent, or `closed` when the other side will take no more.
-  virtual std::size_t backlog() const = 0;
-  static constexpr std::size_t closed = SIZE_MAX;
+  virtual Backlog backlog() const = 0;
   // Non-null if the next body bytes may be put there instead of written.
   virtual Pipe* pipe() { return nullptr; }
 };

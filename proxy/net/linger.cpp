@@ -17,7 +17,7 @@ bool Linger::poll(Task& task, bool hurry) {
     status = wire_.fill();
   }
   if (wire_.write_failed() || task.reached_or_wake_at(began_ + longest_linger)) return true;
-  if (wire_.backlog() > 0) return false;
+  if (!wire_.backlog().empty()) return false;
   if (status != IoStatus::blocked) return true;
   return task.reached_or_wake_at(last_heard_ + (hurry ? hurried_silence : silence));
 }

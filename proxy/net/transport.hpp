@@ -24,6 +24,17 @@ struct Io {
   std::size_t bytes = 0;
 };
 
+// What a writer has handed over and is still waiting to see sent.
+struct Backlog {
+  std::size_t bytes = 0;
+  // Something that `bytes` does not count is also unsent: a shutdown, or an HTTP/2 stream's head or end.
+  bool has_framing = false;
+  // The other side will take no more, so what is unsent will stay so.
+  bool is_closed = false;
+
+  bool empty() const { return bytes == 0 && !has_framing; }
+};
+
 // A non-blocking byte stream, plain or TLS.
 class Transport {
  public:

@@ -38,17 +38,15 @@ void Wire::write(std::string_view bytes) {
 }
 
 Pipe* Wire::pipe() {
-  return backlog() == 0 && !write_failed_ && transport_->plain_socket() != nullptr ? &pipe_ : nullptr;
+  return backlog().empty() && !write_failed_ && transport_->plain_socket() != nullptr ? &pipe_ : nullptr;
 }
-
-void Wire::end_output() { ending_ = true; }
 
 void Wire::flush() {
   if (input_.empty()) input_.shrink();
-  if (backlog() == 0) return;
+  if (backlog().empty()) return;
   send({});
   output_.shrink();
-  if (ending_ && backlog() == 1) ending_ = !transport_->shutdown_write();
+  if (shutdown_pending_ && backlog().bytes == 0) shutdown_pending_ = !transport_->shutdown_write();
 }
 
 std::string_view Wire::send(std::string_view more) {

@@ -32,10 +32,10 @@ class Wire {
   // Null unless bytes put in the pipe would be the next ones sent.
   Pipe* pipe();
   // Closes the sending side once the backlog is gone.
-  void end_output();
+  void end_output() { shutdown_pending_ = true; }
   void flush();
 
-  std::size_t backlog() const { return output_.size() + pipe_.size() + (ending_ ? 1 : 0); }
+  Backlog backlog() const { return {output_.size() + pipe_.size(), shutdown_pending_, write_failed_}; }
   bool write_failed() const { return write_failed_; }
   std::uint64_t bytes_sent() const { return bytes_sent_; }
 
@@ -50,7 +50,7 @@ class Wire {
   std::uint64_t bytes_sent_ = 0;
   IoStatus read_status_ = IoStatus::ok;
   bool write_failed_ = false;
-  bool ending_ = false;
+  bool shutdown_pending_ = false;
 };
 
 }  // namespace retry_proxy

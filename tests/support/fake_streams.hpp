@@ -73,7 +73,7 @@ class FakeStream : public Stream {
     peer_.finished = true;
   }
   void flush() override {}
-  std::size_t backlog() const override { return peer_.backlog; }
+  Backlog backlog() const override { return {peer_.backlog}; }
 
  private:
   Peer& peer_;
