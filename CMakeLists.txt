@@ -11,6 +11,7 @@ include(cmake/Dependencies.cmake)
 add_subdirectory(policies)
 add_subdirectory(config)
 add_subdirectory(proxy)
+include(cmake/Layers.cmake)
 include(cmake/Packaging.cmake)
 
 if(RETRY_PROXY_TESTS)

@@ -15,3 +15,6 @@ endfunction()
 add_subdirectory(policies)
 add_subdirectory(config)
 add_subdirectory(proxy)
+
+add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/layers"
+                             "-DGENERATOR=${CMAKE_GENERATOR}" -P "${PROJECT_SOURCE_DIR}/cmake/LayersTest.cmake")
