@@ -1,5 +1,7 @@
 #include "proxy/http1/body.hpp"
 
+#include <cassert>
+
 namespace retry_proxy::http1 {
 namespace {
 
@@ -31,10 +33,11 @@ Piece read_body(Parser& parser, Wire& wire, Pipe* pipe) {
 }
 
 void BodyWriter::end_head(const Head& head, bool may_chunk) {
+  assert(framing_ == Framing::head);
   wire_.write(head.fields.lines());
   if (!head.upgrade.empty()) wire_.write("Connection: Upgrade\r\nUpgrade: ", head.upgrade, "\r\n");
   if (head.content_length) {
-    wire_.write("Content-Length: ", Digits(*head.content_length).view(), "\r\n");
+    wire_.write("Content-Length: ", std::to_string(*head.content_length), "\r\n");
     framing_ = Framing::length;
   } else if (head.has_body && may_chunk) {
     wire_.write("Transfer-Encoding: chunked\r\n");
@@ -47,9 +50,13 @@ void BodyWriter::end_head(const Head& head, bool may_chunk) {
 }
 
 void BodyWriter::write(std::string_view bytes) {
+  assert(framing_ != Framing::head && !finished());
   if (framing_ != Framing::chunked) return wire_.write(bytes);
   // An empty chunk would end the body.
-  if (!bytes.empty()) wire_.write(Digits(bytes.size(), 16).view(), "\r\n", bytes, "\r\n");
+  if (bytes.empty()) return;
+  char digits[2 * sizeof(std::size_t)];
+  const char* end = std::to_chars(std::begin(digits), std::end(digits), bytes.size(), 16).ptr;
+  wire_.write(std::string_view(digits, end), "\r\n", bytes, "\r\n");
 }
 
 void BodyWriter::finish(const Fields& trailers) {

@@ -30,16 +30,4 @@ class BodyWriter {
   Framing framing_ = Framing::head;
 };
 
-// A number as text, without allocating.
-class Digits {
- public:
-  explicit Digits(std::uint64_t number, int base = 10)
-      : size_(std::to_chars(text_.begin(), text_.end(), number, base).ptr - text_.begin()) {}
-  std::string_view view() const { return {text_.data(), size_}; }
-
- private:
-  std::array<char, 20> text_{};
-  std::size_t size_;
-};
-
 }  // namespace retry_proxy::http1

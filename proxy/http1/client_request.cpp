@@ -38,7 +38,7 @@ Piece ClientRequest::read_body(Pipe* pipe) {
 }
 
 void ClientRequest::write_status_line(const ResponseHead& head) {
-  wire_.write("HTTP/1.1 ", Digits(head.status).view(), " ", head.reason_phrase(), "\r\n");
+  wire_.write("HTTP/1.1 ", std::to_string(head.status), " ", head.reason_phrase(), "\r\n");
 }
 
 void ClientRequest::send_interim(const ResponseHead& head) {

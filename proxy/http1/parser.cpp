@@ -1,10 +1,10 @@
 #include "proxy/http1/parser.hpp"
 
-#include <utility>
-
 #include <boost/beast/http/basic_parser.hpp>
+#include <cassert>
 #include <limits>
 #include <set>
+#include <utility>
 
 namespace retry_proxy::http1 {
 
@@ -250,6 +250,7 @@ Parser::Parser(ResponseHead& response, std::size_t limit, bool answers_head_requ
 Parser::~Parser() = default;
 
 Parser::Status Parser::read_head(ByteQueue& input) {
+  assert(framing_ == Framing::head);
   const std::size_t offered = input.size();
   const std::size_t room = limit_ - head_bytes_;
   if (!grammar_->feed(input, room)) return refuse({400, "the head is malformed"});
@@ -278,11 +279,12 @@ Parser::Status Parser::refuse(Refusal refusal) {
 }
 
 Piece Parser::read_body(ByteQueue& input) {
+  assert(framing_ != Framing::head);
   if (framing_ == Framing::done) return {Piece::end};
   if (framing_ == Framing::broken) return {Piece::broken};
   if (input.empty()) return {Piece::pending};
   if (framing_ == Framing::chunked) return read_chunk(input);
-  if (framing_ == Framing::until_close) return {Piece::data, input.take(input.size())};
+  if (framing_ == Framing::until_close) return {Piece::data, input.take()};
   const std::string_view bytes = input.take(remaining_);
   skip(bytes.size());
   return {Piece::data, bytes};
@@ -315,6 +317,7 @@ Piece Parser::read_chunk(ByteQueue& input) {
 }
 
 void Parser::skip(std::size_t count) {
+  assert(count <= plain_bytes_ahead());
   remaining_ -= count;
   if (remaining_ == 0) framing_ = Framing::done;
 }

@@ -26,7 +26,7 @@ HeadStatus UpstreamCall::read_head() {
       heard_anything_ = true;
       if (!parser_) parser_.emplace(response_ = {}, header_limit_, is_head_request_);
       const Parser::Status status = parser_->read_head(wire_.input());
-      if (status == Parser::Status::done) return classify_head();
+      if (status == Parser::Status::done) return accept_head();
       if (status == Parser::Status::refused) {
         const Refusal& refusal = parser_->refusal();
         return refusal.status == 431 ? fail(Fault::headers_too_large, "")
@@ -39,18 +39,17 @@ HeadStatus UpstreamCall::read_head() {
   }
 }
 
-HeadStatus UpstreamCall::classify_head() {
+HeadStatus UpstreamCall::accept_head() {
   if (response_.status == 101) {
     if (!asks_upgrade_ || response_.upgrade.empty())
       return fail(Fault::malformed, "an upgrade nobody asked for");
-    is_tunnel_ = true;
     parser_->begin_tunnel();
     writer_.begin_tunnel();
   } else {
     response_.upgrade.clear();
   }
   if (response_.status < 200 || response_.status == 204) response_.content_length.reset();
-  has_final_head_ = response_.status >= 200 || is_tunnel_;
+  has_final_head_ = response_.status >= 200 || response_.status == 101;
   if (has_final_head_) return HeadStatus::final;
   parser_.reset();
   return HeadStatus::interim;
@@ -71,9 +70,10 @@ Failure UpstreamCall::failure() const {
   return failure;
 }
 
+// A tunnel never passes, because its input ends only when the wire closes.
 bool UpstreamCall::leaves_wire_reusable() const {
-  return has_final_head_ && !is_tunnel_ && parser_->body_done() && parser_->hop().keep_alive &&
-         writer_.finished() && backlog().empty() && !wire_.write_failed() && wire_.input().empty() &&
+  return has_final_head_ && parser_->body_done() && parser_->hop().keep_alive && writer_.finished() &&
+         backlog().empty() && !wire_.write_failed() && wire_.input().empty() &&
          wire_.read_status() == IoStatus::ok;
 }
 

@@ -27,7 +27,7 @@ class UpstreamCall : public UpstreamStream {
   Timeout keep_alive_timeout() const { return parser_->hop().keep_alive_timeout; }
 
  private:
-  HeadStatus classify_head();
+  HeadStatus accept_head();
   HeadStatus fail(Fault fault, std::string_view detail);
 
   Wire& wire_;
@@ -42,7 +42,6 @@ class UpstreamCall : public UpstreamStream {
   bool asks_upgrade_;
   bool heard_anything_ = false;
   bool has_final_head_ = false;
-  bool is_tunnel_ = false;
 };
 
 }  // namespace retry_proxy::http1

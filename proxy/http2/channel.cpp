@@ -1,5 +1,6 @@
 #include "proxy/http2/channel.hpp"
 
+#include <cassert>
 #include <utility>
 
 namespace retry_proxy::http2 {
@@ -10,8 +11,9 @@ constexpr std::size_t hopeless_head_factor = 4;
 
 }  // namespace
 
-void Channel::open(std::int32_t id) {
+void Channel::open(std::int32_t id, Head& incoming_head) {
   id_ = id;
+  incoming_head_ = &incoming_head;
   session_.attach(id, *this);
 }
 
@@ -22,7 +24,7 @@ void Channel::leave(std::uint32_t error) {
   session_.wake_later();
 }
 
-void Channel::wake() {
+void Channel::wake_task() {
   if (task_ != nullptr) task_->wake();
 }
 
@@ -37,9 +39,9 @@ bool Channel::on_field(std::string_view name, std::string_view value) {
   } else if (name.starts_with(':') || name == "host") {
     on_pseudo_field(name, value);
   } else if (name == "content-length") {
-    incoming_head().content_length = parse_number<std::uint64_t>(value);
+    incoming_head_->content_length = parse_number<std::uint64_t>(value);
   } else if (!is_hop_by_hop(name)) {
-    incoming_head().fields.add(name, value);
+    incoming_head_->fields.add(name, value);
   }
   return true;
 }
@@ -47,35 +49,35 @@ bool Channel::on_field(std::string_view name, std::string_view value) {
 void Channel::on_fields_end(bool ends_stream) {
   field_bytes_ = 0;
   if (has_head_) return;
-  incoming_head().has_body = !ends_stream;
+  incoming_head_->has_body = !ends_stream;
   has_head_ = on_head_end();
-  wake();
+  wake_task();
 }
 
 void Channel::on_data(std::string_view bytes) {
   input_ += bytes;
-  wake();
+  wake_task();
 }
 
 void Channel::on_input_end() {
   input_ended_ = true;
-  wake();
+  wake_task();
 }
 
 void Channel::on_head_sent() {
   head_sent_ = output_begun_;
-  wake();
+  wake_task();
 }
 
 void Channel::on_output_end() {
   output_ended_ = true;
-  wake();
+  wake_task();
 }
 
 void Channel::on_close(std::optional<std::uint32_t> error) {
   if (std::exchange(closed_, true)) return;
   close_error_ = error;
-  wake();
+  wake_task();
 }
 
 Piece Channel::read() {
@@ -94,6 +96,7 @@ Piece Channel::read() {
 
 const nghttp2_data_provider* Channel::begin_output(bool has_body) {
   static constexpr nghttp2_data_provider provider{.read_callback = provide};
+  assert(!output_begun_);
   output_begun_ = has_news_for_session_ = true;
   if (has_body) return &provider;
   output_trailers_.emplace();
@@ -101,6 +104,7 @@ const nghttp2_data_provider* Channel::begin_output(bool has_body) {
 }
 
 void Channel::write(std::string_view bytes) {
+  assert(output_begun_ && !output_trailers_);
   if (closed_) return;
   output_.erase(0, std::exchange(output_taken_, 0));
   output_ += bytes;
@@ -108,6 +112,7 @@ void Channel::write(std::string_view bytes) {
 }
 
 void Channel::end_output(const Fields& trailers) {
+  assert(output_begun_ && !output_trailers_);
   output_trailers_ = trailers;
   has_news_for_session_ = true;
 }
@@ -127,23 +132,21 @@ ssize_t Channel::provide(nghttp2_session* handle, std::int32_t id, std::uint8_t*
                          std::uint32_t* flags, nghttp2_data_source*, void* session) {
   Channel* channel = static_cast<Session*>(session)->find(id);
   if (channel == nullptr) return NGHTTP2_ERR_DEFERRED;
-  const std::size_t size = channel->output_.copy(reinterpret_cast<char*>(into), most, channel->output_taken_);
+  const ssize_t size = channel->output_.copy(reinterpret_cast<char*>(into), most, channel->output_taken_);
   channel->output_taken_ += size;
-  if (size > 0) channel->wake();
-  if (channel->output_taken_ < channel->output_.size()) return static_cast<ssize_t>(size);
+  if (size > 0) channel->wake_task();
+  if (channel->output_taken_ < channel->output_.size()) return size;
 
   std::string().swap(channel->output_);
   channel->output_taken_ = 0;
-  if (!channel->output_trailers_)
-    return size > 0 ? static_cast<ssize_t>(size) : ssize_t{NGHTTP2_ERR_DEFERRED};
+  if (!channel->output_trailers_) return size > 0 ? size : ssize_t{NGHTTP2_ERR_DEFERRED};
   *flags |= NGHTTP2_DATA_FLAG_EOF;
   if (!channel->output_trailers_->empty()) {
     *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-    HeaderList trailers(channel->output_trailers_->size());
-    trailers.add(*channel->output_trailers_);
+    const HeaderList trailers({}, *channel->output_trailers_);
     nghttp2_submit_trailer(handle, id, trailers.data(), trailers.size());
   }
-  return static_cast<ssize_t>(size);
+  return size;
 }
 
 }  // namespace retry_proxy::http2

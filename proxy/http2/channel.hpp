@@ -25,13 +25,14 @@ class Channel {
   // No error code: the whole connection ended.
   void on_close(std::optional<std::uint32_t> error);
 
+  void wake_task();
+
  protected:
-  virtual Head& incoming_head() = 0;
   virtual void on_pseudo_field(std::string_view name, std::string_view value) = 0;
   // Returns whether the head was the final one.
   virtual bool on_head_end() = 0;
 
-  void open(std::int32_t id);
+  void open(std::int32_t id, Head& incoming_head);
   // Resets the stream with this code unless it is over, and leaves the session.
   void leave(std::uint32_t error);
   // What to submit with a head.
@@ -54,13 +55,12 @@ class Channel {
   bool head_sent_ = false;
   bool output_ended_ = false;
   bool closed_ = false;
-  bool has_news_for_session_ = false;
 
  private:
   static ssize_t provide(nghttp2_session* handle, std::int32_t id, std::uint8_t* into, std::size_t most,
                          std::uint32_t* flags, nghttp2_data_source* source, void* session);
-  void wake();
 
+  Head* incoming_head_ = nullptr;
   std::string input_;
   std::string lent_input_;
   std::string output_;
@@ -68,6 +68,7 @@ class Channel {
   std::optional<Fields> output_trailers_;  // set once the body is over
   std::size_t field_bytes_ = 0;
   bool output_begun_ = false;
+  bool has_news_for_session_ = false;
 };
 
 // Gives a channel the body calls of one of the two stream interfaces.

@@ -20,7 +20,7 @@ class ClientConnection final : public Session {
       say_goodbye_when_due();
       const bool open = transfer();
       dispatch_new_requests();
-      if (open && !is_stalled()) return;
+      if (open && !stalled_or_set_alarm()) return;
       end_channels();
       linger_.emplace(*wire_, now());
     }
@@ -36,18 +36,12 @@ class ClientConnection final : public Session {
     new_.push_back({id, request.get(), now()});
   }
 
-  void on_frame(const nghttp2_frame& frame) override {
-    if (frame.hd.type == NGHTTP2_HEADERS && !new_.empty() && new_.back().id == frame.hd.stream_id) {
-      new_.back().has_head = true;
-    }
-  }
-
   // Only after a whole read, so a stream that was opened and reset within it costs no attempt.
   void dispatch_new_requests() {
     drop_cancelled_streams();
     std::erase_if(new_, [this](const NewStream& stream) {
-      if (stream.has_head) stream.request->dispatch(owner_.service());
-      return stream.has_head;
+      if (stream.request->has_head()) stream.request->dispatch(owner_.service());
+      return stream.request->has_head();
     });
   }
 
@@ -69,30 +63,29 @@ class ClientConnection final : public Session {
     if (owner_.draining() && last_goaway_at_ == never) {
       last_goaway_at_ = now() + drain_grace;
       nghttp2_submit_shutdown_notice(handle());
-      for (const auto& [id, request] : requests_) request->wake_handler();
+      for (const auto& [id, request] : requests_) request->wake_task();
     }
-    if (said_goodbye_ || !(reached_or_wake_at(last_goaway_at_) || has_idled_out())) return;
+    if (said_goodbye_ || !(reached_or_wake_at(last_goaway_at_) || idled_out_or_set_alarm())) return;
     said_goodbye_ = true;
     nghttp2_submit_goaway(handle(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(handle()),
                           NGHTTP2_NO_ERROR, nullptr, 0);
   }
 
-  bool has_idled_out() {
+  bool idled_out_or_set_alarm() {
     return requests_.empty() && reached_or_wake_at(expiry(idle_since_, owner_.service().limits().idle));
   }
 
   // A head that never ends blocks the whole connection; so does a client that will not read our goodbye.
-  bool is_stalled() {
+  bool stalled_or_set_alarm() {
     if (!new_.empty())
       return reached_or_wake_at(expiry(new_.front().began, owner_.service().limits().header_timeout));
-    return has_idled_out();
+    return idled_out_or_set_alarm();
   }
 
   struct NewStream {
     std::int32_t id;
     ClientRequest* request;
     TimePoint began;
-    bool has_head = false;
   };
 
   ConnectionOwner& owner_;

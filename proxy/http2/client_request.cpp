@@ -1,5 +1,6 @@
 #include "proxy/http2/client_request.hpp"
 
+#include <cassert>
 #include <utility>
 
 #include "proxy/message/responder.hpp"
@@ -12,7 +13,7 @@ ClientRequest::ClientRequest(Session& session, std::int32_t id, ClientInfo& clie
   request_.version = "2";
   request_.secure = client.secure;
   request_.fields.reserve(16, 512);
-  open(id);
+  open(id, request_);
 }
 
 // After a whole response, NO_ERROR asks the client to stop a body that nobody will read.
@@ -46,6 +47,7 @@ std::optional<Refusal> ClientRequest::find_refusal() const {
 }
 
 void ClientRequest::dispatch(Service& service) {
+  assert(has_head_ && !is_dispatched());
   if (const auto refusal = find_refusal()) {
     service.note_refusal(*refusal);
     handler_ = std::make_unique<Responder>(session_.loop(), *this,
@@ -57,24 +59,14 @@ void ClientRequest::dispatch(Service& service) {
   task_->wake();
 }
 
-void ClientRequest::wake_handler() {
-  if (task_ != nullptr) task_->wake();
-}
-
 Piece ClientRequest::read_body(Pipe*) {
-  if (std::exchange(expects_continue_, false) && !input_ended_) {
-    ResponseHead head;
-    head.status = 100;
-    send_interim(head);
-  }
+  if (std::exchange(expects_continue_, false) && !input_ended_) send_interim({{}, 100});
   return read();
 }
 
 void ClientRequest::send_interim(const ResponseHead& head) {
   const std::string status = std::to_string(head.status);
-  HeaderList list(head.fields.size() + 1);
-  list.add(":status", status);
-  list.add(head.fields);
+  const HeaderList list({{":status", status}}, head.fields);
   nghttp2_submit_headers(session_.handle(), NGHTTP2_FLAG_NONE, id_, nullptr, list.data(), list.size(),
                          nullptr);
   session_.wake_later();
@@ -83,11 +75,7 @@ void ClientRequest::send_interim(const ResponseHead& head) {
 void ClientRequest::send_head(const ResponseHead& head) {
   expects_continue_ = false;
   const std::string status = std::to_string(head.status);
-  const std::string length = head.content_length ? std::to_string(*head.content_length) : "";
-  HeaderList list(head.fields.size() + 2);
-  list.add(":status", status);
-  list.add(head.fields);
-  if (head.content_length) list.add("content-length", length);
+  const HeaderList list({{":status", status}}, head.fields, head.content_length);
   nghttp2_submit_response(session_.handle(), id_, list.data(), list.size(), begin_output(head.has_body));
 }
 

@@ -15,7 +15,7 @@ class ClientRequest final : public ChannelStream<ClientStream> {
   void dispatch(Service& service);
   bool is_dispatched() const { return handler_ != nullptr; }
   bool is_cancelled() const { return closed_; }
-  void wake_handler();
+  bool has_head() const { return has_head_; }
 
   RequestHead& request() override { return request_; }
   std::string_view client_ip() const override { return client_.ip; }
@@ -27,7 +27,6 @@ class ClientRequest final : public ChannelStream<ClientStream> {
   void close() override;
 
  private:
-  Head& incoming_head() override { return request_; }
   void on_pseudo_field(std::string_view name, std::string_view value) override;
   bool on_head_end() override;
   std::optional<Refusal> find_refusal() const;

@@ -1,6 +1,7 @@
 #include "proxy/http2/session.hpp"
 
 #include <array>
+#include <cassert>
 
 #include "proxy/http2/channel.hpp"
 
@@ -28,12 +29,16 @@ bool ends_stream(const nghttp2_frame& frame) {
 
 }  // namespace
 
-void HeaderList::add(std::string_view name, std::string_view value) {
-  list_.push_back({bytes_of(name), bytes_of(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+HeaderList::HeaderList(std::initializer_list<Field> pseudo_fields, const Fields& fields,
+                       std::optional<std::uint64_t> content_length) {
+  list_.reserve(pseudo_fields.size() + fields.size() + 2);  // the length and gRPC's "te" may follow
+  for (const Field field : pseudo_fields) add(field.name, field.value);
+  for (const Field field : fields) add(field.name, field.value);
+  if (content_length) add("content-length", length_ = std::to_string(*content_length));
 }
 
-void HeaderList::add(const Fields& fields) {
-  for (const Field field : fields) add(field.name, field.value);
+void HeaderList::add(std::string_view name, std::string_view value) {
+  list_.push_back({bytes_of(name), bytes_of(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
 }
 
 struct Session::Callbacks {
@@ -140,7 +145,10 @@ Session::Session(Loop& loop, Role role, std::unique_ptr<Wire> wire, std::size_t 
   wake();
 }
 
-Session::~Session() { nghttp2_session_del(handle_); }
+Session::~Session() {
+  assert(channels_.empty());
+  nghttp2_session_del(handle_);
+}
 
 Channel* Session::find(std::int32_t id) const {
   const auto found = channels_.find(id);
@@ -159,7 +167,7 @@ bool Session::transfer() {
 
 bool Session::receive() {
   while (true) {
-    const std::string_view bytes = wire_->input().take(wire_->input().size());
+    const std::string_view bytes = wire_->input().take();
     const bool malformed =
         !bytes.empty() && nghttp2_session_mem_recv(handle_, bytes_of(bytes), bytes.size()) < 0;
     if (malformed || nghttp2_session_get_outbound_queue_size(handle_) > most_queued_frames) {

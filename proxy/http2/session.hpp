@@ -18,14 +18,17 @@ inline constexpr std::uint32_t max_concurrent_streams = 256;
 // Fields in the form nghttp2 takes. It copies them on submission, and puts the names in lower case.
 class HeaderList {
  public:
-  explicit HeaderList(std::size_t expected) { list_.reserve(expected); }
+  HeaderList(std::initializer_list<Field> pseudo_fields, const Fields& fields,
+             std::optional<std::uint64_t> content_length = {});
+  HeaderList(const HeaderList&) = delete;
+
   void add(std::string_view name, std::string_view value);
-  void add(const Fields& fields);
   const nghttp2_nv* data() const { return list_.data(); }
   std::size_t size() const { return list_.size(); }
 
  private:
   std::vector<nghttp2_nv> list_;
+  std::string length_;
 };
 
 // What both ends of an HTTP/2 connection do: move frames between nghttp2 and the wire, and tell each stream's
@@ -51,7 +54,7 @@ class Session : public Task {
   Failure cause_of_end() const;
 
   virtual void on_new_stream(std::int32_t /*id*/) {}
-  virtual void on_frame(const nghttp2_frame& frame) = 0;
+  virtual void on_frame(const nghttp2_frame& /*frame*/) {}
 
   std::unique_ptr<Wire> wire_;
   std::unordered_map<std::int32_t, Channel*> channels_;

@@ -20,21 +20,18 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
         reused_(std::exchange(connection_->used_, true)),
         is_head_request_(request.method == "HEAD") {
     task_ = &task;
-    const std::string length = request.content_length ? std::to_string(*request.content_length) : "";
-    HeaderList list(request.fields.size() + 6);
-    list.add(":method", request.method);
-    list.add(":scheme", request.secure ? "https" : "http");
-    list.add(":authority", request.authority);
-    list.add(":path", request.target);
-    list.add(request.fields);
-    if (request.content_length) list.add("content-length", length);
+    HeaderList list({{":method", request.method},
+                     {":scheme", request.secure ? "https" : "http"},
+                     {":authority", request.authority},
+                     {":path", request.target}},
+                    request.fields, request.content_length);
     if (request.is_grpc()) list.add("te", "trailers");
     const std::int32_t id = nghttp2_submit_request(session_.handle(), nullptr, list.data(), list.size(),
                                                    begin_output(request.has_body), nullptr);
     if (id < 0) {
       on_close(NGHTTP2_REFUSED_STREAM);
     } else {
-      open(id);
+      open(id, incoming_);
     }
   }
 
@@ -71,8 +68,6 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
   }
 
  private:
-  Head& incoming_head() override { return incoming_; }
-
   void on_pseudo_field(std::string_view name, std::string_view value) override {
     heard_anything_ = true;
     if (name == ":status") incoming_.status = parse_number<int>(value).value_or(0);

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstddef>
+#include <cassert>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -22,11 +23,14 @@ class ByteQueue {
   bool empty() const { return begin_ == end_; }
 
   // Removes the first bytes. They stay readable until the next call that adds, or to shrink().
-  std::string_view take(std::size_t most);
+  std::string_view take(std::size_t most = SIZE_MAX);
   void append(std::string_view bytes);
   // Room for at least this many bytes; commit() says how many were put there.
   std::span<char> prepare(std::size_t least);
-  void commit(std::size_t count) { end_ += count; }
+  void commit(std::size_t count) {
+    assert(count <= capacity_ - end_);
+    end_ += count;
+  }
   // Gives back storage that is mostly unused. Call before waiting.
   void shrink();
 

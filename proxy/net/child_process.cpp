@@ -87,11 +87,11 @@ ChildProcess::~ChildProcess() {
 }
 
 Io ChildProcess::write(std::string_view bytes) {
-  return input_->outcome(::write(input_->fd(), bytes.data(), bytes.size()), Direction::write);
+  return input_->outcome_or_wait(::write(input_->fd(), bytes.data(), bytes.size()), Direction::write);
 }
 
 Io ChildProcess::read(std::span<char> into) {
-  return output_->outcome(::read(output_->fd(), into.data(), into.size()), Direction::read);
+  return output_->outcome_or_wait(::read(output_->fd(), into.data(), into.size()), Direction::read);
 }
 
 std::optional<int> ChildProcess::exit_status() const {

@@ -13,7 +13,7 @@ bool Linger::poll(Task& task, bool hurry) {
   wire_.flush();
   IoStatus status = IoStatus::ok;
   while (status == IoStatus::ok) {
-    if (!wire_.input().take(wire_.input().size()).empty()) last_heard_ = task.now();
+    if (!wire_.input().take().empty()) last_heard_ = task.now();
     status = wire_.fill();
   }
   if (wire_.write_failed() || task.reached_or_wake_at(began_ + longest_linger)) return true;

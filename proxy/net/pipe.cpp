@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <vector>
 
 #include "proxy/net/socket.hpp"
@@ -17,6 +18,7 @@ constexpr int most_pipes = 32;
 constexpr std::size_t most_spare_pipes = 2;
 
 std::atomic<int> open_pipes;
+thread_local std::vector<std::unique_ptr<Pipe::Ends>> spare_pipes;
 
 }  // namespace
 
@@ -27,12 +29,6 @@ struct Pipe::Ends {
   Descriptor read;
   Descriptor write;
 };
-
-namespace {
-
-thread_local std::vector<std::unique_ptr<Pipe::Ends>> spare_pipes;
-
-}  // namespace
 
 Pipe::Pipe() = default;
 Pipe::~Pipe() = default;
@@ -52,6 +48,7 @@ bool Pipe::open() {
 }
 
 Io Pipe::fill(Socket& from, std::size_t most) {
+  assert(ends_ && size_ == 0);
   const Io io = from.splice_to(ends_->write.get(), std::min<std::size_t>(most, pipe_size));
   size_ = io.bytes;
   give_back_if_empty();

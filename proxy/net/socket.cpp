@@ -46,19 +46,19 @@ bool Socket::may_read() {
   return !watch_.waiting(Direction::read);
 }
 
-Io Socket::read_outcome(ssize_t result) {
-  return result == 0 && was_reset_ ? Io{IoStatus::failed} : watch_.outcome(result, Direction::read);
+Io Socket::note_read(ssize_t result) {
+  return result == 0 && was_reset_ ? Io{IoStatus::failed} : watch_.outcome_or_wait(result, Direction::read);
 }
 
-Io Socket::write_outcome(ssize_t result) {
+Io Socket::note_write(ssize_t result) {
   // The kernel reports a reset once. If a write takes it, reads would see an orderly end.
   if (result < 0 && errno != EAGAIN && errno != EPIPE) was_reset_ = true;
-  return watch_.outcome(result, Direction::write);
+  return watch_.outcome_or_wait(result, Direction::write);
 }
 
 Io Socket::read(std::span<char> into) {
   if (!may_read()) return {IoStatus::blocked};
-  const Io io = read_outcome(::recv(watch_.fd(), into.data(), into.size(), 0));
+  const Io io = note_read(::recv(watch_.fd(), into.data(), into.size(), 0));
   // After a short read another would only say EAGAIN, unless a close came with the bytes.
   if (io.status == IoStatus::ok && io.bytes < into.size() && !watch_.hung_up()) watch_.wait(Direction::read);
   reads_left_ = watch_.waiting(Direction::read) ? reads_per_turn : reads_left_ - 1;
@@ -76,7 +76,7 @@ Io Socket::write(std::string_view first, std::string_view second) {
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
     result = ::sendmsg(watch_.fd(), &message, MSG_NOSIGNAL);
   }
-  Io io = write_outcome(result);
+  Io io = note_write(result);
   if (io.status == IoStatus::ok && io.bytes < first.size() + second.size()) {
     watch_.wait(Direction::write);
     io.status = IoStatus::blocked;
@@ -86,14 +86,14 @@ Io Socket::write(std::string_view first, std::string_view second) {
 
 Io Socket::splice_to(int pipe, std::size_t most) {
   if (!may_read()) return {IoStatus::blocked};
-  return read_outcome(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK));
+  return note_read(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK));
 }
 
 Io Socket::splice_from(int pipe, std::size_t count) {
   if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
   if (!std::exchange(has_spliced_, true))
     set_option(watch_.fd(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent_when_splicing);
-  return write_outcome(::splice(pipe, nullptr, watch_.fd(), nullptr, count, SPLICE_F_NONBLOCK));
+  return note_write(::splice(pipe, nullptr, watch_.fd(), nullptr, count, SPLICE_F_NONBLOCK));
 }
 
 bool Socket::shutdown_write() {

@@ -37,8 +37,8 @@ class Socket final : public Transport {
   // However fast a peer sends, the other sockets get their turn.
   static constexpr int reads_per_turn = 16;
 
-  Io read_outcome(ssize_t result);
-  Io write_outcome(ssize_t result);
+  Io note_read(ssize_t result);
+  Io note_write(ssize_t result);
 
   Watch watch_;
   int reads_left_ = reads_per_turn;

@@ -62,7 +62,7 @@ class TlsStream final : public Transport {
 
  private:
   TlsStream(std::unique_ptr<Socket> socket, ssl_ctx_st* context);
-  IoStatus status_of(int result);
+  IoStatus note_error(int result);
 
   std::unique_ptr<Socket> socket_;
   ssl_st* ssl_;

@@ -105,7 +105,7 @@ TlsStream::TlsStream(std::unique_ptr<Socket> socket, TlsPeer& peer, Alpn offer)
 
 TlsStream::~TlsStream() { SSL_free(ssl_); }
 
-IoStatus TlsStream::status_of(int result) {
+IoStatus TlsStream::note_error(int result) {
   const int error = SSL_get_error(ssl_, result);
   if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return IoStatus::blocked;
   if (error == SSL_ERROR_ZERO_RETURN) return IoStatus::end;
@@ -122,7 +122,7 @@ IoStatus TlsStream::status_of(int result) {
 
 IoStatus TlsStream::handshake() {
   const int result = SSL_do_handshake(ssl_);
-  return result == 1 ? IoStatus::ok : status_of(result);
+  return result == 1 ? IoStatus::ok : note_error(result);
 }
 
 bool TlsStream::chose_http2() const {
@@ -141,7 +141,8 @@ Io TlsStream::read(std::span<char> into) {
   std::size_t total = 0;
   while (read_status_ == IoStatus::ok && total < into.size() && (total == 0 || SSL_has_pending(ssl_) == 1)) {
     std::size_t count = 0;
-    if (SSL_read_ex(ssl_, into.data() + total, into.size() - total, &count) != 1) read_status_ = status_of(0);
+    if (SSL_read_ex(ssl_, into.data() + total, into.size() - total, &count) != 1)
+      read_status_ = note_error(0);
     total += count;
   }
   const IoStatus status = total > 0 ? IoStatus::ok : read_status_;
@@ -154,7 +155,7 @@ Io TlsStream::write(std::string_view first, std::string_view second) {
   for (std::string_view bytes : {first, second}) {
     while (!bytes.empty()) {
       std::size_t count = 0;
-      if (SSL_write_ex(ssl_, bytes.data(), bytes.size(), &count) != 1) return {status_of(0), io.bytes};
+      if (SSL_write_ex(ssl_, bytes.data(), bytes.size(), &count) != 1) return {note_error(0), io.bytes};
       io.bytes += count;
       bytes.remove_prefix(count);
     }
@@ -164,7 +165,7 @@ Io TlsStream::write(std::string_view first, std::string_view second) {
 
 bool TlsStream::shutdown_write() {
   const int result = SSL_shutdown(ssl_);
-  if (result < 0 && status_of(result) == IoStatus::blocked) return false;
+  if (result < 0 && note_error(result) == IoStatus::blocked) return false;
   return socket_->shutdown_write();
 }
 

@@ -51,7 +51,7 @@ void Watch::take_turns() {
   subscribe(EPOLL_CTL_MOD);
 }
 
-Io Watch::outcome(ssize_t result, Direction direction) {
+Io Watch::outcome_or_wait(ssize_t result, Direction direction) {
   if (result > 0) return {IoStatus::ok, static_cast<std::size_t>(result)};
   if (result == 0) return {IoStatus::end};
   if (errno != EAGAIN) return {IoStatus::failed};

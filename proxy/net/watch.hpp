@@ -51,7 +51,7 @@ class Watch {
   // A close has been announced, and will not be again.
   bool hung_up() const { return hung_up_; }
   // Reads the result of a system call on fd(), and waits if it would have blocked.
-  Io outcome(ssize_t result, Direction direction);
+  Io outcome_or_wait(ssize_t result, Direction direction);
   // Asks the kernel now.
   bool polls(short events) const;
 
