@@ -5,7 +5,7 @@
 namespace retry_proxy::http1 {
 namespace {
 
-// Under this, two more system calls cost more than the copies they save.
+// For fewer bytes than this, the two system calls of a splice cost more than the copies they save.
 constexpr std::uint64_t least_splice = 32 << 10;
 
 }  // namespace

@@ -9,7 +9,9 @@ namespace retry_proxy::http1 {
 
 class ClientRequest;
 
-// Serves a client's requests one after another. Between them it holds no buffer and no parser.
+// Serves an HTTP/1.1 client's requests one after another, and holds no buffer and no parser between them.
+// While a handler runs, the transport wakes the handler and not this task. A response that is broken off must
+// never look whole, so where a close could pass for its end the connection is reset.
 class ClientConnection final : public Task {
  public:
   ClientConnection(Loop& loop, ConnectionOwner& owner, std::unique_ptr<Wire> wire, ClientInfo client);
@@ -20,7 +22,7 @@ class ClientConnection final : public Task {
  private:
   enum class State : std::uint8_t { idle, reading_head, serving, lingering, closed };
 
-  // Each returns the next state, or its own to wait.
+  // Each of these returns the next state, or the present one to wait.
   State await_request();
   State read_head();
   State refuse(const Refusal& refusal);

@@ -15,8 +15,8 @@ ClientRequest::ClientRequest(Task& connection, ConnectionOwner& owner, Wire& wir
 }
 
 Presence ClientRequest::presence() {
-  // With a read always pending, a close is noticed. What arrives instead is the next request, kept up to a
-  // limit.
+  // Only a read that blocks makes the transport report a later close. Any bytes that come instead belong to
+  // the next request, and are kept up to a limit.
   if (parser_.body_done() && !is_tunnel_) {
     while (wire_.input().size() < ByteQueue::block_size && wire_.fill() == IoStatus::ok) continue;
   }
@@ -56,7 +56,8 @@ void ClientRequest::send_head(const ResponseHead& head) {
   write_status_line(head);
   if (!keep_alive_ && !is_tunnel_) wire_.write("Connection: close\r\n");
   if (keep_alive_ && is_http10()) wire_.write("Connection: keep-alive\r\n");
-  // Without a length, a client would wait for a body that HTTP/2 has said is not coming.
+  // An HTTP/2 response can end at its head without stating a length. An HTTP/1.1 client would wait for a
+  // body.
   if (!head.has_body && !head.content_length && !is_bodiless(head.status) && request_.method != "HEAD") {
     wire_.write("Content-Length: 0\r\n");
   }

@@ -4,7 +4,8 @@
 
 namespace retry_proxy::http1 {
 
-// One request on a client's connection, and its response.
+// One HTTP/1.1 request and its response, on a wire that the connection owns. The connection is kept only if
+// all of the request was read before the response began, or the rest could be taken for the next request.
 class ClientRequest final : public ClientStream {
  public:
   ClientRequest(Task& connection, ConnectionOwner& owner, Wire& wire, ClientInfo& client);
@@ -16,10 +17,10 @@ class ClientRequest final : public ClientStream {
 
   bool is_over() const { return closed_; }
   bool response_whole() const { return writer_.finished(); }
-  // The client could take a close for the end of the response.
+  // Whether the client could take a close for the end of the response.
   bool response_ends_by_closing() const { return writer_.ends_by_closing(); }
   bool keeps_connection() const { return keep_alive_; }
-  // The client said that this request is its last, and all of it was read.
+  // Whether the client said that this request is its last, and all of it was read.
   bool client_has_finished() const { return parser_.body_done() && !parser_.hop().keep_alive; }
 
   RequestHead& request() override { return request_; }

@@ -16,7 +16,7 @@ using beast::error_code;
 class Parser::Grammar {
  public:
   virtual ~Grammar() = default;
-  // Takes what it can from the first `most` bytes of input. False: they are malformed.
+  // Takes what it can from the first `most` bytes of input. Returns false if they are malformed.
   virtual bool feed(ByteQueue& input, std::size_t most) = 0;
   virtual bool head_done() const = 0;
   virtual bool message_done() const = 0;
@@ -49,7 +49,7 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
   }
 
   bool feed(ByteQueue& input, std::size_t most) override {
-    if (input.empty()) return true;  // Beast would add to its null pointer
+    if (input.empty()) return true;  // Beast would do arithmetic on a null pointer
     error_code error;
     input.take(this->put(boost::asio::buffer(input.view().substr(0, most)), error));
     return !error || error == http::error::need_more;
@@ -293,9 +293,11 @@ Piece Parser::read_body(ByteQueue& input) {
 Piece Parser::read_chunk(ByteQueue& input) {
   while (!input.empty()) {
     const std::size_t offered = input.size();
-    // Beast asserts if it is shown the start of an empty body twice before "0\r\n\r\n" could be there.
+    // Beast fails an assertion if it is twice shown an unfinished last chunk at the start of a body. So it
+    // sees none until there are enough bytes for "0\r\n\r\n".
     if (!has_read_chunk_ && offered < 5 && input.view().starts_with('0')) break;
-    // Beast takes a size line only when it is whole. Newer versions take trailers a line at a time.
+    // Beast takes a size line only when it is whole, but newer versions take trailers a line at a time. So
+    // the trailers taken so far count against the limit.
     const std::size_t room = limit_ - trailer_bytes_;
     const bool well_formed = grammar_->feed(input, room);
     if (grammar_->saw_last_chunk) trailer_bytes_ += offered - input.size();

@@ -15,7 +15,8 @@ struct HopFacts {
   Timeout keep_alive_timeout;
 };
 
-// Parses one message from a queue, however its bytes are split. It does no I/O.
+// Parses one HTTP/1.1 message from a queue, and does no I/O. The result must not depend on how the bytes were
+// split, and ambiguous framing is refused, because two readers who disagree on it let a request be smuggled.
 class Parser {
  public:
   enum class Status : std::uint8_t { need_more, done, refused };
@@ -29,14 +30,15 @@ class Parser {
   const Refusal& refusal() const { return refusal_; }
   const HopFacts& hop() const { return hop_; }
 
-  // `pending` asks for more input.
+  // Call this once the head is done. It says `pending` when it needs more input.
   Piece read_body(ByteQueue& input);
-  // What an orderly close means at this point: `end` or `broken`.
+  // Notes that the peer has closed in good order, and returns what that makes of the body: `end` or `broken`.
   Piece::Kind close_input();
   bool body_done() const { return framing_ == Framing::done; }
   const Fields& trailers() const { return trailers_; }
 
-  // The bytes that are known to be body alone, which the caller may move itself and then skip().
+  // Counts the coming bytes that are known to hold no framing. The caller may move them itself, and then
+  // skip() them.
   std::uint64_t plain_bytes_ahead() const { return framing_ == Framing::length ? remaining_ : 0; }
   void skip(std::size_t count);
   // From now on all input is body.

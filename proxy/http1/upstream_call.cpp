@@ -3,7 +3,7 @@
 namespace retry_proxy::http1 {
 namespace {
 
-// What is read along with the head must be copied, where the rest of a large body may be spliced.
+// Body bytes that are read with the head must be copied. A small read leaves more of them to be spliced.
 constexpr std::size_t head_read_size = 16 << 10;
 
 }  // namespace

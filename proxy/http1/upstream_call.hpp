@@ -6,9 +6,11 @@
 
 namespace retry_proxy::http1 {
 
-// One request to an upstream, on a wire that the caller owns.
+// One HTTP/1.1 request to an upstream, on a wire that the caller owns. The wire may carry another request
+// only if leaves_wire_reusable() says so, or the rest of this response could be taken for the next.
 class UpstreamCall : public UpstreamStream {
  public:
+  // `reused` says that the wire has been idle, so the upstream may have closed it before this request.
   UpstreamCall(Wire& wire, const RequestHead& request, std::size_t header_limit, bool reused);
 
   HeadStatus read_head() override;
@@ -22,7 +24,7 @@ class UpstreamCall : public UpstreamStream {
   void flush() override { wire_.flush(); }
   Backlog backlog() const override { return wire_.backlog(); }
 
-  // Whether both messages were whole, and the wire may carry another.
+  // Whether both messages were whole, with nothing after them.
   bool leaves_wire_reusable() const;
   Timeout keep_alive_timeout() const { return parser_->hop().keep_alive_timeout; }
 

@@ -6,7 +6,8 @@
 namespace retry_proxy::http2 {
 namespace {
 
-// Up to this many times the limit, a head gets an error that names the limit. Past it, only a reset.
+// A head of up to this many times the limit is read to its end, so that the error can name the limit. A
+// larger one is not worth the work, and its stream is reset.
 constexpr std::size_t hopeless_head_factor = 4;
 
 }  // namespace
@@ -29,6 +30,7 @@ void Channel::wake_task() {
 }
 
 bool Channel::on_field(std::string_view name, std::string_view value) {
+  // A field counts as its HTTP/1.1 line would, so that the limit is the same in both protocols.
   field_bytes_ += name.size() + value.size() + 4;
   if (field_bytes_ > session_.header_limit()) {
     fields_too_large_ = true;
@@ -65,6 +67,7 @@ void Channel::on_input_end() {
 }
 
 void Channel::on_head_sent() {
+  // An interim head is sent before the output has begun, and does not count.
   head_sent_ = output_begun_;
   wake_task();
 }

@@ -7,7 +7,9 @@
 
 namespace retry_proxy::http2 {
 
-// One stream's bodies and trailers in both directions, for either end of a connection.
+// One HTTP/2 stream, at either end of a connection: it gathers the incoming head, and buffers the bodies and
+// trailers in both directions. The peer gets credit for bytes only once they have been read, so unread input
+// never exceeds one window. A subclass must call leave() in its destructor, because the session points at it.
 class Channel {
  public:
   explicit Channel(Session& session) : session_(session) {}
@@ -15,14 +17,15 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   virtual ~Channel() = default;
 
-  // From the session. False from on_field() resets the stream.
+  // The session calls these from inside nghttp2, so they only record and wake. If on_field() returns false,
+  // the stream is reset.
   bool on_field(std::string_view name, std::string_view value);
   void on_fields_end(bool ends_stream);
   void on_data(std::string_view bytes);
   void on_input_end();
   void on_head_sent();
   void on_output_end();
-  // No error code: the whole connection ended.
+  // With no error code, it is the whole connection that has ended.
   void on_close(std::optional<std::uint32_t> error);
 
   void wake_task();
@@ -32,10 +35,11 @@ class Channel {
   // Returns whether the head was the final one.
   virtual bool on_head_end() = 0;
 
+  // Joins the session. The fields of each incoming head are gathered in `incoming_head`.
   void open(std::int32_t id, Head& incoming_head);
   // Resets the stream with this code unless it is over, and leaves the session.
   void leave(std::uint32_t error);
-  // What to submit with a head.
+  // Notes that a head is being submitted, and returns the source of its body for nghttp2, or null.
   const nghttp2_data_provider* begin_output(bool has_body);
 
   Piece read();
@@ -49,7 +53,7 @@ class Channel {
   std::int32_t id_ = 0;
   Fields trailers_;
   std::optional<std::uint32_t> close_error_;
-  bool has_head_ = false;
+  bool has_head_ = false;  // the final head has come, so any more fields are trailers
   bool fields_too_large_ = false;
   bool input_ended_ = false;
   bool head_sent_ = false;
@@ -62,7 +66,7 @@ class Channel {
 
   Head* incoming_head_ = nullptr;
   std::string input_;
-  std::string lent_input_;
+  std::string lent_input_;  // what the last Piece points at
   std::string output_;
   std::size_t output_taken_ = 0;
   std::optional<Fields> output_trailers_;  // set once the body is over

@@ -24,7 +24,7 @@ class ClientConnection final : public Session {
       end_channels();
       linger_.emplace(*wire_, now());
     }
-    // Handlers end by themselves, so that each is logged and counted.
+    // A request that has a handler stays until the handler closes it, so that it is logged and counted.
     std::erase_if(requests_, [](const auto& entry) { return !entry.second->is_dispatched(); });
     if (linger_->poll(*this, owner_.draining()) && requests_.empty()) owner_.remove(*this);
   }
@@ -36,7 +36,8 @@ class ClientConnection final : public Session {
     new_.push_back({id, request.get(), now()});
   }
 
-  // Only after a whole read, so a stream that was opened and reset within it costs no attempt.
+  // This waits until all the input has been read, so a stream that is opened and reset at once costs no
+  // attempt.
   void dispatch_new_requests() {
     drop_cancelled_streams();
     std::erase_if(new_, [this](const NewStream& stream) {
@@ -45,7 +46,7 @@ class ClientConnection final : public Session {
     });
   }
 
-  // They no longer count against the limit on streams, so their heads must not pile up.
+  // A cancelled stream no longer counts against the limit on streams, so a client could pile up their heads.
   void drop_cancelled_streams() {
     std::erase_if(new_, [this](const NewStream& stream) {
       return stream.request->is_cancelled() && requests_.erase(stream.id) > 0;
@@ -75,13 +76,15 @@ class ClientConnection final : public Session {
     return requests_.empty() && reached_or_wake_at(expiry(idle_since_, owner_.service().limits().idle));
   }
 
-  // A head that never ends blocks the whole connection; so does a client that will not read our goodbye.
+  // A head that never ends blocks the whole connection. An idle client that does not read its GOAWAY would
+  // keep the connection open for ever.
   bool stalled_or_set_alarm() {
     if (!new_.empty())
       return reached_or_wake_at(expiry(new_.front().began, owner_.service().limits().header_timeout));
     return idled_out_or_set_alarm();
   }
 
+  // A stream that has not been given a handler yet.
   struct NewStream {
     std::int32_t id;
     ClientRequest* request;

@@ -4,10 +4,11 @@
 
 namespace retry_proxy::http2 {
 
-// One request on a client's connection, with the handler that answers it.
+// One request on an HTTP/2 client's connection. It owns the handler that answers it. Destroying it before the
+// response is whole resets the stream, so the client cannot take a part for the whole.
 class ClientRequest final : public ChannelStream<ClientStream> {
  public:
-  // On close() it adds its id to `finished`, for the session to destroy it.
+  // On close() it adds its id to `finished`. The session destroys it later, when the handler is not running.
   ClientRequest(Session& session, std::int32_t id, ClientInfo& client, std::vector<std::int32_t>& finished);
   ~ClientRequest() override;
 

@@ -8,7 +8,7 @@
 namespace retry_proxy::http2 {
 namespace {
 
-// What a stream whose reader is waiting can make us hold.
+// This is the most that a peer can make us hold for a stream that nobody is reading.
 constexpr std::uint32_t stream_window = 256 << 10;
 constexpr std::int32_t connection_window = 16 << 20;
 // A peer that provokes frames and never reads them would otherwise fill the memory.
@@ -181,6 +181,8 @@ bool Session::receive() {
 
 bool Session::send() {
   while (true) {
+    // Small frames are gathered into one write. While the wire is full, the rest stay with their streams,
+    // whose writers then see a backlog.
     if (wire_->backlog().bytes >= ByteQueue::block_size / 2) {
       wire_->flush();
       if (wire_->backlog().bytes > 0) break;

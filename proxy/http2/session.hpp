@@ -15,7 +15,8 @@ class Channel;
 
 inline constexpr std::uint32_t max_concurrent_streams = 256;
 
-// Fields in the form nghttp2 takes. It copies them on submission, and puts the names in lower case.
+// Fields in the form that nghttp2 takes. The list only points at the names and values, which must last until
+// it is submitted. nghttp2 then copies them, and puts the names in lower case.
 class HeaderList {
  public:
   HeaderList(std::initializer_list<Field> pseudo_fields, const Fields& fields,
@@ -32,7 +33,8 @@ class HeaderList {
 };
 
 // What both ends of an HTTP/2 connection do: move frames between nghttp2 and the wire, and tell each stream's
-// channel. nghttp2's callbacks only record and wake.
+// channel. nghttp2 is not reentrant, so its callbacks only record and wake, and only transfer() makes it read
+// or send. Every channel must leave before the session is destroyed.
 class Session : public Task {
  public:
   ~Session() override;
@@ -47,10 +49,10 @@ class Session : public Task {
   enum class Role : std::uint8_t { server, client };
   Session(Loop& loop, Role role, std::unique_ptr<Wire> wire, std::size_t header_limit);
 
-  // False once the connection is over; every channel has then been told.
+  // Reads and sends what it can. Returns false once the connection is over, and has then told every channel.
   bool transfer();
   void end_channels();
-  // Why the connection ended.
+  // This is valid once transfer() has returned false.
   Failure cause_of_end() const;
 
   virtual void on_new_stream(std::int32_t /*id*/) {}

@@ -7,10 +7,12 @@
 namespace retry_proxy::http2 {
 namespace {
 
+// Flow control does not cover heads, so an upstream could otherwise fill the memory with interim ones.
 constexpr std::size_t most_queued_interim_heads = 8;
 
 }  // namespace
 
+// One request on the connection, and its response.
 class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
  public:
   Call(std::shared_ptr<UpstreamConnection> connection, Task& task, const RequestHead& request)
@@ -129,8 +131,9 @@ void UpstreamConnection::on_frame(const nghttp2_frame& frame) {
 }
 
 void UpstreamConnection::on_call_end(bool cancelled_in_silence) {
-  // The peer may be gone without a word, and every retry would follow into the same hole. It gets no more
-  // requests until it answers. SETTINGS asks that, where gRPC servers would punish a PING.
+  // The peer may have vanished without closing, and then every retry on this connection would time out too.
+  // So it gets no more requests until it answers. An empty SETTINGS frame asks for that answer, because gRPC
+  // servers close a connection that sends too many PINGs.
   if (cancelled_in_silence && !std::exchange(in_doubt_, true)) {
     nghttp2_submit_settings(handle(), NGHTTP2_FLAG_NONE, nullptr, 0);
   }

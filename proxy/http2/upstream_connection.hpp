@@ -6,15 +6,19 @@
 
 namespace retry_proxy::http2 {
 
-// A connection to an upstream that many requests share. Its calls keep it alive.
+// An HTTP/2 connection to an upstream, which many requests share. It must be held by a shared_ptr, because
+// each open stream keeps it alive. A stream reports a request as unsent only if the upstream cannot have
+// processed it.
 class UpstreamConnection final : public Session, public std::enable_shared_from_this<UpstreamConnection> {
  public:
-  // `on_change` is called when it becomes ready, gains room or ends.
+  // `on_change` is called when the connection becomes ready, gains room or ends. It may be called from inside
+  // nghttp2, so it must only wake tasks.
   UpstreamConnection(Loop& loop, std::unique_ptr<Wire> wire, std::size_t header_limit, Duration idle_timeout,
                      std::function<void()> on_change);
 
-  // The upstream has sent its settings, so its limit on streams is known.
+  // Whether the upstream has sent its settings, so that its limit on streams is known.
   bool is_ready() const { return ready_; }
+  // Whether open() may be called now.
   bool has_room() const;
   bool is_unused() const { return channels_.empty(); }
   bool has_ended() const { return wire_ == nullptr; }
@@ -36,7 +40,7 @@ class UpstreamConnection final : public Session, public std::enable_shared_from_
   std::uint64_t frames_heard_ = 0;
   bool ready_ = false;
   bool used_ = false;
-  bool in_doubt_ = false;
+  bool in_doubt_ = false;  // a request was cancelled, and nothing has been heard since it began
 };
 
 }  // namespace retry_proxy::http2

@@ -15,8 +15,9 @@ struct Field {
   std::string_view value;
 };
 
-// Header or trailer fields in order, stored as HTTP/1.1 lines so that sending them is one copy.
-// Codecs and the configuration admit only valid names and values; nothing here checks again.
+// Header or trailer fields in order, stored as HTTP/1.1 lines so that sending them is one copy. Names match
+// in any letter case, and any change invalidates the views handed out. Nothing here checks a name or a value:
+// a caller that let a line break in would let a peer forge fields.
 class Fields {
  public:
   class Iterator {
@@ -62,7 +63,7 @@ class Fields {
   Field at(std::size_t index) const { return {name_of(entries_[index]), value_of(entries_[index])}; }
   Iterator begin() const { return {*this, 0}; }
   Iterator end() const { return {*this, entries_.size()}; }
-  // "Name: value\r\n" for each field.
+  // Returns "Name: value\r\n" for each field.
   std::string_view lines() const { return lines_; }
 
  private:

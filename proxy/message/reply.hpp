@@ -8,13 +8,14 @@
 
 namespace retry_proxy {
 
-// A whole response made here.
+// A whole response that the proxy makes itself. Its body is never null, and is shared so that a fixed answer
+// is not copied for each request.
 struct Reply {
   ResponseHead head;
   std::shared_ptr<const std::string> body;
 };
 
-// An empty content type is left out.
+// These add Date and the length. An empty content type is left out.
 Reply make_reply(int status, std::string_view content_type, std::shared_ptr<const std::string> body);
 Reply make_reply(int status, std::string_view content_type, std::string body);
 
@@ -27,7 +28,7 @@ struct Problem {
 
 Problem problem_of(const Refusal& refusal);
 
-// As application/problem+json (RFC 9457), or as a gRPC status.
+// Words the problem as application/problem+json (RFC 9457), or as a gRPC status.
 Reply make_reply(const Problem& problem, bool grpc);
 
 }  // namespace retry_proxy

@@ -5,7 +5,8 @@
 
 namespace retry_proxy {
 
-// A handler that sends one ready reply.
+// A handler that sends one ready-made reply. It closes the stream once: when the reply has been sent, the
+// client has gone, or the client has taken too long to read it.
 class Responder final : public Task {
  public:
   Responder(Loop& loop, ClientStream& client, Reply reply);

@@ -9,12 +9,14 @@
 #include "proxy/net/task.hpp"
 #include "proxy/net/transport.hpp"
 
-// One request and its response, whatever the protocol. No call blocks: after "pending", or while there is a
-// backlog, the stream wakes the task it was given.
+// The interfaces between the codecs and the rest of the proxy. A stream is one request and its response,
+// whatever the protocol. No call blocks: after `pending`, or while there is a backlog, the stream wakes the
+// task it was given.
 namespace retry_proxy {
 
 class Pipe;
 
+// What one read of a body yields.
 struct Piece {
   enum Kind : std::uint8_t {
     pending,
@@ -28,29 +30,32 @@ struct Piece {
   std::size_t size = bytes.size();
 };
 
+// A body to be read. It says `end` only if the body was whole, so that a cut is never taken for an end.
 class BodySource {
  public:
   virtual ~BodySource() = default;
-  // Given a pipe, may move the bytes into it. `end` and `broken` repeat.
+  // Given a pipe, it may move the bytes into that. Once it has said `end` or `broken`, it keeps saying so.
   virtual Piece read_body(Pipe* pipe) = 0;
-  // After `end`.
+  // These are valid once read_body() has said `end`.
   virtual const Fields& trailers() const = 0;
 };
 
+// A body to be written, after its head.
 class BodySink {
  public:
   virtual ~BodySink() = default;
-  // Takes all the bytes: the writer holds back while there is a backlog.
+  // Always takes all the bytes, so the writer must hold back while there is a backlog.
   virtual void write_body(std::string_view bytes) = 0;
-  // Called once, and only if the head announced a body.
+  // Ends the body. Call it once, and only if the head announced a body.
   virtual void finish(const Fields& trailers) = 0;
   // Sends what it can. Call before waiting.
   virtual void flush() = 0;
   virtual Backlog backlog() const = 0;
-  // Non-null if the next body bytes may be put there instead of written.
+  // Returns a pipe if the next body bytes may be put there instead of written.
   virtual Pipe* pipe() { return nullptr; }
 };
 
+// A client that is half closed has stopped sending. It may have left, or may still be reading.
 enum class Presence : std::uint8_t { present, half_closed, gone };
 
 // Something that lives as long as one client connection, such as an upstream connection that it signed in on.
@@ -60,37 +65,42 @@ class Tie {
 };
 using Ties = std::forward_list<std::shared_ptr<Tie>>;
 
-// After a 101, body calls carry the tunnel's bytes, and finish() is a half-close.
+// A client's request, as its handler sees it: read the body, send any interim heads, one final head and its
+// body, and then close. After a 101 the body calls carry the tunnel's bytes, and finish() is a half-close.
 class ClientStream : public BodySource, public BodySink {
  public:
   virtual RequestHead& request() = 0;
-  // Empty on a Unix socket.
+  // This is empty on a Unix socket.
   virtual std::string_view client_ip() const = 0;
-  // Those of its connection, which outlive the request.
+  // These belong to the client's connection, and so outlive the request.
   virtual Ties& ties() = 0;
-  // Also arranges a wake for when it changes.
+  // Says whether the client is still there. It may read ahead to find out, and has the task woken when the
+  // answer changes.
   virtual Presence presence() = 0;
-  // The same at the cost of a system call, which sees a close that no wake has announced.
+  // Does the same at the cost of a system call, and so also sees a close that no wake has announced yet.
   virtual Presence confirm_presence() { return presence(); }
 
   virtual void send_interim(const ResponseHead& head) = 0;
   virtual void send_head(const ResponseHead& head) = 0;
-  // The handler's last call; it is destroyed soon after. A response not wholly sent by now is broken off.
+  // This is the handler's last call, and the handler is destroyed soon after. A response that is not wholly
+  // sent by now is broken off.
   virtual void close() = 0;
 };
 
 enum class HeadStatus : std::uint8_t { pending, interim, final, failed };
 
-// Destroying it cancels the request, or frees the connection for the next if both messages were whole.
+// One request to an upstream. Read heads until the final one, and only then the body. Destroying the stream
+// cancels the request, or frees the connection for the next if both messages were whole.
 class UpstreamStream : public BodySource, public BodySink {
  public:
   // After `interim` or `final` the caller may take response() away.
   virtual HeadStatus read_head() = 0;
   virtual ResponseHead& response() = 0;
-  // After `failed` or `broken`.
+  // This is valid after `failed` or `broken`.
   virtual Failure failure() const = 0;
 };
 
+// What a client's connection may cost before it has made a request.
 struct ClientLimits {
   std::size_t header_size = 64 << 10;
   Timeout header_timeout = Duration{10'000};
@@ -101,26 +111,27 @@ struct ClientLimits {
 class Service {
  public:
   virtual ~Service() = default;
-  // The caller runs the handler, and destroys it before the stream.
+  // Returns the handler of the request. The caller runs it, and destroys it before the stream.
   virtual std::unique_ptr<Task> serve(ClientStream& stream) = 0;
-  // A codec has answered a request itself.
+  // Is told when a codec refuses a request itself, so that the refusal can be counted.
   virtual void note_refusal(const Refusal& /*refusal*/) {}
   virtual ClientLimits limits() const { return {}; }
 };
 
-// Owns client connections, which are tasks. It wakes each when draining begins.
+// Owns client connections, which are tasks. It must wake each of them when draining begins.
 class ConnectionOwner {
  public:
   virtual ~ConnectionOwner() = default;
   virtual Service& service() = 0;
   virtual bool draining() const = 0;
-  // Destroys the connection.
+  // Destroys the connection, so this must be the last act of the connection's run().
   virtual void remove(Task& connection) = 0;
 };
 
-// While draining, a connection is left this long after its last response: the next request may be on its way.
+// While draining, an idle connection stays open this long, because a request may already be on its way.
 inline constexpr Duration drain_grace{250};
 
+// What the requests on one client connection have in common.
 struct ClientInfo {
   std::string ip;
   bool secure = false;

@@ -8,7 +8,7 @@
 
 namespace retry_proxy {
 
-// An IPv4, IPv6 or Unix socket address.
+// An IPv4, IPv6 or Unix socket address, held by value in the form that system calls take.
 class SocketAddress {
  public:
   SocketAddress(const sockaddr* address, socklen_t size)
@@ -22,23 +22,24 @@ class SocketAddress {
   bool operator==(const SocketAddress&) const = default;
   std::size_t hash() const { return std::hash<std::string>{}(bytes_); }
 
-  // "127.0.0.1" or "::1"; empty for a Unix socket.
+  // Returns "127.0.0.1" or "::1", or nothing for a Unix socket.
   std::string ip() const;
   std::string unix_path() const;
-  // "127.0.0.1:80", "[::1]:80" or "unix:/path".
+  // Returns "127.0.0.1:80", "[::1]:80" or "unix:/path".
   std::string to_string() const;
 
  private:
   std::string bytes_;
 };
 
+// What the resolver said about a name.
 struct Lookup {
   std::vector<SocketAddress> addresses;
   std::string error;          // when there are none
   bool name_unknown = false;  // the resolver said so, rather than failing to answer
 };
 
-// Blocks for as long as the system's resolver does.
+// Blocks for as long as the system's resolver does, so a worker's thread must not call it.
 Lookup look_up(const std::string& host, std::uint16_t port);
 bool is_ip_address(const std::string& host);
 

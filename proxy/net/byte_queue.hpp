@@ -8,7 +8,8 @@
 
 namespace retry_proxy {
 
-// Bytes in, bytes out. It borrows a block from its thread while in use, so idle connections hold no buffer.
+// A first-in, first-out buffer whose bytes are always contiguous. It borrows a block from its thread while it
+// holds bytes, so an idle connection holds no buffer. Adding bytes or shrinking invalidates every view of it.
 class ByteQueue {
  public:
   static constexpr std::size_t block_size = 64 << 10;
@@ -22,10 +23,10 @@ class ByteQueue {
   std::size_t size() const { return end_ - begin_; }
   bool empty() const { return begin_ == end_; }
 
-  // Removes the first bytes. They stay readable until the next call that adds, or to shrink().
+  // Removes and returns the first bytes. They stay readable until the queue is added to or shrunk.
   std::string_view take(std::size_t most = SIZE_MAX);
   void append(std::string_view bytes);
-  // Room for at least this many bytes; commit() says how many were put there.
+  // Returns room for at least this many bytes. Call commit() with the number that were put there.
   std::span<char> prepare(std::size_t least);
   void commit(std::size_t count) {
     assert(count <= capacity_ - end_);

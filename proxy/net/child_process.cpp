@@ -13,7 +13,8 @@
 namespace retry_proxy {
 namespace {
 
-// Children that a ChildProcess will reap: reaping one of them early would free its id for another process.
+// These children are left for their ChildProcess to reap. Reaping one early would free its id, and the
+// destructor could then kill a stranger.
 std::mutex owned_mutex;
 std::set<pid_t> owned;
 

@@ -12,7 +12,8 @@
 
 namespace retry_proxy {
 
-// A shell command with pipes to its standard input and output. Destroying it kills and reaps its whole group.
+// A running shell command, with pipes to its standard input and output that wake the task. Destroying it
+// kills its whole process group and reaps it, so no command outlives its request.
 class ChildProcess {
  public:
   // `variables` are "NAME=value" and replace ours of the same name. Throws std::system_error.
@@ -22,10 +23,11 @@ class ChildProcess {
   Io write(std::string_view bytes);
   void close_input() { input_.reset(); }
   Io read(std::span<char> into);
-  // As a shell would report it, or nothing while the command runs. Wakes nobody.
+  // Returns the status as a shell would report it, or nothing while the command runs. The exit wakes no task,
+  // so the caller must ask again later.
   std::optional<int> exit_status() const;
 
-  // Reaps the orphans that process 1 inherits.
+  // Reaps the orphans that the proxy inherits when it is process 1 of a container.
   static void reap_orphans();
 
  private:

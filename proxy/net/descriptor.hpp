@@ -6,7 +6,7 @@
 
 namespace retry_proxy {
 
-// Owns a file descriptor.
+// The only owner of a file descriptor, which it closes when it is destroyed or assigned to.
 class Descriptor {
  public:
   Descriptor() = default;

@@ -85,7 +85,8 @@ void EventLoop::request_turn() {
 void EventLoop::await_descriptors() {
   asio_->watches.async_wait(asio::posix::descriptor_base::wait_read, [this](const error_code& error) {
     if (error) return;
-    // What is put off during the batch runs at its end, and needs no turn of its own.
+    // Tasks that call wake_later() during this batch run at its end, so they need not post a turn of their
+    // own.
     const bool had_turn = std::exchange(turn_requested_, true);
     watches_.wake_ready();
     run_ready_tasks();

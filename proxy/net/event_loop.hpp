@@ -9,13 +9,14 @@
 
 namespace retry_proxy {
 
-// A Loop on an Asio io_context. Its tasks and watches must be destroyed before it is.
+// The real Loop: it runs one thread's tasks from the clock, sockets and signals, on an Asio io_context. Its
+// tasks and watches must be destroyed before it is.
 class EventLoop final : public Loop {
  public:
   EventLoop();
   ~EventLoop() override;
 
-  // Until stop(), which any thread may call.
+  // Runs until stop(), which any thread may call.
   void run();
   void stop();
   void on_signals(std::initializer_list<int> signals, std::function<void(int)> handler);

@@ -89,7 +89,7 @@ void Listener::accept_backlog() {
 
 void Listener::run() {
   int error = 0;
-  // An accept that finds nothing still builds a socket, so asking first is cheaper.
+  // The kernel builds a socket even for an accept that finds nothing, so polling first is cheaper.
   for (int accepted = 0; error == 0 && accepted < accepts_per_turn; ++accepted) {
     error = accepted == 0 || watch_.polls(POLLIN) ? accept_one() : EAGAIN;
   }

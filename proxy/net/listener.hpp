@@ -7,11 +7,12 @@
 
 namespace retry_proxy {
 
-// Binds and listens. An empty host means all interfaces. Throws std::runtime_error.
+// These bind and listen, or throw std::runtime_error. An empty host means all interfaces.
 Descriptor listen_on_tcp(const std::string& host, std::uint16_t port);
 Descriptor listen_on_unix(const std::string& path);
 
-// Accepts connections, pausing while there is no room or no descriptor for another.
+// Accepts connections and hands each to a callback. While there is no room or no descriptor for another, it
+// pauses and leaves them in the kernel's queue. Destroying it removes a Unix socket's file.
 class Listener final : public Task {
  public:
   using HasRoom = std::function<bool()>;
@@ -26,7 +27,7 @@ class Listener final : public Task {
   void run() override;
 
  private:
-  // Zero, or the error.
+  // Returns zero if it is worth accepting again, or else an errno value.
   int accept_one();
 
   SocketAddress address_;

@@ -13,7 +13,7 @@ namespace retry_proxy {
 namespace {
 
 constexpr int pipe_size = 1 << 20;
-// Linux gives a user 64 MiB of pipes, and tiny ones after that, to this process and to its neighbours.
+// Once a user's pipes hold 64 MiB, Linux gives all of that user's processes only tiny ones. This takes half.
 constexpr int most_pipes = 32;
 constexpr std::size_t most_spare_pipes = 2;
 

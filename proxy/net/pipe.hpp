@@ -6,14 +6,14 @@
 
 namespace retry_proxy {
 
-// Carries body bytes from one socket to another without copying them. It borrows a kernel pipe from its
-// thread only while it holds bytes.
+// Carries body bytes from one plain socket to another inside the kernel, without copying them. It borrows a
+// kernel pipe from its thread only while it holds bytes, and must be drained before it is filled again.
 class Pipe {
  public:
   Pipe();
   ~Pipe();
 
-  // False if no large pipe is to be had: copy instead.
+  // Returns false if no large pipe is to be had. The caller must then copy the bytes.
   bool open();
   // The pipe must be open and empty.
   Io fill(Socket& from, std::size_t most);

@@ -13,7 +13,7 @@ namespace {
 
 // Left alone, the kernel queues 4 MiB of unsent bytes for each slow reader and charges them to the container.
 constexpr int most_unsent = 64 << 10;
-// A splice is cheap only if the pipe empties at once.
+// Splicing pays only if the socket takes a whole pipe at once, so such a socket may queue more.
 constexpr int most_unsent_when_splicing = 1 << 20;
 
 }  // namespace

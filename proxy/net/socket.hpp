@@ -6,14 +6,16 @@
 namespace retry_proxy {
 
 void set_option(int socket, int level, int option, int value);
-// For a TCP socket that will connect, or that will listen: accepted sockets inherit the options.
+// Sets the options of a TCP socket that will connect or listen. Accepted sockets inherit them.
 void tune_tcp(const Descriptor& socket);
 
-// A connected TCP or Unix socket.
+// The Transport over a connected TCP or Unix socket. Once a call has blocked, it makes no more system calls
+// in that direction until epoll reports a change.
 class Socket final : public Transport {
  public:
   Socket(EventLoop& loop, Descriptor descriptor) : watch_(loop.watches(), std::move(descriptor)) {
-    watch_.wait(Direction::read);  // joining the set announces what has already arrived
+    // No read is needed to find bytes that have already arrived, because epoll reports them on joining.
+    watch_.wait(Direction::read);
   }
 
   void set_task(Task* task) override { watch_.set_task(task); }
@@ -26,15 +28,16 @@ class Socket final : public Transport {
   bool has_news() const override;
   Socket* plain_socket() override { return this; }
 
-  // For a connect that was begun: nothing until it is over, then zero or the error.
+  // Returns nothing while a connect is under way, and wakes the task when it is over. Then it returns zero or
+  // an errno value.
   std::optional<int> connect_result();
 
-  // Move bytes to and from a pipe inside the kernel.
+  // These move bytes to and from a pipe inside the kernel.
   Io splice_to(int pipe, std::size_t most);
   Io splice_from(int pipe, std::size_t count);
 
  private:
-  // However fast a peer sends, the other sockets get their turn.
+  // After this many reads in a row the socket yields, so that a fast peer cannot starve the others.
   static constexpr int reads_per_turn = 16;
 
   Io note_read(ssize_t result);

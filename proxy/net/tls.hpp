@@ -28,16 +28,20 @@ class TlsContext {
   std::shared_ptr<ssl_ctx_st> context_;
 };
 
-// One worker's way of calling one TLS server. It must outlive the streams made from it.
+// What one worker needs to connect to one TLS server. It must outlive the streams made from it.
 struct TlsPeer {
   TlsContext context;
   std::string name;
-  // Streams use copies: OpenSSL spoils a session whose connection ends without a goodbye.
+  // Each stream resumes a copy, because OpenSSL invalidates a session whose connection ends without a
+  // close_notify alert.
   std::shared_ptr<ssl_session_st> resumable_session;
 };
 
+// The protocols that a client offers in the handshake.
 enum class Alpn : std::uint8_t { http1, http2, either };
 
+// The Transport that speaks TLS over a socket, as either end. Reading and writing also drive the handshake.
+// OpenSSL holds its address, so it must not be moved.
 class TlsStream final : public Transport {
  public:
   TlsStream(std::unique_ptr<Socket> socket, const TlsContext& server);
@@ -57,18 +61,19 @@ class TlsStream final : public Transport {
   bool has_news() const override { return socket_->has_news(); }
   Failure failure() const override { return failure_; }
 
-  // What OpenSSL's reads and writes go through.
+  // Passes OpenSSL's reads and writes to the socket.
   struct Bridge;
 
  private:
   TlsStream(std::unique_ptr<Socket> socket, ssl_ctx_st* context);
+  // Turns the result of a failed OpenSSL call into a status, and records the cause for failure().
   IoStatus note_error(int result);
 
   std::unique_ptr<Socket> socket_;
   ssl_st* ssl_;
   Failure failure_{.fault = Fault::reset};
   IoStatus socket_status_ = IoStatus::ok;
-  // An end or a failure met after some bytes were read, to report next.
+  // An end or a failure that follows some bytes waits here, to be reported by the next read.
   IoStatus read_status_ = IoStatus::ok;
 };
 

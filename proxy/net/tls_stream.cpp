@@ -115,7 +115,8 @@ IoStatus TlsStream::note_error(int result) {
   } else if (error == SSL_ERROR_SSL) {
     failure_ = tls_failure(ssl_, ERR_peek_last_error());
   }
-  // The queue belongs to the thread: an error left there would be blamed on another connection.
+  // OpenSSL's error queue belongs to the thread, so an error left there would be blamed on another
+  // connection.
   ERR_clear_error();
   return cut ? IoStatus::cut : IoStatus::failed;
 }

@@ -15,7 +15,7 @@ enum class IoStatus : std::uint8_t {
   ok,
   blocked,  // the task will be woken
   end,
-  cut,  // closed without TLS's goodbye, so the end may be forged
+  cut,  // closed without TLS's close_notify, so the end may be forged
   failed,
 };
 
@@ -35,27 +35,31 @@ struct Backlog {
   bool empty() const { return bytes == 0 && !has_framing; }
 };
 
-// A non-blocking byte stream, plain or TLS.
+// A non-blocking byte stream, plain or TLS. After a call says `blocked`, the transport wakes its task when
+// that call is worth repeating. Nothing else wakes the task, so it must read until it is blocked.
 class Transport {
  public:
   virtual ~Transport() = default;
 
   virtual void set_task(Task* task) = 0;
-  // False: read() would say `blocked`, and the task will be woken. Costs no buffer and no read.
+  // Returns false if read() would say `blocked`, and then wakes the task as read() would. Asking first spares
+  // the caller a buffer.
   virtual bool may_read() = 0;
   virtual Io read(std::span<char> into) = 0;
-  // Reports the bytes taken whatever the status. The rest must be the next bytes offered.
+  // Sends `first` and then `second`, and reports the bytes taken whatever the status. The next call must
+  // begin with the bytes that were left, because TLS may have encrypted them already.
   virtual Io write(std::string_view first, std::string_view second) = 0;
-  // False: call again when woken.
+  // Closes the sending side. If it returns false, call it again when the task is woken.
   virtual bool shutdown_write() = 0;
   // Makes the close a reset, which a peer cannot take for an orderly end.
   virtual void reset_on_close() = 0;
   // Asks the kernel, and so sees a close behind unread bytes.
   virtual bool peer_closed() const = 0;
-  // Whether bytes or a close have arrived that no wake has announced yet.
+  // Asks the kernel whether bytes or a close have arrived that no wake has announced yet.
   virtual bool has_news() const = 0;
+  // Says why a read or a write has failed.
   virtual Failure failure() const { return {.fault = Fault::reset}; }
-  // The socket, if bytes pass through it unchanged.
+  // Returns the socket if bytes pass through it unchanged, and so may be spliced.
   virtual Socket* plain_socket() { return nullptr; }
 };
 

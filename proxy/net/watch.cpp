@@ -25,7 +25,7 @@ Watch::Watch(WatchSet& set, Descriptor descriptor) : set_(set), descriptor_(std:
   set_.watches_[fd()] = this;
 }
 
-// Subscribing again announces whatever holds now.
+// Each call makes epoll report the present state again, although it has not changed.
 bool Watch::subscribe(int operation) {
   epoll_event event{.events = EPOLLIN | EPOLLRDHUP | EPOLLET, .data = {.fd = fd()}};
   if (asks_about_writing_) event.events |= EPOLLOUT;

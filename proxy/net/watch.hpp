@@ -12,8 +12,8 @@ namespace retry_proxy {
 
 class Watch;
 
-// One loop's descriptors in an edge-triggered epoll set, which Asio waits on as one. Asio's own waits cost a
-// system call each, or hold a buffer.
+// One loop's descriptors in an edge-triggered epoll set, which Asio waits on as a single descriptor. Asio's
+// own waits would each cost a system call or hold a buffer. It must outlive its watches.
 class WatchSet {
  public:
   // Throws std::system_error.
@@ -25,13 +25,14 @@ class WatchSet {
  private:
   friend class Watch;
   Descriptor epoll_;
-  // By descriptor. Events do not point at watches: one can outlive its socket while a child is being spawned.
+  // This is indexed by descriptor. An event cannot point at its watch, because a child that is being spawned
+  // holds a closed socket open for a moment, and the socket's events then outlive the watch.
   std::vector<Watch*> watches_;
 };
 
 enum class Direction : std::uint8_t { read, write };
 
-// Owns a non-blocking descriptor, and wakes a task when it is ready.
+// Owns a non-blocking descriptor, and wakes a task when a direction that it waits for becomes ready.
 class Watch {
  public:
   // Throws std::system_error if the kernel will watch no more descriptors.
@@ -42,17 +43,18 @@ class Watch {
 
   int fd() const { return descriptor_.get(); }
   void set_task(Task* task) { task_ = task; }
-  // Only when the descriptor is known not to be ready: what wakes the task is the change.
+  // Call this only when the descriptor is known not to be ready. epoll reports changes, so a wait for one
+  // that is ready already might never end.
   void wait(Direction direction);
   // Waits to read although there may be more, so that other descriptors go first.
   void take_turns();
-  // True from a wait until the descriptor is ready.
+  // This is true from a wait until the descriptor is ready.
   bool waiting(Direction direction) const { return waiting_[static_cast<int>(direction)]; }
-  // A close has been announced, and will not be again.
+  // Whether epoll has reported a close. It does so only once, so the reader must not wait again.
   bool hung_up() const { return hung_up_; }
-  // Reads the result of a system call on fd(), and waits if it would have blocked.
+  // Turns the result of a system call on fd() into an Io, and waits if the call would have blocked.
   Io outcome_or_wait(ssize_t result, Direction direction);
-  // Asks the kernel now.
+  // Asks the kernel whether any of these poll() events holds now.
   bool polls(short events) const;
 
  private:

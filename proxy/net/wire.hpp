@@ -8,7 +8,9 @@
 
 namespace retry_proxy {
 
-// A transport with its bytes that are read but not parsed, and written but not sent.
+// A transport with its two buffers: bytes read but not yet parsed, and bytes written but not yet sent. Bytes
+// go out in the order given, and a shutdown goes after them all. Call flush() before waiting, or they may
+// never go.
 class Wire {
  public:
   explicit Wire(std::unique_ptr<Transport> transport) : transport_(std::move(transport)) {}
@@ -19,19 +21,20 @@ class Wire {
   // Reads once into input(). An end or a failure is reported again on each later call.
   IoStatus fill(std::size_t most = SIZE_MAX);
   IoStatus read_status() const { return read_status_; }
-  // Reads into another wire's pipe, bypassing input(). Nothing if that is not possible now.
+  // Reads into another wire's pipe, bypassing input(). Returns nothing if splicing is not possible now.
   std::optional<Io> fill(Pipe& pipe, std::size_t most);
 
-  // Takes all the bytes, always: watch backlog(). After a failed write they are dropped.
+  // Always takes all the bytes, so the writer must hold back while there is a backlog. After a failed write
+  // they are dropped.
   void write(std::string_view bytes);
   template <class... Parts>
   void write(std::string_view first, const Parts&... rest) {
     write(first);
     (write(rest), ...);
   }
-  // Null unless bytes put in the pipe would be the next ones sent.
+  // Returns null unless bytes put in the pipe would be the next ones sent.
   Pipe* pipe();
-  // Closes the sending side once the backlog is gone.
+  // Has flush() close the sending side once every byte is sent.
   void end_output() { shutdown_pending_ = true; }
   void flush();
 

@@ -8,8 +8,8 @@
 namespace retry_proxy {
 namespace {
 
-// Overlong UTF-8, which lax decoders accept, and the signs that Unicode normalisation or Windows' code pages
-// fold into ASCII, in UTF-8 and in IIS's own escapes.
+// Some servers read each of these as the ASCII beside it. They are overlong UTF-8, which lax decoders accept,
+// and signs that Unicode normalisation or Windows' code pages fold into ASCII, in UTF-8 and in IIS's escapes.
 // clang-format off
 constexpr auto lookalikes = std::to_array<std::pair<std::string_view, std::string_view>>({
   {"\xC0\xAE", "."}, {"\xC0\xAF", "/"}, {"\xC1\x9C", "/"}, {"\xC0.", "."}, {"\xC1\x1C", "/"},

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+// What the proxy must know of a path so that it and the upstream agree on where the path leads.
 namespace retry_proxy {
 
 // Resolves "." and ".." segments, also percent-encoded ones, in a request target's path. Every other byte

@@ -51,7 +51,8 @@ bool could_escape(const config::Route& route, std::string_view path) {
   return is_confined && hides_parent_segment(path);
 }
 
-// Routes filed under their path or prefix, each list in file order.
+// Routes are filed under their path or prefix, and each list is in file order. The keys point into the
+// routes.
 struct PathIndex {
   std::unordered_map<std::string_view, std::vector<std::size_t>> routes;
   std::size_t longest_key = 0;

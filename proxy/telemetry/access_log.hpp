@@ -8,7 +8,8 @@
 
 namespace retry_proxy {
 
-// The line for log::access(). It holds no query, body or header but the trace id.
+// Words one finished request as a line for log::access(). Queries, bodies and headers may hold secrets, so
+// the line has none of them but the trace id.
 std::string access_line(const RequestHead& request, const RequestRecord& record, Elapsed took,
                         config::LogFormat format);
 

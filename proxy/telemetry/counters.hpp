@@ -8,6 +8,8 @@
 
 #include "policies/time.hpp"
 
+// The counts behind the metrics and the status page. Each worker keeps its own for each route, and a reader
+// adds them up, so that workers never contend with each other.
 namespace retry_proxy {
 
 // Counts by label. There are few labels and the common one comes first, so a list beats a map.
@@ -35,6 +37,7 @@ class Tally {
   std::vector<std::pair<Label, std::uint64_t>> entries_;
 };
 
+// Counts durations by their bucket, in seconds. The counts are not cumulative, and the last has no bound.
 struct Histogram {
   static constexpr std::array upper_bounds{0.001, 0.005, 0.01, 0.025, 0.05, 0.1,  0.25,
                                            0.5,   1.0,   2.5,  5.0,   10.0, 30.0, 60.0};
@@ -46,7 +49,7 @@ struct Histogram {
   double sum = 0;
 };
 
-// Labels must have static storage.
+// One route's counts. The labels are only viewed, so they must have static storage.
 struct RouteCounts {
   Tally<int> requests;
   Tally<std::string_view> attempts;
@@ -66,7 +69,7 @@ struct RouteCounts {
   void add(const RouteCounts& other);
 };
 
-// One worker's counts for one route. Only a scrape ever contends for the lock.
+// One worker's counts for one route, on cache lines of their own. Only a scrape ever contends for the lock.
 class alignas(64) RouteCounters {
  public:
   template <class Change>
