@@ -15,6 +15,7 @@ include(cmake/Layers.cmake)
 include(cmake/Packaging.cmake)
 
 if(RETRY_PROXY_TESTS)
+  include(cmake/Alone.cmake)
   enable_testing()
   add_subdirectory(tests)
 endif()
