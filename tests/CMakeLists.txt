@@ -14,6 +14,7 @@ endfunction()
 
 add_subdirectory(policies)
 add_subdirectory(config)
+add_subdirectory(codecs)
 add_subdirectory(proxy)
 
 add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/layers"

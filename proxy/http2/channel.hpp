@@ -9,7 +9,7 @@ namespace retry_proxy::http2 {
 
 // One HTTP/2 stream, at either end of a connection: it gathers the incoming head, and buffers the bodies and
 // trailers in both directions. The peer gets credit for bytes only once they have been read, so unread input
-// never exceeds one window. A subclass must call leave() in its destructor, because the session points at it.
+// is bounded by the window. A subclass must call leave() in its destructor, because the session points at it.
 class Channel {
  public:
   explicit Channel(Session& session) : session_(session) {}

@@ -1,0 +1,7 @@
+add_doctest(codecs http2
+  http2_bodies_test.cpp
+  http2_client_test.cpp
+  http2_peer.cpp
+  http2_rigs.cpp
+  http2_upstream_test.cpp
+  wire_test.cpp)
