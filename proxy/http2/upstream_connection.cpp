@@ -115,10 +115,10 @@ std::unique_ptr<UpstreamStream> UpstreamConnection::open(Task& task, const Reque
 
 void UpstreamConnection::run() {
   if (has_ended()) return;
-  if (used_ && channels_.empty() && reached_or_wake_at(idle_since_ + idle_timeout_)) {
-    nghttp2_session_terminate_session(handle(), NGHTTP2_NO_ERROR);
-  }
-  if (transfer()) return;
+  const bool idled_out = used_ && channels_.empty() && reached_or_wake_at(idle_since_ + idle_timeout_);
+  if (idled_out) nghttp2_session_terminate_session(handle(), NGHTTP2_NO_ERROR);
+  // The GOAWAY gets one try. An upstream that has stopped reading would otherwise keep the socket for ever.
+  if (transfer() && !idled_out) return;
   failure_ = cause_of_end();
   wire_.reset();
   on_change_();
