@@ -64,6 +64,16 @@ TEST_CASE("interim heads go before the final one, and a response with no body en
   CHECK(handler.backlog.empty());
 }
 
+TEST_CASE("a final head is a backlog until it is sent, although an interim one has gone") {
+  ClientRig rig;
+  Handler& handler = rig.request("GET", Then::end);
+  handler.send_head(103, Then::end);
+  handler.stream->send_head({{.has_body = true}, 200});
+  CHECK_FALSE(handler.stream->backlog().empty());
+  handler.run();
+  CHECK(handler.backlog.empty());
+}
+
 TEST_CASE("a client that expects 100 Continue gets it once, and only if its body is wanted") {
   ClientRig rig;
   rig.handlers_read = false;
@@ -256,6 +266,20 @@ TEST_CASE("a client gets no handler for a stream past the limit that it was told
   rig.request("GET", Then::end);
   rig.peer.send_fields(rig.next_id, request_fields("GET"), Then::end);
   CHECK(rig.handlers.size() == limit + 1);
+}
+
+TEST_CASE("a client that has yet to learn the limit is refused past it, and cut off if it reads no refusal") {
+  ClientRig rig(Start::before_settings);
+  for (std::uint32_t i = 0; i < http2::max_concurrent_streams; ++i) rig.request("GET", Then::end);
+  rig.peer.send_fields(rig.next_id, request_fields("GET"), Then::end);
+  CHECK(rig.peer.streams[rig.next_id].reset == NGHTTP2_REFUSED_STREAM);
+  const Handler& first = rig.handlers.front();
+  CHECK(first.presence == Presence::present);
+
+  rig.peer.line.accept_only(0);
+  for (int i = 0; i < 10'000 && first.presence == Presence::present; ++i)
+    rig.peer.send_fields(rig.next_id += 2, request_fields("GET"), Then::end);
+  CHECK(first.presence == Presence::gone);
 }
 
 TEST_CASE("draining serves the requests that were on their way, and then no more") {

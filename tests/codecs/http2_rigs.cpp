@@ -69,11 +69,11 @@ void Handler::close() {
   peer.settle();
 }
 
-ClientRig::ClientRig() {
+ClientRig::ClientRig(Start start) {
   connection_ = http2::make_client_connection(loop, *this, peer.make_wire(), {.ip = "192.0.2.1"});
   peer.send_bytes(http2::client_preface);
   peer.send_frame(NGHTTP2_SETTINGS, 0, 0, "");
-  peer.acknowledge_settings();
+  if (start == Start::ready) peer.acknowledge_settings();
 }
 
 std::unique_ptr<Task> ClientRig::serve(ClientStream& stream) {

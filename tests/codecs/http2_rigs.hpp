@@ -16,6 +16,9 @@ inline constexpr std::size_t header_limit = 1'000;
 inline constexpr Duration header_timeout = 10s;
 inline constexpr Duration idle_timeout = 60s;
 
+// With `before_settings`, an upstream has not sent its settings, and a client has not acknowledged ours.
+enum class Start : std::uint8_t { ready, before_settings };
+
 FieldText text_of(const Fields& fields);
 Fields fields_from(std::string_view text);
 FieldText request_fields(const std::string& method, const FieldText& more = "");
@@ -61,7 +64,7 @@ struct Handler : StreamUser {
 // The codec serves a client, which the peer plays. The test must number its streams 1, 3, 5 and so on.
 class ClientRig final : Service, ConnectionOwner {
  public:
-  ClientRig();
+  explicit ClientRig(Start start = Start::ready);
 
   // Sends the head of a request on the next stream, and returns its handler.
   Handler& request(const std::string& method, Then then, const FieldText& more = "");
@@ -106,7 +109,6 @@ struct Caller : StreamUser {
 // The codec calls an upstream, which the peer plays.
 class UpstreamRig {
  public:
-  enum class Start : std::uint8_t { ready, before_settings };
   explicit UpstreamRig(Start start = Start::ready);
 
   static RequestHead head_of(const std::string& method, Then then);

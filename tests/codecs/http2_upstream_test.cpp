@@ -223,7 +223,7 @@ TEST_CASE("an upstream that is cut at any byte leaves no response looking whole"
 }
 
 TEST_CASE("a connection has no room until the upstream's settings come, and fails if HTTP/1.1 comes") {
-  UpstreamRig rig(UpstreamRig::Start::before_settings);
+  UpstreamRig rig(Start::before_settings);
   CHECK(rig.peer.settings.at(NGHTTP2_SETTINGS_ENABLE_PUSH) == 0);
   CHECK_FALSE(rig.connection->is_ready());
   CHECK_FALSE(rig.connection->has_room());
