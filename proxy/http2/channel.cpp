@@ -135,7 +135,8 @@ ssize_t Channel::provide(nghttp2_session* handle, std::int32_t id, std::uint8_t*
                          std::uint32_t* flags, nghttp2_data_source*, void* session) {
   Channel* channel = static_cast<Session*>(session)->find(id);
   if (channel == nullptr) return NGHTTP2_ERR_DEFERRED;
-  const ssize_t size = channel->output_.copy(reinterpret_cast<char*>(into), most, channel->output_taken_);
+  const auto size = static_cast<ssize_t>(
+      channel->output_.copy(reinterpret_cast<char*>(into), most, channel->output_taken_));
   channel->output_taken_ += size;
   if (size > 0) channel->wake_task();
   if (channel->output_taken_ < channel->output_.size()) return size;
