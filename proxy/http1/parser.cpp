@@ -1,10 +1,10 @@
 #include "proxy/http1/parser.hpp"
 
-#include <utility>
-
 #include <boost/beast/http/basic_parser.hpp>
+#include <cassert>
 #include <limits>
 #include <set>
+#include <utility>
 
 namespace retry_proxy::http1 {
 
@@ -16,7 +16,7 @@ using beast::error_code;
 class Parser::Grammar {
  public:
   virtual ~Grammar() = default;
-  // Takes what it can from the first `most` bytes of input. False: they are malformed.
+  // Takes what it can from the first `most` bytes of input. Returns false if they are malformed.
   virtual bool feed(ByteQueue& input, std::size_t most) = 0;
   virtual bool head_done() const = 0;
   virtual bool message_done() const = 0;
@@ -49,7 +49,7 @@ class BeastGrammar : public Parser::Grammar, protected http::basic_parser<is_req
   }
 
   bool feed(ByteQueue& input, std::size_t most) override {
-    if (input.empty()) return true;  // Beast would add to its null pointer
+    if (input.empty()) return true;  // Beast would do arithmetic on a null pointer
     error_code error;
     input.take(this->put(boost::asio::buffer(input.view().substr(0, most)), error));
     return !error || error == http::error::need_more;
@@ -250,6 +250,7 @@ Parser::Parser(ResponseHead& response, std::size_t limit, bool answers_head_requ
 Parser::~Parser() = default;
 
 Parser::Status Parser::read_head(ByteQueue& input) {
+  assert(framing_ == Framing::head);
   const std::size_t offered = input.size();
   const std::size_t room = limit_ - head_bytes_;
   if (!grammar_->feed(input, room)) return refuse({400, "the head is malformed"});
@@ -278,11 +279,12 @@ Parser::Status Parser::refuse(Refusal refusal) {
 }
 
 Piece Parser::read_body(ByteQueue& input) {
+  assert(framing_ != Framing::head);
   if (framing_ == Framing::done) return {Piece::end};
   if (framing_ == Framing::broken) return {Piece::broken};
   if (input.empty()) return {Piece::pending};
   if (framing_ == Framing::chunked) return read_chunk(input);
-  if (framing_ == Framing::until_close) return {Piece::data, input.take(input.size())};
+  if (framing_ == Framing::until_close) return {Piece::data, input.take()};
   const std::string_view bytes = input.take(remaining_);
   skip(bytes.size());
   return {Piece::data, bytes};
@@ -291,9 +293,11 @@ Piece Parser::read_body(ByteQueue& input) {
 Piece Parser::read_chunk(ByteQueue& input) {
   while (!input.empty()) {
     const std::size_t offered = input.size();
-    // Beast asserts if it is shown the start of an empty body twice before "0\r\n\r\n" could be there.
+    // Beast fails an assertion if it is twice shown an unfinished last chunk at the start of a body. So it
+    // sees none until there are enough bytes for "0\r\n\r\n".
     if (!has_read_chunk_ && offered < 5 && input.view().starts_with('0')) break;
-    // Beast takes a size line only when it is whole. Newer versions take trailers a line at a time.
+    // Beast takes a size line only when it is whole, but newer versions take trailers a line at a time. So
+    // the trailers taken so far count against the limit.
     const std::size_t room = limit_ - trailer_bytes_;
     const bool well_formed = grammar_->feed(input, room);
     if (grammar_->saw_last_chunk) trailer_bytes_ += offered - input.size();
@@ -315,6 +319,7 @@ Piece Parser::read_chunk(ByteQueue& input) {
 }
 
 void Parser::skip(std::size_t count) {
+  assert(count <= plain_bytes_ahead());
   remaining_ -= count;
   if (remaining_ == 0) framing_ = Framing::done;
 }

@@ -20,11 +20,11 @@ class ClientConnection final : public Session {
       say_goodbye_when_due();
       const bool open = transfer();
       dispatch_new_requests();
-      if (open && !is_stalled()) return;
+      if (open && !stalled_or_set_alarm()) return;
       end_channels();
       linger_.emplace(*wire_, now());
     }
-    // Handlers end by themselves, so that each is logged and counted.
+    // A request that has a handler stays until the handler closes it, so that it is logged and counted.
     std::erase_if(requests_, [](const auto& entry) { return !entry.second->is_dispatched(); });
     if (linger_->poll(*this, owner_.draining()) && requests_.empty()) owner_.remove(*this);
   }
@@ -36,22 +36,17 @@ class ClientConnection final : public Session {
     new_.push_back({id, request.get(), now()});
   }
 
-  void on_frame(const nghttp2_frame& frame) override {
-    if (frame.hd.type == NGHTTP2_HEADERS && !new_.empty() && new_.back().id == frame.hd.stream_id) {
-      new_.back().has_head = true;
-    }
-  }
-
-  // Only after a whole read, so a stream that was opened and reset within it costs no attempt.
+  // This waits until all the input has been read, so a stream that is opened and reset at once costs no
+  // attempt.
   void dispatch_new_requests() {
     drop_cancelled_streams();
     std::erase_if(new_, [this](const NewStream& stream) {
-      if (stream.has_head) stream.request->dispatch(owner_.service());
-      return stream.has_head;
+      if (stream.request->has_head()) stream.request->dispatch(owner_.service());
+      return stream.request->has_head();
     });
   }
 
-  // They no longer count against the limit on streams, so their heads must not pile up.
+  // A cancelled stream no longer counts against the limit on streams, so a client could pile up their heads.
   void drop_cancelled_streams() {
     std::erase_if(new_, [this](const NewStream& stream) {
       return stream.request->is_cancelled() && requests_.erase(stream.id) > 0;
@@ -69,30 +64,31 @@ class ClientConnection final : public Session {
     if (owner_.draining() && last_goaway_at_ == never) {
       last_goaway_at_ = now() + drain_grace;
       nghttp2_submit_shutdown_notice(handle());
-      for (const auto& [id, request] : requests_) request->wake_handler();
+      for (const auto& [id, request] : requests_) request->wake_task();
     }
-    if (said_goodbye_ || !(reached_or_wake_at(last_goaway_at_) || has_idled_out())) return;
+    if (said_goodbye_ || !(reached_or_wake_at(last_goaway_at_) || idled_out_or_set_alarm())) return;
     said_goodbye_ = true;
     nghttp2_submit_goaway(handle(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(handle()),
                           NGHTTP2_NO_ERROR, nullptr, 0);
   }
 
-  bool has_idled_out() {
+  bool idled_out_or_set_alarm() {
     return requests_.empty() && reached_or_wake_at(expiry(idle_since_, owner_.service().limits().idle));
   }
 
-  // A head that never ends blocks the whole connection; so does a client that will not read our goodbye.
-  bool is_stalled() {
+  // A head that never ends blocks the whole connection. An idle client that does not read its GOAWAY would
+  // keep the connection open for ever.
+  bool stalled_or_set_alarm() {
     if (!new_.empty())
       return reached_or_wake_at(expiry(new_.front().began, owner_.service().limits().header_timeout));
-    return has_idled_out();
+    return idled_out_or_set_alarm();
   }
 
+  // A stream that has not been given a handler yet.
   struct NewStream {
     std::int32_t id;
     ClientRequest* request;
     TimePoint began;
-    bool has_head = false;
   };
 
   ConnectionOwner& owner_;

@@ -4,10 +4,11 @@
 
 namespace retry_proxy::http2 {
 
-// One request on a client's connection, with the handler that answers it.
+// One request on an HTTP/2 client's connection. It owns the handler that answers it. Destroying it before the
+// response is whole resets the stream, so the client cannot take a part for the whole.
 class ClientRequest final : public ChannelStream<ClientStream> {
  public:
-  // On close() it adds its id to `finished`, for the session to destroy it.
+  // On close() it adds its id to `finished`. The session destroys it later, when the handler is not running.
   ClientRequest(Session& session, std::int32_t id, ClientInfo& client, std::vector<std::int32_t>& finished);
   ~ClientRequest() override;
 
@@ -15,7 +16,7 @@ class ClientRequest final : public ChannelStream<ClientStream> {
   void dispatch(Service& service);
   bool is_dispatched() const { return handler_ != nullptr; }
   bool is_cancelled() const { return closed_; }
-  void wake_handler();
+  bool has_head() const { return has_head_; }
 
   RequestHead& request() override { return request_; }
   std::string_view client_ip() const override { return client_.ip; }
@@ -27,7 +28,6 @@ class ClientRequest final : public ChannelStream<ClientStream> {
   void close() override;
 
  private:
-  Head& incoming_head() override { return request_; }
   void on_pseudo_field(std::string_view name, std::string_view value) override;
   bool on_head_end() override;
   std::optional<Refusal> find_refusal() const;

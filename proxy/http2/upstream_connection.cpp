@@ -7,10 +7,12 @@
 namespace retry_proxy::http2 {
 namespace {
 
+// Flow control does not cover heads, so an upstream could otherwise fill the memory with interim ones.
 constexpr std::size_t most_queued_interim_heads = 8;
 
 }  // namespace
 
+// One request on the connection, and its response.
 class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
  public:
   Call(std::shared_ptr<UpstreamConnection> connection, Task& task, const RequestHead& request)
@@ -20,21 +22,18 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
         reused_(std::exchange(connection_->used_, true)),
         is_head_request_(request.method == "HEAD") {
     task_ = &task;
-    const std::string length = request.content_length ? std::to_string(*request.content_length) : "";
-    HeaderList list(request.fields.size() + 6);
-    list.add(":method", request.method);
-    list.add(":scheme", request.secure ? "https" : "http");
-    list.add(":authority", request.authority);
-    list.add(":path", request.target);
-    list.add(request.fields);
-    if (request.content_length) list.add("content-length", length);
+    HeaderList list({{":method", request.method},
+                     {":scheme", request.secure ? "https" : "http"},
+                     {":authority", request.authority},
+                     {":path", request.target}},
+                    request.fields, request.content_length);
     if (request.is_grpc()) list.add("te", "trailers");
     const std::int32_t id = nghttp2_submit_request(session_.handle(), nullptr, list.data(), list.size(),
                                                    begin_output(request.has_body), nullptr);
     if (id < 0) {
       on_close(NGHTTP2_REFUSED_STREAM);
     } else {
-      open(id);
+      open(id, incoming_);
     }
   }
 
@@ -71,8 +70,6 @@ class UpstreamConnection::Call final : public ChannelStream<UpstreamStream> {
   }
 
  private:
-  Head& incoming_head() override { return incoming_; }
-
   void on_pseudo_field(std::string_view name, std::string_view value) override {
     heard_anything_ = true;
     if (name == ":status") incoming_.status = parse_number<int>(value).value_or(0);
@@ -118,10 +115,10 @@ std::unique_ptr<UpstreamStream> UpstreamConnection::open(Task& task, const Reque
 
 void UpstreamConnection::run() {
   if (has_ended()) return;
-  if (used_ && channels_.empty() && reached_or_wake_at(idle_since_ + idle_timeout_)) {
-    nghttp2_session_terminate_session(handle(), NGHTTP2_NO_ERROR);
-  }
-  if (transfer()) return;
+  const bool idled_out = used_ && channels_.empty() && reached_or_wake_at(idle_since_ + idle_timeout_);
+  if (idled_out) nghttp2_session_terminate_session(handle(), NGHTTP2_NO_ERROR);
+  // The GOAWAY gets one try. An upstream that has stopped reading would otherwise keep the socket for ever.
+  if (transfer() && !idled_out) return;
   failure_ = cause_of_end();
   wire_.reset();
   on_change_();
@@ -134,8 +131,9 @@ void UpstreamConnection::on_frame(const nghttp2_frame& frame) {
 }
 
 void UpstreamConnection::on_call_end(bool cancelled_in_silence) {
-  // The peer may be gone without a word, and every retry would follow into the same hole. It gets no more
-  // requests until it answers. SETTINGS asks that, where gRPC servers would punish a PING.
+  // The peer may have vanished without closing, and then every retry on this connection would time out too.
+  // So it gets no more requests until it answers. An empty SETTINGS frame asks for that answer, because gRPC
+  // servers close a connection that sends too many PINGs.
   if (cancelled_in_silence && !std::exchange(in_doubt_, true)) {
     nghttp2_submit_settings(handle(), NGHTTP2_FLAG_NONE, nullptr, 0);
   }

@@ -13,7 +13,8 @@
 namespace retry_proxy {
 namespace {
 
-// Children that a ChildProcess will reap: reaping one of them early would free its id for another process.
+// These children are left for their ChildProcess to reap. Reaping one early would free its id, and the
+// destructor could then kill a stranger.
 std::mutex owned_mutex;
 std::set<pid_t> owned;
 
@@ -87,11 +88,11 @@ ChildProcess::~ChildProcess() {
 }
 
 Io ChildProcess::write(std::string_view bytes) {
-  return input_->outcome(::write(input_->fd(), bytes.data(), bytes.size()), Direction::write);
+  return input_->outcome_or_wait(::write(input_->fd(), bytes.data(), bytes.size()), Direction::write);
 }
 
 Io ChildProcess::read(std::span<char> into) {
-  return output_->outcome(::read(output_->fd(), into.data(), into.size()), Direction::read);
+  return output_->outcome_or_wait(::read(output_->fd(), into.data(), into.size()), Direction::read);
 }
 
 std::optional<int> ChildProcess::exit_status() const {

@@ -25,7 +25,7 @@ Watch::Watch(WatchSet& set, Descriptor descriptor) : set_(set), descriptor_(std:
   set_.watches_[fd()] = this;
 }
 
-// Subscribing again announces whatever holds now.
+// Each call makes epoll report the present state again, although it has not changed.
 bool Watch::subscribe(int operation) {
   epoll_event event{.events = EPOLLIN | EPOLLRDHUP | EPOLLET, .data = {.fd = fd()}};
   if (asks_about_writing_) event.events |= EPOLLOUT;
@@ -51,7 +51,7 @@ void Watch::take_turns() {
   subscribe(EPOLL_CTL_MOD);
 }
 
-Io Watch::outcome(ssize_t result, Direction direction) {
+Io Watch::outcome_or_wait(ssize_t result, Direction direction) {
   if (result > 0) return {IoStatus::ok, static_cast<std::size_t>(result)};
   if (result == 0) return {IoStatus::end};
   if (errno != EAGAIN) return {IoStatus::failed};
