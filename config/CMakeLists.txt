@@ -1,25 +1,25 @@
 add_library(config STATIC
-  address.cpp
-  describe.cpp
-  files.cpp
-  hidden_routes.cpp
-  json_text.cpp
-  keys.cpp
+  emit/describe.cpp
+  emit/json_text.cpp
+  emit/schema.cpp
   load.cpp
-  read_backoff.cpp
-  read_headers.cpp
-  read_matchers.cpp
-  read_on_failure.cpp
-  read_protections.cpp
-  read_retry.cpp
-  read_routes.cpp
-  read_server.cpp
-  read_upstream.cpp
+  read/address.cpp
+  read/backoff.cpp
+  read/files.cpp
+  read/headers.cpp
+  read/hidden_routes.cpp
+  read/keys.cpp
+  read/matchers.cpp
+  read/on_failure.cpp
+  read/protections.cpp
+  read/retry.cpp
+  read/routes.cpp
+  read/section.cpp
+  read/server.cpp
+  read/upstream.cpp
+  read/value.cpp
   report.cpp
   scalars.cpp
-  schema.cpp
-  section.cpp
-  value.cpp
-  yaml_text.cpp
-  yaml_tree.cpp)
+  yaml/text.cpp
+  yaml/tree.cpp)
 target_link_libraries(config PUBLIC policies Boost::json PRIVATE Boost::url yaml-cpp::yaml-cpp OpenSSL::Crypto)

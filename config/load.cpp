@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 
 namespace retry_proxy::config {
 namespace {

@@ -6,7 +6,7 @@
 #include <boost/locale/utf.hpp>
 #include <cmath>
 
-#include "config/yaml_tree.hpp"
+#include "config/yaml/tree.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/address.hpp"
+#include "config/read/address.hpp"
 
 // Single values as people type them.
 namespace retry_proxy::config {

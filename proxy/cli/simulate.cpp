@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <fstream>
 
-#include "config/choices.hpp"
+#include "config/read/choices.hpp"
 #include "config/report.hpp"
 #include "policies/simulation/outage.hpp"
 #include "policies/simulation/restart.hpp"

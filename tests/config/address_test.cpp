@@ -1,4 +1,4 @@
-#include "config/address.hpp"
+#include "config/read/address.hpp"
 
 #include "config/scalars.hpp"
 #include "tests/config/loading.hpp"

@@ -1,10 +1,10 @@
-#include "config/keys.hpp"
+#include "config/read/keys.hpp"
 
 #include <boost/json/parse.hpp>
 #include <set>
 
-#include "config/files.hpp"
-#include "config/schema.hpp"
+#include "config/emit/schema.hpp"
+#include "config/read/files.hpp"
 #include "policies/credentials.hpp"
 #include "tests/config/loading.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "config/describe.hpp"
+#include "config/emit/describe.hpp"
 
 namespace retry_proxy::config::testing {
 namespace {

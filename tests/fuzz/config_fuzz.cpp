@@ -1,9 +1,9 @@
 #include <set>
 
-#include "config/describe.hpp"
+#include "config/emit/describe.hpp"
 #include "config/load.hpp"
 #include "config/scalars.hpp"
-#include "config/yaml_text.hpp"
+#include "config/yaml/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace retry_proxy::fuzz {

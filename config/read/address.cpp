@@ -1,4 +1,4 @@
-#include "config/address.hpp"
+#include "config/read/address.hpp"
 
 #include <openssl/evp.h>
 #include <sys/un.h>

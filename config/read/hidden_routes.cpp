@@ -2,7 +2,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 #include "policies/text.hpp"
 
 // A route hides a later one if each of its conditions follows from the later one's. Routes are filed under

@@ -1,8 +1,8 @@
-#include "config/section.hpp"
+#include "config/read/section.hpp"
 
 #include <algorithm>
 
-#include "config/keys.hpp"
+#include "config/read/keys.hpp"
 
 namespace retry_proxy::config {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/yaml_tree.hpp"
+#include "config/yaml/tree.hpp"
 
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "config/scalars.hpp"
-#include "config/yaml_text.hpp"
+#include "config/yaml/text.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {

@@ -1,4 +1,4 @@
-#include "config/json_text.hpp"
+#include "config/emit/json_text.hpp"
 
 #include <fmt/core.h>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "config/section.hpp"
+#include "config/read/section.hpp"
 
 // One reader for each part of the file. Those that take a setting by reference lay the file's keys over it.
 namespace retry_proxy::config {

@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "config/choices.hpp"
-#include "config/files.hpp"
 #include "config/load.hpp"
+#include "config/read/choices.hpp"
+#include "config/read/files.hpp"
 #include "config/report.hpp"
-#include "config/yaml_tree.hpp"
+#include "config/yaml/tree.hpp"
 
 namespace retry_proxy::config {
 

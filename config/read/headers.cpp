@@ -2,7 +2,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {

@@ -1,4 +1,4 @@
-#include "config/keys.hpp"
+#include "config/read/keys.hpp"
 
 #include <stdexcept>
 #include <string>

@@ -1,10 +1,10 @@
-#include "config/schema.hpp"
+#include "config/emit/schema.hpp"
 
 #include <boost/json/parse.hpp>
 
-#include "config/choices.hpp"
-#include "config/json_text.hpp"
-#include "config/keys.hpp"
+#include "config/emit/json_text.hpp"
+#include "config/read/choices.hpp"
+#include "config/read/keys.hpp"
 
 namespace retry_proxy::config {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {

@@ -1,4 +1,4 @@
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 #include "policies/grpc_status.hpp"
 #include "policies/text.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 
 namespace retry_proxy::config {
 namespace {

@@ -1,12 +1,12 @@
-#include "config/describe.hpp"
+#include "config/emit/describe.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <boost/json/value.hpp>
 
-#include "config/choices.hpp"
-#include "config/json_text.hpp"
+#include "config/emit/json_text.hpp"
+#include "config/read/choices.hpp"
 #include "policies/grpc_status.hpp"
 
 namespace retry_proxy::config {

@@ -1,4 +1,4 @@
-#include "config/yaml_text.hpp"
+#include "config/yaml/text.hpp"
 
 #include <algorithm>
 #include <boost/locale/encoding_utf.hpp>

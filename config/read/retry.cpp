@@ -1,4 +1,4 @@
-#include "config/readers.hpp"
+#include "config/read/readers.hpp"
 #include "policies/credentials.hpp"
 
 namespace retry_proxy::config {

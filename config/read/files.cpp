@@ -1,11 +1,11 @@
-#include "config/files.hpp"
+#include "config/read/files.hpp"
 
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
 
-#include "config/yaml_tree.hpp"
+#include "config/yaml/tree.hpp"
 
 namespace retry_proxy::config {
 

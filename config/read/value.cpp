@@ -1,10 +1,10 @@
-#include "config/value.hpp"
+#include "config/read/value.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
-#include "config/section.hpp"
+#include "config/read/section.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "config/address.hpp"
+#include "config/read/address.hpp"
 
 namespace retry_proxy::config {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "config/value.hpp"
+#include "config/read/value.hpp"
 
 namespace retry_proxy::config {
 
