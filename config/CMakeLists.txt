@@ -1,21 +1,17 @@
 add_library(config STATIC
   emit/describe.cpp
-  emit/json_text.cpp
   emit/schema.cpp
   load.cpp
   read/address.cpp
-  read/backoff.cpp
   read/files.cpp
-  read/headers.cpp
   read/hidden_routes.cpp
-  read/keys.cpp
   read/matchers.cpp
   read/on_failure.cpp
-  read/protections.cpp
   read/retry.cpp
   read/routes.cpp
-  read/section.cpp
   read/server.cpp
+  read/table.cpp
+  read/types.cpp
   read/upstream.cpp
   read/value.cpp
   report.cpp

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "config/read/readers.hpp"
+#include "config/read/blocks.hpp"
 
 namespace retry_proxy::config {
 namespace {
@@ -14,14 +14,14 @@ std::optional<std::string> process_variable(const std::string& name) {
 
 Config read_config(const Node* root, Context& context) {
   const Value whole(context, root, "", root != nullptr ? root->at : Position{});
-  if (context.options.refuse_empty && (!whole || (whole.is_map() && root->children.empty()))) {
+  if (context.options.refuse_empty && whole.is_empty() && !whole.is_list()) {
     whole.error("the file is empty");
     return {};
   }
-  const Section file(whole, "file");
+  const Section file(whole, file_keys());
   Config config;
   if (whole && !whole.is_map()) return config;
-  read_server(file, config);
+  file_keys().read(file, config);
   config.routes = read_routes(file);
   return config;
 }

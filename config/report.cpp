@@ -99,7 +99,7 @@ std::string child_path(std::string_view path, std::string_view key) {
 
 std::string item_path(std::string_view path, std::size_t index) { return fmt::format("{}[{}]", path, index); }
 
-std::string suggest(std::string_view word, const std::vector<std::string_view>& names) {
+std::string suggest(std::string_view word, const Words& names) {
   std::string_view best;
   std::size_t least = std::clamp<std::size_t>((word.size() + 1) / 3, 1, 3) + 1;
   for (const auto name : names) {
@@ -112,7 +112,7 @@ std::string suggest(std::string_view word, const std::vector<std::string_view>& 
   return best.empty() ? "" : fmt::format("did you mean \"{}\"?", best);
 }
 
-std::string one_of(const std::vector<std::string_view>& names) {
+std::string one_of(const Words& names) {
   std::string text;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (i > 0) text += i + 1 == names.size() ? " or " : ", ";

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/load.hpp"
+#include "config/scalars.hpp"
 
 namespace retry_proxy::config {
 
@@ -28,6 +29,13 @@ class Report {
   void warning(Position at, std::string_view key_path, const std::string& cause);
   // For a flag or an environment variable, which has no place in the file.
   void outside_error(std::string_view source, const std::string& cause);
+  // Returns what a parser made of a flag or a variable, or reports the parser's refusal.
+  template <class Result>
+  std::optional<Result> accept_outside(std::string_view source, Parsed<Result> parsed) {
+    if (auto* result = std::get_if<Result>(&parsed)) return std::move(*result);
+    outside_error(source, std::get<std::string>(parsed));
+    return std::nullopt;
+  }
 
   bool has_errors() const { return errors_ > 0; }
   // In file order.
@@ -50,9 +58,19 @@ std::string in_quotes(std::string_view text);
 std::string child_path(std::string_view path, std::string_view key);
 std::string item_path(std::string_view path, std::size_t index);
 
+using Words = std::vector<std::string_view>;
+
+template <class Named>
+Words names_of(const Named& all) {
+  Words names;
+  names.reserve(all.size());
+  for (const auto& one : all) names.push_back(one.name);
+  return names;
+}
+
 // `did you mean "attempts"?` if one of the names is close to the word, else empty.
-std::string suggest(std::string_view word, const std::vector<std::string_view>& names);
+std::string suggest(std::string_view word, const Words& names);
 // "a, b or c".
-std::string one_of(const std::vector<std::string_view>& names);
+std::string one_of(const Words& names);
 
 }  // namespace retry_proxy::config

@@ -6,7 +6,6 @@
 #include <boost/locale/utf.hpp>
 #include <cmath>
 
-#include "config/yaml/tree.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {

@@ -5,11 +5,17 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
-#include "config/read/address.hpp"
-
-// Single values as people type them.
+// Parses single values as people type them. These functions know nothing of YAML and report nothing.
 namespace retry_proxy::config {
+
+// The most bytes in a configuration, in a file that it names, or in a value with its variables expanded.
+inline constexpr std::size_t largest_file = 8 << 20;
+
+// A value, or the reason why it was refused.
+template <class Result>
+using Parsed = std::variant<Result, std::string>;
 
 // Finite and decimal: "010" is 10, and "1_000" and "+1e3" are 1000.
 std::optional<double> parse_typed_number(std::string_view text);

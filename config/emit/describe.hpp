@@ -4,13 +4,15 @@
 
 #include "config/config.hpp"
 
-// The effective settings as JSON, under the file's own key names, with secrets hidden.
+// Describes the effective settings as JSON, for /config and `explain`. A description uses the file's own key
+// names, so it can be loaded again, and it never holds the value of a key that is declared secret.
 namespace retry_proxy::config {
 
 boost::json::object describe(const Route& route);
 boost::json::object describe(const Config& config);
-
-// The same for a whole file, as text.
 std::string describe_as_text(const Config& config);
+
+// Writes JSON with indents and a final line break, and 0.2 where Boost.JSON would write 2E-1.
+std::string indented(const boost::json::value& value);
 
 }  // namespace retry_proxy::config

@@ -1,65 +1,42 @@
 #include "config/emit/schema.hpp"
 
-#include <boost/json/parse.hpp>
+#include <fmt/core.h>
 
-#include "config/emit/json_text.hpp"
-#include "config/read/choices.hpp"
-#include "config/read/keys.hpp"
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+#include "config/emit/describe.hpp"
+#include "config/read/blocks.hpp"
 
 namespace retry_proxy::config {
 namespace {
 
-namespace json = boost::json;
-
-// The types that keys.cpp names, each as a list of its forms. A string is a reference to another type.
-constexpr const char* types = R"json({
+// The shapes that a Form can name, each as a list of alternatives. A string refers to another shape.
+constexpr const char* shapes = R"json({
   "unset": [{"type": "null"}, {"type": "string", "pattern": "^$|\\$\\{"}],
   "text": [{"type": ["string", "number", "boolean"]}],
   "text_map": [{"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}}],
   "path": [{"type": "string", "pattern": "^/"}],
-  "boolean": ["true", "false"],
-  "off": ["false", "none"],
   "quoted_number": [{"type": "string", "pattern": "^\\+?[0-9.][0-9._]*([eE][-+]?[0-9]+)?$"}],
-  "number": [{"type": "number", "minimum": 0}, "quoted_number"],
-  "fraction": [{"type": "number", "minimum": 0, "maximum": 1}, "quoted_number"],
-  "base": [{"type": "number", "minimum": 1}, "quoted_number"],
-  "whole_number": [{"type": "integer", "minimum": 0}, "quoted_number"],
-  "count": [{"type": "integer", "minimum": 1}, "quoted_number"],
-  "count_or_auto": ["count", "auto"],
-  "count_or_off": ["count", "off"],
+  "number": [{"type": "number"}, "quoted_number"],
+  "fraction": [{"type": "number", "maximum": 1}, "quoted_number"],
+  "whole_number": [{"type": "integer"}, "quoted_number"],
   "size": [{"type": "integer", "minimum": 0},
            {"type": "string", "pattern": "^[0-9][0-9._]* *([KkMmGgTt]([Ii][Bb]?|[Bb])|[Bb](ytes)?)?$"}],
   "duration": [{"type": "string", "pattern": "^(0|([0-9]*\\.)?[0-9]+ *[A-Za-z\u00b5][A-Za-z\u00b50-9. ]*)$"},
-               {"const": 0}, "secs_and_nanos"],
-  "duration_or_off": ["duration", "off"],
+               {"const": 0}],
   "address": [{"type": "integer", "minimum": 0, "maximum": 65535},
               {"type": "string", "pattern": "^([Uu][Nn][Ii][Xx]:.+|(.*:)?[0-9]+)$"}],
-  "address_or_off": ["address", "off"],
   "status": [{"type": "integer", "minimum": 200, "maximum": 599}, {"type": "string", "pattern": "^[2-5][0-9]{2}$"}],
-  "status_range": ["status", {"type": "string", "pattern": "^[2-5]([Xx]{2}|[0-9]{2} *- *[2-5][0-9]{2})$"}],
-  "any_matcher": ["failure_kind", "status_range", "matcher", "failure_kind_as_key"],
-  "any_upstream": ["texts", "upstream"],
-  "any_backoff": ["strategy", "backoff", "strategy_as_key"],
-  "any_on_failure": ["stop", "continue", "failure_action_as_key"],
-  "any_retry_after": ["true", "off", "retry_after"],
-  "any_throttle": ["true", "off", "throttle"],
-  "any_hedge": ["true", "off", "hedge"],
-  "any_circuit_breaker": ["true", "off", "circuit_breaker"],
-  "any_server_tls": ["off", "server_tls"]
+  "status_range": ["status", {"type": "string", "pattern": "^[2-5]([Xx]{2}|[0-9]{2} *- *[2-5][0-9]{2})$"}]
 })json";
 
-json::object reference(std::string_view type) { return {{"$ref", "#/definitions/" + std::string(type)}}; }
+json::object reference(std::string_view name) { return {{"$ref", "#/definitions/" + std::string(name)}}; }
 
-json::object any_of(json::array forms) { return {{"anyOf", std::move(forms)}}; }
-
-json::object or_unset(std::string_view type) { return any_of({reference(type), reference("unset")}); }
-
-json::object one_or_many(std::string_view type) {
-  return any_of({reference(type), json::object{{"type", "array"}, {"items", or_unset(type)}}});
-}
+json::object any_of(json::array ways) { return {{"anyOf", std::move(ways)}}; }
 
 // JSON Schema's patterns have no flag for ignoring case.
-std::string in_any_case(const std::vector<std::string_view>& names) {
+std::string in_any_case(const Words& names) {
   std::string pattern;
   for (const auto name : names) {
     if (!pattern.empty()) pattern += '|';
@@ -69,70 +46,88 @@ std::string in_any_case(const std::vector<std::string_view>& names) {
   return "^(" + pattern + ")$";
 }
 
-// The plain names are listed too, for editors to offer.
-json::object words(const std::vector<std::string_view>& names) {
+// The pattern accepts every spelling. The plain names are listed too, for editors to offer.
+void add_words(const Words& names, json::array& ways) {
   json::array offered;
-  std::vector<std::string_view> spellings = names;
+  Words spellings = names;
   for (const auto name : names) {
     if (name == "true") spellings.insert(spellings.end(), {"yes", "on", "y"});
     if (name == "false") spellings.insert(spellings.end(), {"no", "off", "n"});
-    offered.push_back(name == "true" || name == "false" ? json::value(name == "true")
-                                                        : json::value(std::string(name)));
+    offered.push_back(type::show_word(name));
   }
-  return any_of({json::object{{"enum", offered}},
-                 json::object{{"type", "string"}, {"pattern", in_any_case(spellings)}}});
+  ways.push_back(json::object{{"enum", offered}});
+  ways.push_back(json::object{{"type", "string"}, {"pattern", in_any_case(spellings)}});
 }
 
-// {linear: {...}}: one of the names as the only key.
-json::object as_key(const std::vector<std::string_view>& names, std::string_view content) {
+json::object schema_of(const Form& form);
+
+// A map whose only key is one of the names, as in {linear: {...}}.
+json::object word_as_key(const Words& names, const Block* under_word) {
+  const json::object content = schema_of({.block = under_word});
   json::object offered;
-  for (const auto name : names) offered[std::string(name)] = or_unset(content);
+  for (const auto name : names) offered[name] = content;
   return {{"type", "object"},
           {"maxProperties", 1},
           {"properties", offered},
-          {"patternProperties", json::object{{in_any_case(names), or_unset(content)}}},
+          {"patternProperties", json::object{{in_any_case(names), content}}},
           {"additionalProperties", false}};
 }
 
-json::object block_schema(const Block& block) {
+// Any value may also be empty or hold a variable, which is the shape "unset".
+json::object schema_of(const Form& form) {
+  json::array ways;
+  if (!form.shape.empty()) ways.push_back(reference(form.shape));
+  if (!form.words.empty()) add_words(form.words, ways);
+  if (form.bare == Bare::first_key) ways.push_back(schema_of(form.block->keys[0].form));
+  if (form.block != nullptr) ways.push_back(reference(form.block->name));
+  if (!form.words_as_keys.empty()) ways.push_back(word_as_key(form.words_as_keys, form.under_word));
+  ways.push_back(reference("unset"));
+  json::object one = any_of(std::move(ways));
+  if (form.least) one["minimum"] = *form.least;
+  return form.is_list ? any_of({one, json::object{{"type", "array"}, {"items", one}}}) : one;
+}
+
+// The default is in the description too, as few editors show the keyword "default".
+json::object schema_of(const Key& key) {
+  json::object property = schema_of(key.form);
+  json::string& description = property["description"].emplace_string() = key.help;
+  json::value preset = key.show_default ? key.show_default() : nullptr;
+  if (preset.is_object() && key.form.bare == Bare::first_key)
+    preset = preset.at(key.form.block->keys[0].names[0]);
+  if (is_empty(preset) || preset.is_object()) return property;
+  const std::string text =
+      preset.is_double() ? fmt::format("{}", preset.get_double()) : json::serialize(preset);
+  description.append(" Default: " + text + ".");
+  property["default"] = preset;
+  return property;
+}
+
+json::object schema_of(const Block& block) {
   json::object properties;
   for (const Key& key : block.keys) {
-    json::object property = or_unset(key.type);
-    property["description"] = std::string(key.description);
-    properties[std::string(key.name)] = std::move(property);
+    const std::string name(key.names[0]);
+    properties[name] = schema_of(key);
+    for (const std::string_view alias : std::span(key.names).subspan(1)) {
+      const bool in_ms = alias.ends_with("_ms");
+      json::object property = schema_of(in_ms ? type::number(0).form : key.form);
+      property["description"] = in_ms ? name + " in milliseconds." : "Another name for " + name + ".";
+      properties[alias] = std::move(property);
+    }
   }
   return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
 }
 
 json::object definitions() {
-  json::object all{{"addresses", one_or_many("address")},
-                   {"durations", one_or_many("duration")},
-                   {"matchers", one_or_many("any_matcher")},
-                   {"routes", one_or_many("route")},
-                   {"statuses", one_or_many("status_range")},
-                   {"texts", one_or_many("text")},
-                   {"access_log", words(names_of(access_logs))},
-                   {"failure_kind", words(names_of(failure_kinds))},
-                   {"http2", words(names_of(http2_modes))},
-                   {"jitter", words(names_of(jitters))},
-                   {"log_format", words(names_of(log_formats))},
-                   {"log_level", words(names_of(log_levels))},
-                   {"over_max", words(names_of(gives_up_over_max))},
-                   {"strategy", words(names_of(strategies))},
-                   {"when_open", words(names_of(holds_when_open))},
-                   {"failure_action_as_key", as_key(names_of(failure_actions), "fallback")},
-                   {"failure_kind_as_key", as_key(names_of(failure_kinds), "unset")},
-                   {"strategy_as_key", as_key(names_of(strategies), "backoff")}};
-  for (const char* word : {"true", "false", "none", "auto", "stop", "continue"}) all[word] = words({word});
-  json::value listed = json::parse(types);
-  for (auto& type : listed.as_object()) {
-    for (json::value& form : type.value().as_array()) {
-      if (form.is_string()) form = reference(form.as_string().c_str());
+  json::object all = json::parse(shapes).as_object();
+  for (auto& shape : all) {
+    for (json::value& way : shape.value().as_array()) {
+      if (way.is_string()) way = reference(way.as_string().c_str());
     }
-    all[type.key()] = any_of(type.value().as_array());
+    shape.value() = any_of(shape.value().as_array());
   }
-  for (const Block& block : all_blocks()) {
-    if (block.name != "file") all[std::string(block.name)] = block_schema(block);
+  for (const Block* block : all_blocks()) {
+    assert(!all.contains(block->name));
+    if (block != &file_keys()) all[block->name] = schema_of(*block);
   }
   return all;
 }
@@ -142,7 +137,7 @@ json::object definitions() {
 std::string json_schema() {
   json::object schema{{"$schema", "http://json-schema.org/draft-07/schema#"},
                       {"title", "retry-proxy configuration"}};
-  for (const auto& member : block_schema(block_named("file"))) schema[member.key()] = member.value();
+  for (const auto& member : schema_of(file_keys())) schema[member.key()] = member.value();
   schema["type"] = json::array{"object", "null"};
   schema["patternProperties"] = json::object{{"^(x-|\\$schema$)", true}};
   schema["definitions"] = definitions();

@@ -5,8 +5,6 @@
 #include <cstdio>
 #include <system_error>
 
-#include "config/yaml/tree.hpp"
-
 namespace retry_proxy::config {
 
 Parsed<FileContent> read_file(const std::string& path) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "config/read/address.hpp"
+#include "config/scalars.hpp"
 
 namespace retry_proxy::config {
 

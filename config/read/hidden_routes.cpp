@@ -2,11 +2,10 @@
 #include <set>
 #include <unordered_map>
 
-#include "config/read/readers.hpp"
-#include "policies/text.hpp"
+#include "config/read/blocks.hpp"
 
-// A route hides a later one if each of its conditions follows from the later one's. Routes are filed under
-// their rarest condition, so each is compared with a few others. The bounds can only cost a warning.
+// A route hides a later one if each of its conditions follows from the later one's. To avoid comparing every
+// pair, each route is filed under its rarest condition. Reaching a bound below can only lose a warning.
 namespace retry_proxy::config {
 namespace {
 

@@ -1,12 +1,24 @@
-#include "config/read/readers.hpp"
-#include "policies/grpc_status.hpp"
-#include "policies/text.hpp"
+#include <fmt/core.h>
 
+#include "config/read/blocks.hpp"
+#include "policies/grpc_status.hpp"
+
+// The keys of an item of retry_on or retry_unless.
 namespace retry_proxy::config {
 namespace {
 
-// "409", "520-524" or "5xx".
-std::optional<StatusRange> parse_statuses(std::string_view text) {
+constexpr auto failure_kinds = std::to_array<Choice<FailureKind>>({
+    {"network", FailureKind::network},
+    {"timeout", FailureKind::timeout},
+    {"server_error", FailureKind::server_error},
+    {"rate_limit", FailureKind::rate_limit},
+});
+
+// Reads "409", "520-524" or "5xx".
+std::optional<StatusRange> read_statuses(const Value& value) {
+  const auto written = value.text();
+  if (!written) return std::nullopt;
+  const std::string_view text = *written;
   const auto dash = text.find('-');
   auto first = parse_number<int>(trim(text.substr(0, dash)));
   auto last = dash == std::string_view::npos ? first : parse_number<int>(trim(text.substr(dash + 1)));
@@ -14,15 +26,13 @@ std::optional<StatusRange> parse_statuses(std::string_view text) {
     first = (text[0] - '0') * 100;
     last = *first + 99;
   }
-  if (!first || !last || *first < 200 || *first > *last || *last > 599) return std::nullopt;
-  return StatusRange{*first, *last};
+  if (first && last && *first >= 200 && *first <= *last && *last <= 599) return StatusRange{*first, *last};
+  return value.expected("a status from 200 to 599, or a range such as 520-524 or 5xx");
 }
 
-std::optional<StatusRange> read_statuses(const Value& value) {
-  const auto text = value.text();
-  if (!text) return std::nullopt;
-  if (const auto range = parse_statuses(*text)) return range;
-  return value.expected("a status from 200 to 599, or a range such as 520-524 or 5xx");
+json::value show_statuses(StatusRange range) {
+  if (range.first == range.last) return range.first;
+  return type::as_is(fmt::format("{}-{}", range.first, range.last));
 }
 
 std::optional<int> read_grpc_status(const Value& value) {
@@ -30,19 +40,20 @@ std::optional<int> read_grpc_status(const Value& value) {
   const auto text = value.text();
   if (!text) return std::nullopt;
   if (parse_typed_number(*text)) return value.integer(1, last_status);
-  std::vector<std::string_view> names;
+  Words names;
   for (int status = 1; status <= last_status; ++status) {
     names.push_back(grpc_status_name(status));
     if (value.says(names.back())) return status;
   }
-  value.reject_word(names);
-  return std::nullopt;
+  return value.reject_word(names);
 }
+
+json::value show_grpc_status(int status) { return type::as_is(grpc_status_name(status)); }
 
 std::vector<HeaderPattern> read_header_patterns(const Value& value) {
   std::vector<HeaderPattern> headers;
   for (const auto& [key, expression] : value.entries()) {
-    const auto name = read_header_name(key);
+    const auto name = type::header_name().read(key);
     if (!name) continue;
     if (!expression) expression.error("needs a regex; .* takes any value");
     if (const auto pattern = expression.pattern()) headers.push_back({*name, *pattern});
@@ -50,54 +61,71 @@ std::vector<HeaderPattern> read_header_patterns(const Value& value) {
   return headers;
 }
 
-bool is_empty(const Value& value) { return !value || (!value.is_scalar() && value.node()->children.empty()); }
+json::value show_header_patterns(const std::vector<HeaderPattern>& headers) {
+  json::object object;
+  for (const HeaderPattern& header : headers) object[header.name] = header.pattern.source();
+  return object;
+}
+
+const Type<StatusRange> statuses_type{{"status_range"}, read_statuses, show_statuses};
+const Type<int> grpc_status_type{{"text"}, read_grpc_status, show_grpc_status};
+const Type<std::vector<HeaderPattern>> patterns_type{
+    {"text_map"}, read_header_patterns, show_header_patterns};
+
+// clang-format off
+const Table<Matcher> matcher_keys{"matcher", "in an item of retry_on", {
+  {"kind", &Matcher::kind, type::optional(type::choice(failure_kinds)), "One of the four kinds of failure."},
+  {"status", &Matcher::statuses, type::list_of(statuses_type), "Statuses such as 409, 520-524 or 5xx."},
+  {"pattern", &Matcher::pattern, type::optional(type::pattern),
+   "An RE2 expression searched in the status line and body, or in the error."},
+  {"header", &Matcher::headers, patterns_type,
+   "Response headers, each with an RE2 expression searched in its value."},
+  {"grpc", &Matcher::grpc_statuses, type::list_of(grpc_status_type), "gRPC statuses, by name or number."}},
+  Empty::left_out};
+// clang-format on
 
 Matcher read_conditions(const Value& item) {
-  const Section section(item, "matcher");
+  const Section section(item, matcher_keys);
   // A condition that is left out would widen the item, so an empty one does not mean "the default".
-  if (is_empty(item)) item.error("names no condition");
-  for (const std::string_view key : {"kind", "status", "pattern", "header", "grpc"}) {
-    if (section[key].node() != nullptr && is_empty(section[key])) section[key].error("is empty");
+  if (item.is_empty()) item.error("names no condition");
+  for (const Key& key : matcher_keys.keys) {
+    const Value condition = section[key.names[0]];
+    if (condition.node() != nullptr && condition.is_empty()) condition.error("is empty");
   }
-  Matcher matcher{.kind = section["kind"].choice(failure_kinds),
-                  .pattern = section["pattern"].pattern(),
-                  .headers = read_header_patterns(section["header"])};
-  for (const Value& status : section["status"].items()) {
-    if (const auto range = read_statuses(status)) matcher.statuses.push_back(*range);
-  }
-  for (const Value& status : section["grpc"].items()) {
-    if (const auto code = read_grpc_status(status)) matcher.grpc_statuses.push_back(*code);
-  }
+  Matcher matcher;
+  matcher_keys.read(section, matcher);
   return matcher;
 }
 
-Matcher read_matcher(const Value& item) {
-  // serde also writes `network` as {network: null}.
-  if (const auto entry = item.sole_entry(); entry && is_empty(entry->value)) {
-    if (const auto kind = meaning_of(entry->key.node()->text, failure_kinds)) return {.kind = kind};
+std::optional<Matcher> read_matcher(const Value& item) {
+  // Rust's serde, which writes prodigy's files, also spells `network` as {network: null}.
+  if (const auto entry = item.sole_entry(); entry && entry->value.is_empty()) {
+    if (const auto kind = meaning_of(entry->key.node()->text, failure_kinds)) return Matcher{.kind = kind};
   }
   if (item.is_map()) return read_conditions(item);
   const auto word = item.text();
-  if (!word) return {};
+  if (!word) return std::nullopt;
   if (word->front() >= '0' && word->front() <= '9')
-    return {.statuses = {read_statuses(item).value_or(StatusRange{})}};
-  if (const auto kind = meaning_of(*word, failure_kinds)) return {.kind = kind};
-  if (word->find(',') != std::string::npos) {
-    item.error("put brackets around a list, as in [network, timeout]");
-  } else {
-    auto known = names_of(failure_kinds);
-    known.insert(known.end(), {"a status", "a map such as {pattern: REGEX}"});
-    item.reject_word(known);
-  }
-  return {};
+    return Matcher{.statuses = {read_statuses(item).value_or(StatusRange{})}};
+  if (const auto kind = meaning_of(*word, failure_kinds)) return Matcher{.kind = kind};
+  if (word->find(',') != std::string::npos)
+    return item.error("put brackets around a list, as in [network, timeout]");
+  Words known = names_of(failure_kinds);
+  known.insert(known.end(), {"a status", "a map such as {pattern: REGEX}"});
+  return item.reject_word(known);
+}
+
+json::value show_matcher(const Matcher& matcher) {
+  const json::object shown = matcher_keys.show(matcher);
+  return matcher.kind && shown.size() == 1 ? shown.at("kind") : shown;
 }
 
 }  // namespace
 
-std::vector<Matcher> read_matchers(const Value& value) {
-  std::vector<Matcher> matchers;
-  for (const Value& item : value.items()) matchers.push_back(read_matcher(item));
-  return matchers;
+Type<Matcher> matcher_type() {
+  const Words kinds = names_of(failure_kinds);
+  const Form form{.shape = "status_range", .words = kinds, .block = &matcher_keys, .words_as_keys = kinds};
+  return {form, read_matcher, show_matcher};
 }
 
 }  // namespace retry_proxy::config

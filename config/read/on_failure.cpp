@@ -1,29 +1,50 @@
-#include "config/read/readers.hpp"
+#include <fmt/core.h>
 
+#include "config/read/blocks.hpp"
+
+// The keys under on_failure.
 namespace retry_proxy::config {
 namespace {
 
-FileContent read_body(const Section& response) {
-  const Value file = response["file"];
-  if (file && response["body"]) file.error("give a body or a file, not both");
-  if (const auto path = file.text()) {
-    NamedFiles& files = file.context().files;
-    const auto& content = files.read(files.absolute(*path));
-    if (const auto* body = std::get_if<FileContent>(&content)) return *body;
-    file.error("cannot read " + in_quotes(file.node()->text) + ": " + std::get<std::string>(content));
-  }
-  return std::make_shared<const std::string>(response["body"].lines().value_or(""));
-}
+enum class FailureAction : std::uint8_t { stop, next_route, fallback };
 
-FallbackResponse read_response(const Value& value) {
-  const Section section(value, "response");
-  FallbackResponse response{.headers = read_headers_to_send(section["headers"]), .body = read_body(section)};
-  assign(response.status, section["status"].integer(200, 599));
+constexpr auto failure_actions = std::to_array<Choice<FailureAction>>({
+    {"stop", FailureAction::stop},
+    {"continue", FailureAction::next_route},
+    {"fallback", FailureAction::fallback},
+});
+
+void read_body(const Section& section, FallbackResponse& response) {
+  const Value file = section["file"];
+  if (file && section["body"]) file.error("give a body or a file, not both");
+  response.body = file.named_file();
+  if (!response.body) response.body = std::make_shared<std::string>(section["body"].lines().value_or(""));
   const bool is_bodiless = response.status == 204 || response.status == 205 || response.status == 304;
   if (is_bodiless && !response.body->empty())
     section["status"].error("a response with this status cannot have a body");
-  return response;
 }
+
+json::value show_body(const FileContent& body) {
+  return body ? type::as_is(fmt::format("({} bytes)", body->size())) : json::value();
+}
+
+const Type<int> status_type{{"status"}, type::whole_number(200, 599).read, type::as_is};
+const Type<FileContent> body_type{.form = {"text"}, .show = show_body};
+
+// clang-format off
+const Table<FallbackResponse> response_keys{"response", "under retry_config.on_failure.fallback.response", {
+  {"status", &FallbackResponse::status, status_type, "From 200 to 599."},
+  {"headers", &FallbackResponse::headers, type::secret(type::headers(type::HeadersTo::send)),
+   "Response headers."},
+  {"body", &FallbackResponse::body, body_type, "The body, as text.", read_body},
+  Key{"file", type::text.form, "A file of up to 8 MiB that holds the body."}}};
+
+// These keys are alternatives, each with a struct of its own, so read_fallback reads them.
+const Block fallback_keys{"fallback", "under retry_config.on_failure.fallback", {
+  {"upstream", upstream_type().form, "Another upstream, tried once."},
+  {"response", {.block = &response_keys}, "A fixed response."},
+  {"command", type::text.form, "A shell command whose output is the body. Needs --allow-commands."}}};
+// clang-format on
 
 FallbackCommand read_command(const Value& value) {
   FallbackCommand fallback{value.lines().value_or("")};
@@ -33,18 +54,24 @@ FallbackCommand read_command(const Value& value) {
   return fallback;
 }
 
+template <class Setting>
+Setting read_afresh(const Type<Setting>& type, const Value& value) {
+  Setting setting;
+  type.amend(value, setting);
+  return setting;
+}
+
 std::optional<OnFailure> read_fallback(const Value& value) {
-  const Section section(value, "fallback");
+  const Section section(value, fallback_keys);
   std::vector<OnFailure> kinds;
   if (const Value upstream = section["upstream"])
-    kinds.emplace_back(FallbackUpstream{read_upstream(upstream, nullptr)});
-  if (const Value response = section["response"]) kinds.emplace_back(read_response(response));
+    kinds.emplace_back(FallbackUpstream{read_afresh(upstream_type(), upstream)});
+  if (const Value response = section["response"])
+    kinds.emplace_back(read_afresh(type::block(response_keys), response));
   if (const Value command = section.verbatim("command")) kinds.emplace_back(read_command(command));
   if (kinds.size() == 1) return kinds.front();
   return value.error("needs exactly one of upstream, response and command");
 }
-
-}  // namespace
 
 std::optional<OnFailure> read_on_failure(const Value& value) {
   const auto entry = value.sole_entry();
@@ -58,6 +85,26 @@ std::optional<OnFailure> read_on_failure(const Value& value) {
   }
   if (entry && entry->value) return entry->value.error("takes no settings");
   return *action == FailureAction::stop ? OnFailure(StopOnFailure{}) : OnFailure(ContinueOnFailure{});
+}
+
+json::value show_on_failure(const OnFailure& on_failure) {
+  json::object fallback;
+  if (const auto* other = std::get_if<FallbackUpstream>(&on_failure))
+    fallback["upstream"] = upstream_type().show(other->upstream);
+  if (const auto* response = std::get_if<FallbackResponse>(&on_failure))
+    fallback["response"] = response_keys.show(*response);
+  if (const auto* command = std::get_if<FallbackCommand>(&on_failure)) fallback["command"] = command->command;
+  if (!fallback.empty()) return json::object{{"fallback", fallback}};
+  return std::holds_alternative<StopOnFailure>(on_failure) ? "stop" : "continue";
+}
+
+}  // namespace
+
+Type<OnFailure> on_failure_type() {
+  const Form form{.words = {"stop", "continue"},
+                  .words_as_keys = names_of(failure_actions),
+                  .under_word = &fallback_keys};
+  return {form, read_on_failure, show_on_failure};
 }
 
 }  // namespace retry_proxy::config

@@ -3,49 +3,14 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "config/read/readers.hpp"
-#include "policies/text.hpp"
+#include "config/read/blocks.hpp"
 
+// The keys of a route, and the checks that concern the list of routes as a whole.
 namespace retry_proxy::config {
 namespace {
 
 constexpr std::string_view default_name = "default";
-
-// What the top level hands down to each route.
-struct Inheritance {
-  std::shared_ptr<const Upstream> upstream;
-  RetrySettings retry;
-  Timeouts timeouts;
-  BreakerSettings breaker;
-};
-
-Value retry_block(const Section& section) {
-  const Value usual = section["retry_config"];
-  const Value other = section["retry_defaults"];
-  if (usual && other && !same_content(*usual.node(), *other.node())) {
-    other.error("disagrees with retry_config, which sets the same thing; keep one of them");
-  }
-  return usual ? usual : other;
-}
-
-void read_policies(const Section& section, Inheritance& settings) {
-  read_retry_config(retry_block(section), settings.retry);
-  read_circuit_breaker(section["circuit_breaker"], settings.breaker);
-  const Section timeouts(section["timeouts"], "timeouts");
-  assign(settings.timeouts.connect, timeouts["connect"].timeout());
-  assign(settings.timeouts.attempt, timeouts["attempt"].timeout());
-  assign(settings.timeouts.idle, timeouts["idle"].timeout());
-  assign(settings.timeouts.total, timeouts["total"].timeout());
-}
-
-Route make_route(std::string name, Inheritance settings) {
-  return {.name = std::move(name),
-          .upstream = std::move(settings.upstream),
-          .retry = std::move(settings.retry.policy),
-          .on_failure = std::move(settings.retry.on_failure),
-          .timeouts = settings.timeouts,
-          .circuit_breaker = settings.breaker.effective()};
-}
+constexpr auto holds_when_open = std::to_array<Choice<bool>>({{"reject", false}, {"hold", true}});
 
 std::optional<std::string> read_path(const Value& value) {
   auto path = value.text();
@@ -81,48 +46,79 @@ std::optional<std::string> read_host(const Value& value) {
   return to_lower(host).append(port);
 }
 
-std::vector<std::string> read_methods(const Value& value) {
-  std::vector<std::string> methods;
-  for (const Value& item : value.items()) {
-    auto method = item.text();
-    if (!method) continue;
-    if (!is_token(*method) || *method == "*") item.expected("a method, or a list such as [GET, POST]");
-    for (char& c : *method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-    methods.push_back(std::move(*method));
-  }
-  return methods;
+std::optional<std::string> read_method(const Value& value) {
+  auto method = value.text();
+  if (!method) return std::nullopt;
+  if (!is_token(*method) || *method == "*") return value.expected("a method, or a list such as [GET, POST]");
+  for (char& c : *method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return method;
 }
 
-Match read_match(const Section& section) {
-  Match match{.prefix = read_path(section["prefix"]).value_or(""),
-              .path = read_path(section["path"]).value_or(""),
-              .regex = section["regex"].pattern(),
-              .host = read_host(section["host"]).value_or(""),
-              .methods = read_methods(section["methods"]),
-              .headers = read_headers_to_match(section["headers"])};
+const Type<std::string> path_type{{"path"}, read_path, type::as_is};
+const Type<std::string> host_type{{"text"}, read_host, type::as_is};
+const Type<std::string> method_type{{"text"}, read_method, type::as_is};
+
+void settle_prefix(const Section& section, Match& match) {
   while (match.prefix.ends_with('/')) match.prefix.pop_back();
-  if (!match.path.empty() && !(match.path + '/').starts_with(match.prefix + '/')) {
+  if (!match.path.empty() && !(match.path + '/').starts_with(match.prefix + '/'))
     section["path"].error("never matches, as it is not under the prefix");
-  }
-  return match;
 }
 
-Route read_route(const Section& section, std::size_t number, Inheritance settings) {
-  if (const Value upstream = section["upstream"])
-    settings.upstream = read_upstream(upstream, settings.upstream.get());
-  if (!settings.upstream && section.value().context().options.serving) {
-    section.value().error(
-        "no upstream to send requests to; give this route one, or set a top-level upstream");
+// Two defaults depend on when_open, which a route may change.
+void follow_when_open(const Section& section, CircuitSettings& breaker) {
+  Implied& implied = section.context().implied;
+  if (!section.spellings("timeout").empty()) implied.breaker_timeout = false;
+  if (section["half_open_requests"]) implied.half_open_requests = false;
+  const CircuitSettings defaults = breaker.hold ? holding_circuit_defaults : CircuitSettings{};
+  if (implied.breaker_timeout) breaker.timeout = defaults.timeout;
+  if (implied.half_open_requests) breaker.half_open_requests = defaults.half_open_requests;
+  for (const Value& value : {section["max_hold"], section["max_held"]}) {
+    if (value && !breaker.hold) value.warn("has no effect without when_open: hold");
   }
-  read_policies(section, settings);
-  Route route =
-      make_route(section["name"].text().value_or(fmt::format("route-{}", number)), std::move(settings));
-  route.is_unnamed = !section["name"];
-  const Section match(section["match"], "match");
-  route.match = read_match(match);
-  assign(route.strip_prefix, section["strip_prefix"].boolean());
-  if (route.strip_prefix && !match["prefix"]) section["strip_prefix"].error("needs match.prefix");
-  return route;
+}
+
+// clang-format off
+const Table<Match> match_keys{"match", "under a route's match", {
+  {"prefix", &Match::prefix, path_type,
+   "Whole segments at the path's start: /api takes /api/x but not /apix.", settle_prefix},
+  {"path", &Match::path, path_type, "The exact path, without the query."},
+  {"regex", &Match::regex, type::optional(type::pattern), "An RE2 expression searched in the path."},
+  {"host", &Match::host, host_type, "The request's host. \"*.example.com\" takes its subdomains."},
+  {"methods", &Match::methods, type::list_of(method_type), "One of these methods."},
+  {"headers", &Match::headers, type::secret(type::headers(type::HeadersTo::match)),
+   "Request headers and their exact values."}},
+  Empty::left_out};
+
+const Table<Timeouts> timeouts_keys{"timeouts", "under timeouts", {
+  {"connect", &Timeouts::connect, type::timeout, "Name lookup, connect and TLS handshake."},
+  {"attempt", &Timeouts::attempt, type::timeout, "From the request being sent to the response's head."},
+  {"idle", &Timeouts::idle, type::timeout, "Silence inside a body or tunnel."},
+  {"total", &Timeouts::total, type::timeout, "All attempts and waits, up to the response's head."}}};
+
+const Table<CircuitSettings> breaker_keys{"circuit_breaker", "under circuit_breaker", {
+  {"failure_threshold", &CircuitSettings::failure_threshold, type::whole_number(1),
+   "Failed attempts in a row that open the circuit."},
+  {"success_threshold", &CircuitSettings::success_threshold, type::whole_number(1),
+   "Successes that close it again."},
+  {"timeout, recovery_timeout", &CircuitSettings::timeout, type::positive_duration,
+   "How long it stays open before a probe. With hold, the default is 250ms."},
+  {"half_open_requests", &CircuitSettings::half_open_requests, type::whole_number(1),
+   "Probes at a time. With hold, the default is 1."},
+  {"when_open", &CircuitSettings::hold, type::choice(holds_when_open),
+   "reject: 503 at once. hold: requests wait in the proxy.", follow_when_open},
+  {"max_hold", &CircuitSettings::max_hold, type::positive_duration, "Longest a request is held."},
+  {"max_held", &CircuitSettings::max_held, type::whole_number<std::size_t>(1),
+   "Most requests held at a time."}}};
+// clang-format on
+
+void require_upstream(const Section& section, Route& route) {
+  if (route.upstream || !section.context().options.serving) return;
+  section.value().error("no upstream to send requests to; give this route one, or set a top-level upstream");
+}
+
+void require_prefix(const Section& section, Route& route) {
+  if (route.strip_prefix && !Section(section["match"], match_keys)["prefix"])
+    section["strip_prefix"].error("needs match.prefix");
 }
 
 void check_names(const std::vector<Route>& routes, const std::vector<Value>& places, bool has_default) {
@@ -152,7 +148,7 @@ void warn_of_hidden(const std::vector<Route>& routes, const std::vector<Value>& 
 bool is_affordable(const Section& file, std::size_t route_count) {
   constexpr std::size_t most_inherited_nodes = 10'000'000;
   std::size_t nodes = 0;
-  for (const Value& value : {retry_block(file), file["upstream"]})
+  for (const Value& value : {file.any_spelling("retry_config"), file["upstream"]})
     nodes += value ? value.node()->total_nodes : 0;
   if (nodes * route_count <= most_inherited_nodes) return true;
   file["routes"].error("the routes inherit more than 10,000,000 nodes in all");
@@ -161,20 +157,43 @@ bool is_affordable(const Section& file, std::size_t route_count) {
 
 }  // namespace
 
-std::vector<Route> read_routes(const Section& file) {
-  Inheritance top{.upstream = read_default_upstream(file["upstream"])};
-  read_policies(file, top);
+// clang-format off
+const Table<Route> route_keys{"route", "in a route", {
+  {"name", &Route::name, type::text, "Unique; shown in logs and metrics. Without it, route-N, counted from 1."},
+  {"match", &Route::match, type::block(match_keys), "What a request must have, all of it."},
+  {"upstream", &Route::upstream, upstream_type(),
+   "Where requests go. The top-level one serves what no route matches, and routes inherit it.",
+   require_upstream},
+  {"strip_prefix", &Route::strip_prefix, type::boolean, "Removes match.prefix from the path sent upstream.",
+   require_prefix},
+  {"retry_config, retry_defaults", std::identity{}, retry_config_type(),
+   "The retry policy. Routes inherit the top-level one key by key."},
+  {"timeouts", &Route::timeouts, type::block(timeouts_keys),
+   "Time limits towards the upstream. Routes inherit the top-level ones key by key."},
+  {"circuit_breaker", &Route::circuit_breaker, type::block_or_off(breaker_keys, Bare::switches),
+   "Keeps requests off a failing upstream. Routes inherit the top-level one key by key."}}};
+// clang-format on
 
-  Context& context = file.value().context();
+std::vector<Route> read_routes(const Section& file) {
+  // The top level is read as a route, and each entry of `routes` starts as a copy of it.
+  Route top{.name = std::string(default_name), .upstream = read_default_upstream(file["upstream"])};
+  for (const auto& row : route_keys.rows) {
+    if (row.names[0] != "upstream" && file_keys().find(row.names[0]) != nullptr) row.read(file, top);
+  }
+  Context& context = file.context();
+  const Implied implied_at_top = context.implied;
+
   const std::vector<Value> items = file["routes"].items();
   if (!is_affordable(file, items.size())) return {};
-  std::vector<Route> routes;
+  std::vector<Route> routes(items.size(), top);
   std::vector<Value> names;
-  routes.reserve(items.size() + 1);
-  for (const Value& item : items) {
-    const Section section(item, "route");
-    routes.push_back(read_route(section, routes.size() + 1, top));
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const Section section(items[i], route_keys);
     names.push_back(section["name"]);
+    routes[i].name = fmt::format("route-{}", i + 1);
+    routes[i].is_unnamed = !names.back();
+    context.implied = implied_at_top;
+    route_keys.read(section, routes[i]);
   }
   check_names(routes, names, top.upstream != nullptr);
   // A match that could not be read takes every request, and would seem to hide the rest.
@@ -185,8 +204,8 @@ std::vector<Route> read_routes(const Section& file) {
     context.report.error({}, "",
                          "no upstream to send requests to; set upstream in the file, or pass --upstream URL");
   }
-  routes.push_back(make_route(std::string(default_name), std::move(top)));
-  routes.back().is_default = true;
+  top.is_default = true;
+  routes.push_back(std::move(top));
   return routes;
 }
 

@@ -1,12 +1,38 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cassert>
 #include <set>
 
-#include "config/read/readers.hpp"
-#include "policies/text.hpp"
+#include "config/read/blocks.hpp"
 
+// The keys at the top level of the file, and those of the blocks that concern the whole server.
 namespace retry_proxy::config {
 namespace {
 
 constexpr int most_workers = 1'024;
+
+constexpr auto log_levels = std::to_array<Choice<LogLevel>>({
+    {"trace", LogLevel::trace},
+    {"debug", LogLevel::debug},
+    {"info", LogLevel::info},
+    {"warn", LogLevel::warn},
+    {"warning", LogLevel::warn},
+    {"error", LogLevel::error},
+    {"off", LogLevel::off},
+    {"false", LogLevel::off},
+});
+
+constexpr auto log_formats =
+    std::to_array<Choice<LogFormat>>({{"text", LogFormat::text}, {"json", LogFormat::json}});
+
+constexpr auto access_logs = std::to_array<Choice<AccessLog>>({
+    {"all", AccessLog::all},
+    {"failures", AccessLog::failures},
+    {"off", AccessLog::off},
+    {"true", AccessLog::all},
+    {"false", AccessLog::off},
+});
 
 std::optional<Address> read_address(const Value& value) {
   const auto text = value.text();
@@ -14,44 +40,50 @@ std::optional<Address> read_address(const Value& value) {
   return address ? value.accept(locate(*address, value.context())) : std::nullopt;
 }
 
-std::optional<Address> read_outside_address(std::string_view source, const std::string& text,
-                                            Report& report) {
-  const auto parsed = parse_listen_address(text);
-  if (const auto* address = std::get_if<Address>(&parsed)) return *address;
-  report.outside_error(source, std::get<std::string>(parsed));
-  return std::nullopt;
-}
+const Type<Address> address_type{
+    {"address"}, read_address, [](const Address& address) { return type::as_is(to_string(address)); }};
 
-std::vector<Address> read_listen(const Value& value) {
-  Context& context = value.context();
-  std::vector<Address> addresses;
-  const auto add = [&](std::optional<Address> address) {
-    if (address) addresses.push_back(std::move(*address));
+// A flag wins over the file, and the file wins over an environment variable.
+void apply_listen_flag(const Section& file, Config& config) {
+  Context& context = file.context();
+  const auto add = [&](std::string_view source, const std::string& text) {
+    if (auto address = context.report.accept_outside(source, parse_listen_address(text)))
+      config.listen.push_back(std::move(*address));
   };
-  for (const Value& item : value.items()) add(read_address(item));
   if (!context.options.listen.empty()) {
-    addresses.clear();
-    for (const auto& flag : context.options.listen)
-      add(read_outside_address("--listen", flag, context.report));
-  } else if (addresses.empty()) {
+    config.listen.clear();
+    for (const auto& flag : context.options.listen) add("--listen", flag);
+  } else if (config.listen.empty()) {
     const std::string variable = context.options.environment("RETRY_PROXY_LISTEN").value_or("");
-    add(read_outside_address("RETRY_PROXY_LISTEN", variable.empty() ? "127.0.0.1:8080" : variable,
-                             context.report));
+    add("RETRY_PROXY_LISTEN", variable.empty() ? "127.0.0.1:8080" : variable);
   }
-  return addresses;
 }
 
-std::optional<Address> read_admin(const Value& value) {
-  Context& context = value.context();
-  auto written = value.is_off() ? std::nullopt : read_address(value);
+void apply_admin_flag(const Section& file, Config& config) {
+  Context& context = file.context();
   const auto& flag = context.options.admin;
-  if (value && !flag) return written;
+  if (file["admin"] && !flag) return;
   const std::string text = flag ? *flag : context.options.environment("RETRY_PROXY_ADMIN").value_or("");
-  if (text.empty() || parse_boolean(text) == false) return std::nullopt;
-  return read_outside_address(flag ? "--admin" : "RETRY_PROXY_ADMIN", text, context.report);
+  config.admin.reset();
+  if (text.empty() || parse_boolean(text) == false) return;
+  config.admin =
+      context.report.accept_outside(flag ? "--admin" : "RETRY_PROXY_ADMIN", parse_listen_address(text));
 }
 
-void check_distinct(const Section& file, const Config& config) {
+void apply_workers_flag(const Section& file, Config& config) {
+  const auto& flag = file.context().options.workers;
+  if (!flag) return;
+  const auto count = parse_number<int>(*flag);
+  config.workers = count;
+  if (iequals(*flag, "auto") || (count >= 1 && count <= most_workers)) return;
+  file.context().report.outside_error(
+      "--workers",
+      fmt::format("expected auto or a whole number from 1 to {}, not {}", most_workers, in_quotes(*flag)));
+}
+
+void settle_addresses(const Section& file, Config& config) {
+  apply_listen_flag(file, config);
+  apply_admin_flag(file, config);
   std::set<std::string> taken;
   const auto take = [&](const Address& address, const Value& place) {
     const bool is_picked_by_system = address.unix_path.empty() && address.port == 0;
@@ -64,61 +96,84 @@ void check_distinct(const Section& file, const Config& config) {
   if (config.admin) take(*config.admin, file["admin"]);
 }
 
-std::optional<std::size_t> read_count_or_auto(const Value& value, int most) {
-  return value.says("auto") ? std::nullopt : value.integer(1, most);
+void check_server_tls(const Section& section, ServerTls& tls) {
+  if (section.value().is_map() && !section["cert_file"] && !section["key_file"])
+    section.value().error("needs cert_file and key_file");
+  check_certificates(section, {.cert_file = tls.cert_file, .key_file = tls.key_file});
 }
 
-std::optional<std::size_t> read_workers(const Value& value) {
-  const auto written = read_count_or_auto(value, most_workers);
-  const auto& flag = value.context().options.workers;
-  if (!flag) return written;
-  if (iequals(*flag, "auto")) return std::nullopt;
-  if (const auto count = parse_number<int>(*flag); count >= 1 && count <= most_workers) return count;
-  value.context().report.outside_error("--workers", "expected auto or a whole number from 1 to " +
-                                                        std::to_string(most_workers) + ", not " +
-                                                        in_quotes(*flag));
-  return std::nullopt;
+// clang-format off
+const Table<ServerTls> server_tls_keys{"server_tls", "under tls", {
+  {"cert_file", &ServerTls::cert_file, type::file_path(), "PEM file of the certificate and its chain.",
+   check_server_tls},
+  {"key_file", &ServerTls::key_file, type::file_path(), "PEM file of the certificate's key."}}};
+
+const Table<Log> log_keys{"log", "under log", {
+  {"level", &Log::level, type::choice(log_levels), "The least severe diagnostics shown."},
+  {"format", &Log::format, type::choice(log_formats), "text or json."},
+  {"access", &Log::access, type::choice(access_logs), "all, failures (retried or failed requests) or off."}}};
+
+const Table<Shutdown> shutdown_keys{"shutdown", "under shutdown", {
+  {"delay", &Shutdown::delay, type::duration, "How long new requests are still served."},
+  {"timeout", &Shutdown::timeout, type::duration, "How long requests in flight then have to finish."}}};
+
+const Table<Limits> limits_keys{"limits", "under limits", {
+  {"header_size", &Limits::header_size, type::size(256, 16 << 20), "Largest head of a request or response."},
+  {"header_timeout", &Limits::header_timeout, type::timeout, "Time a client has to send a request's head."},
+  {"client_idle", &Limits::client_idle, type::timeout, "How long an unused client connection is kept."},
+  {"connections", &Limits::connections, type::optional(type::whole_number<std::size_t>(1), "auto"),
+   "Most client connections; auto is what the descriptor limit allows."},
+  {"replay_body", &Limits::replay_body, type::size(), "Largest request body kept for a retry."},
+  {"replay_memory", &Limits::replay_memory, type::size(), "Memory for all kept bodies."},
+  {"replay_disk", &Limits::replay_disk, type::size(), "Temporary files for all kept bodies."}}};
+// clang-format on
+
+// A key of a route that may also stand at the top level, where read_routes reads it for all the routes.
+Key handed_down(std::string_view name) {
+  assert(route_keys.find(name) != nullptr);
+  return *route_keys.find(name);
 }
 
-std::optional<ServerTls> read_server_tls(const Value& value) {
-  if (!value || value.is_off()) return std::nullopt;
-  const Section section(value, "server_tls");
-  if (value.is_map() && !section["cert_file"] && !section["key_file"])
-    return value.error("needs cert_file and key_file");
-  UpstreamTls files;
-  read_certificates(section, files);
-  return ServerTls{files.cert_file, files.key_file};
-}
-
-void read_log(const Section& section, Log& log) {
-  assign(log.level, section["level"].choice(log_levels));
-  assign(log.format, section["format"].choice(log_formats));
-  assign(log.access, section["access"].choice(access_logs));
-}
-
-void read_limits(const Section& section, Limits& limits) {
-  assign(limits.header_size, section["header_size"].size(256, 16 << 20));
-  assign(limits.header_timeout, section["header_timeout"].timeout());
-  assign(limits.client_idle, section["client_idle"].timeout());
-  limits.connections = read_count_or_auto(section["connections"], Value::largest_count);
-  assign(limits.replay_body, section["replay_body"].size(0, largest_size));
-  assign(limits.replay_memory, section["replay_memory"].size(0, largest_size));
-  assign(limits.replay_disk, section["replay_disk"].size(0, largest_size));
+void add_with_nested(const Block* block, std::vector<const Block*>& blocks) {
+  if (block == nullptr || std::ranges::count(blocks, block) > 0) return;
+  blocks.push_back(block);
+  for (const Key& key : block->keys) {
+    add_with_nested(key.form.block, blocks);
+    add_with_nested(key.form.under_word, blocks);
+  }
 }
 
 }  // namespace
 
-void read_server(const Section& file, Config& config) {
-  config.listen = read_listen(file["listen"]);
-  config.admin = read_admin(file["admin"]);
-  check_distinct(file, config);
-  config.workers = read_workers(file["workers"]);
-  config.tls = read_server_tls(file["tls"]);
-  read_log({file["log"], "log"}, config.log);
-  read_limits({file["limits"], "limits"}, config.limits);
-  const Section shutdown(file["shutdown"], "shutdown");
-  assign(config.shutdown.delay, shutdown["delay"].duration());
-  assign(config.shutdown.timeout, shutdown["timeout"].duration());
+// This table copies rows from another file, so it is built on first use and not before main().
+const Table<Config>& file_keys() {
+  // clang-format off
+  static const Table<Config> keys{"file", "at the top level", {
+    {"listen", &Config::listen, type::list_of(address_type),
+     "Where clients connect: one address or a list. Without it, 127.0.0.1:8080.", settle_addresses},
+    {"admin", &Config::admin, type::optional(address_type, "off"),
+     "Where probes, metrics and the status page are served."},
+    {"workers", &Config::workers, type::optional(type::whole_number<std::size_t>(1, most_workers), "auto"),
+     "Threads that serve requests; auto is one for each usable core.", apply_workers_flag},
+    {"tls", &Config::tls, type::block_or_off(server_tls_keys, Bare::refused), "Serves TLS to clients."},
+    handed_down("upstream"),
+    handed_down("retry_config"),
+    handed_down("timeouts"),
+    handed_down("circuit_breaker"),
+    Key{"routes", {.block = &route_keys, .is_list = true}, "The first route that matches a request takes it."},
+    {"log", &Config::log, type::block(log_keys), "Diagnostics and the access log."},
+    {"shutdown", &Config::shutdown, type::block(shutdown_keys), "What happens after SIGTERM."},
+    {"limits", &Config::limits, type::block(limits_keys), "Bounds on what clients can make the proxy hold."}}};
+  // clang-format on
+  return keys;
+}
+
+// A message that names two places for a key names them in this order.
+std::vector<const Block*> all_blocks() {
+  std::vector<const Block*> blocks{&file_keys()};
+  add_with_nested(&route_keys, blocks);
+  for (const Key& key : file_keys().keys) add_with_nested(key.form.block, blocks);
+  return blocks;
 }
 
 }  // namespace retry_proxy::config

@@ -1,111 +1,123 @@
 #include <algorithm>
 
-#include "config/read/readers.hpp"
-#include "policies/text.hpp"
+#include "config/read/blocks.hpp"
 
+// The keys of an upstream and of its `tls` block.
 namespace retry_proxy::config {
 namespace {
+
+constexpr auto http2_modes = std::to_array<Choice<Http2>>(
+    {{"auto", Http2::automatic}, {"true", Http2::always}, {"false", Http2::never}});
 
 std::optional<Endpoint> read_endpoint(const Value& value) {
   const auto text = value.text();
   auto endpoint = text ? value.accept(parse_endpoint(*text)) : std::nullopt;
   if (endpoint && !endpoint->address.unix_path.empty()) {
-    assign(endpoint->address, value.accept(locate(endpoint->address, value.context())));
+    endpoint->address = value.accept(locate(endpoint->address, value.context())).value_or(endpoint->address);
     endpoint->url = to_string(endpoint->address);
   }
   return endpoint;
 }
 
-std::vector<Endpoint> read_endpoints(const Value& urls) {
-  if (urls.is_list() && urls.node()->children.empty()) urls.error("needs at least one URL");
-  std::vector<Endpoint> endpoints;
-  for (const Value& url : urls.items()) {
-    if (auto endpoint = read_endpoint(url)) endpoints.push_back(std::move(*endpoint));
-  }
-  return endpoints;
-}
+// Endpoint::url holds no user or password, so it is safe to show.
+const Type<Endpoint> endpoint_type{
+    {"text"}, read_endpoint, [](const Endpoint& endpoint) { return type::as_is(endpoint.url); }};
 
-// Returns whether the file, if one is named, can be read.
-bool read_certificate_path(const Value& value, std::string& path) {
-  const auto written = value.text();
-  if (!written) return !value;
-  NamedFiles& files = value.context().files;
-  path = files.absolute(*written);
-  const auto* fault = std::get_if<std::string>(&files.read(path));
-  if (fault != nullptr) value.error("cannot read " + in_quotes(value.node()->text) + ": " + *fault);
-  return fault == nullptr;
-}
-
-void read_tls(const Value& value, Upstream& upstream) {
-  if (!value) return;
-  const Section section(value, "upstream_tls");
-  UpstreamTls& tls = upstream.tls;
-  const bool has_authorities = read_certificate_path(section["ca_file"], tls.ca_file);
-  read_certificates(section, tls, has_authorities);
-  assign(tls.server_name, section["server_name"].text());
+void check_upstream_tls(const Section& section, UpstreamTls& tls) {
+  if (const Value authorities = section["ca_file"]; !authorities || authorities.named_file())
+    check_certificates(section, tls);
   if (section["server_name"] && !is_host(tls.server_name)) section["server_name"].expected("a host name");
-  const auto verify = section["verify"].boolean();
-  assign(tls.verify, verify);
-  if (verify == false) section["verify"].warn("anyone on the way can pose as this upstream; prefer ca_file");
-  if (!upstream.endpoints.empty() && std::ranges::none_of(upstream.endpoints, &Endpoint::tls)) {
-    value.warn("has no effect, as no URL starts with https://");
-  }
+  if (section["verify"].boolean() == false)
+    section["verify"].warn("anyone on the way can pose as this upstream; prefer ca_file");
 }
 
-void read_headers(const Value& value, std::vector<HeaderEdit>& headers) {
-  std::map<std::string, std::size_t> inherited;
-  for (std::size_t i = 0; i < headers.size(); ++i) inherited[to_lower(headers[i].name)] = i;
-  for (HeaderEdit& edit : read_header_edits(value)) {
-    const auto found = inherited.find(to_lower(edit.name));
-    (found != inherited.end() ? headers[found->second] : headers.emplace_back()) = std::move(edit);
-  }
+void refuse_no_urls(const Section& section, Upstream& /*upstream*/) {
+  if (section["url"].is_list() && section["url"].is_empty()) section["url"].error("needs at least one URL");
 }
 
-void read_options(const Section& section, Upstream& upstream) {
-  assign(upstream.preserve_host, section["preserve_host"].boolean());
-  assign(upstream.forwarded_headers, section["forwarded_headers"].boolean());
-  assign(upstream.forward_credentials, section["forward_credentials"].boolean());
-  assign(upstream.http2, section["http2"].choice(http2_modes));
-  assign(upstream.idle_timeout, section["idle_timeout"].duration());
-  if (const Value most = section["max_connections"])
-    upstream.max_connections = most.is_off() ? std::nullopt : most.integer(1);
-  read_headers(section["headers"], upstream.headers);
-  read_tls(section["tls"], upstream);
-  if (section["preserve_host"] && upstream.preserve_host && upstream.edit_of("Host") != nullptr) {
+void refuse_two_hosts(const Section& section, Upstream& upstream) {
+  if (section["preserve_host"] && upstream.preserve_host && upstream.edit_of("Host") != nullptr)
     section["preserve_host"].error("disagrees with the Host in headers; keep one of them");
-  }
 }
 
-// `flagged` takes the place of the value's own URLs.
-std::shared_ptr<const Upstream> read(const Value& value, const Upstream* inherited,
-                                     const std::optional<std::vector<Endpoint>>& flagged) {
-  const Section section = settings_of_switch(value, "upstream");
-  const Value urls = value.is_map() ? section["url"] : value;
+// clang-format off
+const Table<UpstreamTls> upstream_tls_keys{"upstream_tls", "under upstream.tls", {
+  {"ca_file", &UpstreamTls::ca_file, type::file_path(),
+   "PEM file of the authorities to trust, in place of the system's.", check_upstream_tls},
+  {"cert_file", &UpstreamTls::cert_file, type::file_path(), "PEM file of the client certificate."},
+  {"key_file", &UpstreamTls::key_file, type::file_path(), "PEM file of the client certificate's key."},
+  {"server_name", &UpstreamTls::server_name, type::text,
+   "The name sent in SNI and verified, in place of the URL's host."},
+  {"verify", &UpstreamTls::verify, type::boolean, "Checks the upstream's certificate."}},
+  Empty::left_out};
+
+const Table<Upstream> upstream_keys{"upstream", "under upstream", {
+  {"url", &Upstream::endpoints, type::list_of(endpoint_type),
+   "http://, https://, unix:/path or host:port. Several URLs take turns.", refuse_no_urls},
+  {"preserve_host", &Upstream::preserve_host, type::boolean,
+   "Sends the client's Host instead of the upstream's.", refuse_two_hosts},
+  {"headers", &Upstream::headers, type::secret(type::header_edits()),
+   "Request headers to set; null removes one. Values are never printed."},
+  {"forwarded_headers", &Upstream::forwarded_headers, type::boolean,
+   "Adds X-Forwarded-For, -Proto and -Host."},
+  {"forward_credentials", &Upstream::forward_credentials, type::boolean,
+   "After on_failure, gets the client's credentials too."},
+  {"http2", &Upstream::http2, type::choice(http2_modes),
+   "auto: by ALPN. true: also without TLS. false: never."},
+  {"idle_timeout", &Upstream::idle_timeout, type::duration, "How long an unused connection is kept."},
+  {"max_connections", &Upstream::max_connections, type::optional(type::whole_number<std::size_t>(1), "off"),
+   "Most connections to this upstream."},
+  {"tls", &Upstream::tls, type::block(upstream_tls_keys), "Certificates for https URLs."}}};
+// clang-format on
+
+using SharedUpstream = std::shared_ptr<const Upstream>;
+
+bool uses_tls(const Upstream& upstream) { return std::ranges::any_of(upstream.endpoints, &Endpoint::tls); }
+
+// `flagged` holds the URL of --upstream, which takes the place of the value's own.
+SharedUpstream read_upstream(const Value& value, const SharedUpstream& inherited,
+                             const std::optional<std::vector<Endpoint>>& flagged = std::nullopt) {
+  const Section section(value, upstream_keys, Bare::first_key);
   // Headers and certificates are credentials, so they never follow a route to another URL.
-  Upstream upstream = !urls && inherited != nullptr ? *inherited : Upstream{};
-  if (urls) upstream.endpoints = read_endpoints(urls);
-  assign(upstream.endpoints, flagged);
-  if (!urls && !flagged && inherited == nullptr) value.error("needs a url");
-  read_options(section, upstream);
+  Upstream upstream = !section["url"] && inherited ? *inherited : Upstream{};
+  if (!section["url"] && !flagged && !inherited) value.error("needs a url");
+  upstream_keys.read(section, upstream);
+  if (flagged) upstream.endpoints = *flagged;
+  if (section["tls"] && !upstream.endpoints.empty() && !uses_tls(upstream))
+    section["tls"].warn("has no effect, as no URL starts with https://");
   return std::make_shared<const Upstream>(std::move(upstream));
 }
 
+json::value show_upstream(const SharedUpstream& upstream) {
+  if (!upstream) return nullptr;
+  json::object shown = upstream_keys.show(*upstream);
+  if (!uses_tls(*upstream)) shown.stable_erase("tls");
+  return shown;
+}
+
 }  // namespace
+
+Type<SharedUpstream> upstream_type() {
+  const auto amend = [](const Value& value, SharedUpstream& upstream) {
+    upstream = read_upstream(value, upstream);
+  };
+  return {.form = {.block = &upstream_keys, .bare = Bare::first_key}, .show = show_upstream, .amend = amend};
+}
 
 Parsed<Address> locate(const Address& address, const Context& context) {
   if (address.unix_path.empty()) return address;
   return parse_listen_address("unix:" + context.files.absolute(address.unix_path));
 }
 
-void read_certificates(const Section& tls, UpstreamTls& files, bool rest_is_readable) {
-  const bool has_certificate = read_certificate_path(tls["cert_file"], files.cert_file);
-  const bool has_key = read_certificate_path(tls["key_file"], files.key_file);
-  if (!rest_is_readable || !has_certificate || !has_key) return;
+void check_certificates(const Section& tls, const UpstreamTls& files) {
+  for (const Value& path : {tls["cert_file"], tls["key_file"]}) {
+    if (path && !path.named_file()) return;
+  }
   if (files.cert_file.empty() != files.key_file.empty()) {
     tls.value().error("cert_file and key_file go together; give both");
     return;
   }
-  Context& context = tls.value().context();
+  Context& context = tls.context();
   if (!context.options.check_certificates || (files.ca_file.empty() && files.cert_file.empty())) return;
   const auto [fault, is_new] =
       context.certificate_faults.try_emplace(files.ca_file + '\n' + files.cert_file + '\n' + files.key_file);
@@ -113,21 +125,13 @@ void read_certificates(const Section& tls, UpstreamTls& files, bool rest_is_read
   if (!fault->second.empty()) tls.value().error(fault->second);
 }
 
-std::shared_ptr<const Upstream> read_upstream(const Value& value, const Upstream* inherited) {
-  return read(value, inherited, std::nullopt);
-}
-
 std::shared_ptr<const Upstream> read_default_upstream(const Value& value) {
   Context& context = value.context();
   if (!context.options.upstream) return value ? read_upstream(value, nullptr) : nullptr;
   std::vector<Endpoint> flagged;
-  const auto parsed = parse_endpoint(*context.options.upstream);
-  if (const auto* endpoint = std::get_if<Endpoint>(&parsed)) {
-    flagged.push_back(*endpoint);
-  } else {
-    context.report.outside_error("--upstream", std::get<std::string>(parsed));
-  }
-  return read(value, nullptr, flagged);
+  if (auto endpoint = context.report.accept_outside("--upstream", parse_endpoint(*context.options.upstream)))
+    flagged.push_back(std::move(*endpoint));
+  return read_upstream(value, nullptr, flagged);
 }
 
 }  // namespace retry_proxy::config

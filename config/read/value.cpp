@@ -4,17 +4,16 @@
 
 #include <cmath>
 
-#include "config/read/section.hpp"
-#include "policies/text.hpp"
+#include "config/read/table.hpp"
 
 namespace retry_proxy::config {
 namespace {
 
 bool is_control(unsigned char c) { return (c < ' ' && c != '\t') || c == '\x7f'; }
 
-// How serde writes Rust's Duration.
+// Rust's serde, which writes prodigy's files, spells a duration this way.
 std::optional<Duration> read_secs_and_nanos(const Value& value) {
-  const Section parts(value, "secs_and_nanos");
+  const Section parts(value, duration_keys);
   if (!parts["secs"] && !parts["nanos"]) return value.expected("a duration such as 500ms or 2s");
   const double seconds = parts["secs"].integer(0).value_or(0);
   const double nanoseconds = parts["nanos"].integer(0, 999'999'999).value_or(0);
@@ -23,9 +22,16 @@ std::optional<Duration> read_secs_and_nanos(const Value& value) {
 
 }  // namespace
 
+// clang-format off
+const Block duration_keys{"secs_and_nanos", "in a duration", {
+  {"secs", {"whole_number", 0}, "Whole seconds."},
+  {"nanos", {"whole_number", 0}, "Nanoseconds on top of them."}}};
+// clang-format on
+
 Value::Value(Context& context, const Node* node, std::string path, Position key_at, Variables variables)
     : context_(&context), node_(node), path_(std::move(path)), at_(key_at) {
-  // A map or list is pointed at by its key, and the mark of an empty value is on the next line.
+  // Only a scalar is reported at its own place: yaml-cpp puts an empty value on the next line, and a map or
+  // a list is easier to find by its key.
   if (!is_scalar()) return;
   at_ = node->at;
   auto expanded = variables == Variables::leave
@@ -98,22 +104,13 @@ std::optional<Duration> Value::duration() const {
   return error(fmt::format("a duration needs a unit, as in {0}s or {0}ms", printable(node_->text)));
 }
 
-std::optional<Duration> Value::positive_duration() const {
-  const auto read = duration();
-  return read == Duration::zero() ? error("must be longer than zero") : read;
-}
-
-std::optional<Duration> Value::milliseconds() const {
-  const auto read = number(0, HUGE_VAL);
-  return read ? std::optional(from_milliseconds(*read)) : std::nullopt;
-}
-
-std::optional<Timeout> Value::timeout() const {
-  if (is_off()) return std::make_optional<Timeout>();
-  const auto read = duration();
-  if (!read) return std::nullopt;
-  if (*read == Duration::zero()) return error("must be longer than zero; write off for no limit");
-  return std::make_optional<Timeout>(read);
+FileContent Value::named_file() const {
+  const auto written = text();
+  if (!written) return nullptr;
+  const auto& content = context_->files.read(context_->files.absolute(*written));
+  if (const auto* read = std::get_if<FileContent>(&content)) return *read;
+  error("cannot read " + in_quotes(node_->text) + ": " + std::get<std::string>(content));
+  return nullptr;
 }
 
 std::optional<Pattern> Value::pattern() const {
@@ -175,13 +172,15 @@ std::nullopt_t Value::expected(std::string_view what) const {
   return error(fmt::format("expected {}, not {}", what, found));
 }
 
-void Value::reject_word(const std::vector<std::string_view>& known) const {
+std::nullopt_t Value::reject_word(const Words& known) const {
   const std::string suggestion = suggest(text_, known);
-  if (suggestion.empty()) {
-    expected(one_of(known));
-  } else {
-    error(fmt::format("unknown value {}; {}", in_quotes(node_->text), suggestion));
-  }
+  if (suggestion.empty()) return expected(one_of(known));
+  return error(fmt::format("unknown value {}; {}", in_quotes(node_->text), suggestion));
+}
+
+void Value::disagrees_with(const Value& other) const {
+  error(fmt::format("disagrees with {} on line {}, which sets the same thing; keep one of them", other.path_,
+                    other.at_.line));
 }
 
 }  // namespace retry_proxy::config

@@ -1,32 +1,68 @@
 #pragma once
 
+#include <array>
+#include <cassert>
 #include <limits>
 #include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "config/load.hpp"
-#include "config/read/choices.hpp"
 #include "config/read/files.hpp"
-#include "config/report.hpp"
 #include "config/yaml/tree.hpp"
 
+// Reads single values from the tree, and reports a bad one with its place in the file.
 namespace retry_proxy::config {
+
+// Which settings of the route being read were not written, but follow from another key. When a route
+// changes that other key, these follow it again, while a setting that was written stays.
+struct Implied {
+  bool jitter = false;  // by the name of a backoff, such as full_jitter
+  bool spread = false;
+  bool breaker_timeout = true;  // by when_open
+  bool half_open_requests = true;
+};
 
 // What the readers of one file share.
 struct Context {
   LoadOptions options;  // its `environment` is never empty
   Report report;
   NamedFiles files;
-  // By source and by paths: many routes may name the same.
+  Implied implied;
+  // Many routes may name the same regex or certificates, so each is compiled or checked only once.
   std::map<std::string, Pattern> patterns;
   std::map<std::string, std::string> certificate_faults;
 };
 
-// A place in the file, which may hold nothing. Each reader gives nothing if the value is absent, and also if
-// it is bad, which it reports. So reading goes on past an error, and all of them are found in one pass.
+// A word that a key accepts, and what it stands for.
+template <class Meaning>
+struct Choice {
+  std::string_view name;
+  Meaning meaning;
+};
+
+template <class Meaning, std::size_t size>
+using Choices = std::array<Choice<Meaning>, size>;
+
+// "yes", "on" and the like count as "true", and "no" and "off" as "false".
+template <class Meaning, std::size_t size>
+std::optional<Meaning> meaning_of(std::string_view word, const Choices<Meaning, size>& choices) {
+  if (const auto boolean = parse_boolean(word)) word = *boolean ? "true" : "false";
+  for (const auto& choice : choices) {
+    if (is_spelling_of(word, choice.name)) return choice.meaning;
+  }
+  return std::nullopt;
+}
+
+// The first word with that meaning. Every meaning must have one.
+template <class Meaning, std::size_t size>
+std::string_view name_of(const Meaning& meaning, const Choices<Meaning, size>& choices) {
+  const auto found = std::ranges::find(choices, meaning, &Choice<Meaning>::meaning);
+  assert(found != choices.end());
+  return found->name;
+}
+
+// A place in the file, which may hold nothing. A reader returns nothing if the value is absent. It also
+// returns nothing if the value is bad, and reports why. Reading then goes on, so one pass finds every error.
+// Reading a value twice is harmless, as the report drops a repeated message.
+// A Value must not outlive its tree or its context.
 class Value {
  public:
   enum class Variables : std::uint8_t { expand, leave };
@@ -41,7 +77,9 @@ class Value {
   bool is_scalar() const { return is(Node::Kind::scalar); }
   bool is_list() const { return is(Node::Kind::list); }
   bool is_map() const { return is(Node::Kind::map); }
-  // Whether it is that word, or any word for "off".
+  // Whether it is absent, [] or {}.
+  bool is_empty() const { return !*this || (!is_scalar() && node_->children.empty()); }
+  // Whether it is that word, in any spelling.
   bool says(std::string_view word) const { return is_spelling_of(text_, word); }
   bool is_off() const { return parse_boolean(text_) == false || says("none"); }
 
@@ -54,21 +92,19 @@ class Value {
   std::optional<double> number(double least, double most) const;
   std::optional<std::uint64_t> size(std::uint64_t least, std::uint64_t most) const;
   std::optional<Duration> duration() const;
-  std::optional<Duration> positive_duration() const;
-  std::optional<Duration> milliseconds() const;
-  std::optional<Timeout> timeout() const;
   std::optional<Pattern> pattern() const;
+  // The content of the file that the value names; null if it names none that can be read.
+  FileContent named_file() const;
 
   template <class Meaning, std::size_t count>
   std::optional<Meaning> choice(const Choices<Meaning, count>& choices) const {
     const auto word = text();
     if (!word) return std::nullopt;
     const auto meaning = meaning_of(*word, choices);
-    if (!meaning) reject_word(names_of(choices));
-    return meaning;
+    return meaning ? meaning : reject_word(names_of(choices));
   }
 
-  // The value that a parser gave for this one's text, or else its refusal as an error.
+  // Returns what a parser made of this value's text, or reports the parser's refusal.
   template <class Result>
   std::optional<Result> accept(Parsed<Result> parsed) const {
     if (auto* result = std::get_if<Result>(&parsed)) return std::move(*result);
@@ -82,11 +118,13 @@ class Value {
   // The one entry of a map such as {linear: {...}}, if it has just one.
   std::optional<Entry> sole_entry() const;
 
+  // Errors return std::nullopt, so that a reader can report and give up in one statement.
   std::nullopt_t error(const std::string& cause) const;
   void warn(const std::string& cause) const;
-  // `expected WHAT, not "..."`. It quotes the file's text, never what the environment put in its place.
+  // Reports `expected WHAT, not "..."`. It quotes the file's text, as a variable may expand to a secret.
   std::nullopt_t expected(std::string_view what) const;
-  void reject_word(const std::vector<std::string_view>& known) const;
+  std::nullopt_t reject_word(const Words& known) const;
+  void disagrees_with(const Value& other) const;
 
   Context& context() const { return *context_; }
   const Node* node() const { return node_; }
@@ -103,18 +141,12 @@ class Value {
   std::string path_;
   Position at_;
   std::string text_;
-  bool unreadable_ = false;  // already reported
+  bool unreadable_ = false;  // its text could not be expanded or decoded, which is already reported
 };
 
 struct Value::Entry {
   Value key;
   Value value;
 };
-
-// Leaves the default or inherited setting in place if nothing was read.
-template <class Setting, class Read>
-void assign(Setting& setting, std::optional<Read> read) {
-  if (read) setting = std::move(*read);
-}
 
 }  // namespace retry_proxy::config

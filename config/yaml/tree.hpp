@@ -11,8 +11,6 @@
 
 namespace retry_proxy::config {
 
-inline constexpr std::size_t largest_file = 8 << 20;
-
 // A YAML value with aliases and merges resolved and no key twice. A tag is spelled as a key:
 // `!linear {...}` is `{linear: {...}}`, and `!fixed` alone is `fixed`.
 struct Node {

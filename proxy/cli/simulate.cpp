@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <fstream>
 
-#include "config/read/choices.hpp"
 #include "config/report.hpp"
 #include "policies/simulation/outage.hpp"
 #include "policies/simulation/restart.hpp"

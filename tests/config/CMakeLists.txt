@@ -8,5 +8,6 @@ add_doctest(config config
   retry_test.cpp
   routes_test.cpp
   server_test.cpp
+  table_test.cpp
   typing_test.cpp
   upstream_test.cpp)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "config/read/address.hpp"
+#include "config/read/types.hpp"
+
+// What the files that declare keys offer one another. Each of them holds the tables for one part of the
+// configuration, with the rules that those tables name.
+namespace retry_proxy::config {
+
+// server.cpp: the top level of the file. Its table reads and shows everything but the routes.
+const Table<Config>& file_keys();
+
+// routes.cpp
+extern const Table<Route> route_keys;
+// The entries of `routes`, and then the default route if there is one.
+std::vector<Route> read_routes(const Section& file);
+
+// hidden_routes.cpp: for each route, the index of an earlier one that takes all of its requests.
+std::vector<std::optional<std::size_t>> find_hiding_routes(std::span<const Route> routes);
+
+// upstream.cpp. A map with no `url` changes the inherited upstream; any other value replaces it.
+Type<std::shared_ptr<const Upstream>> upstream_type();
+// The top-level upstream, with --upstream in place of its URLs. Null if there is neither.
+std::shared_ptr<const Upstream> read_default_upstream(const Value& value);
+// Checks that the certificate files of a `tls` block fit together, unless one of them cannot be read.
+void check_certificates(const Section& tls, const UpstreamTls& files);
+// Makes the path of a Unix socket absolute, which can make it too long.
+Parsed<Address> locate(const Address& address, const Context& context);
+
+// retry.cpp. The block retry_config fills two members of a route: `retry` and `on_failure`.
+Type<Route> retry_config_type();
+
+// matchers.cpp: one item of retry_on or retry_unless.
+Type<Matcher> matcher_type();
+
+// on_failure.cpp
+Type<OnFailure> on_failure_type();
+
+}  // namespace retry_proxy::config
