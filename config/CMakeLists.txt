@@ -1,9 +1,8 @@
 add_library(config STATIC
+  address.cpp
   emit/describe.cpp
   emit/schema.cpp
   load.cpp
-  read/address.cpp
-  read/files.cpp
   read/hidden_routes.cpp
   read/matchers.cpp
   read/on_failure.cpp

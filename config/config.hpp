@@ -11,7 +11,8 @@
 #include "policies/policy.hpp"
 #include "policies/text.hpp"
 
-// The configuration as plain validated values, with inheritance and defaults applied.
+// The configuration as plain values. A load has checked them and applied inheritance, so their users need
+// not. A member's initialiser is the default of its key, and the tables in config/read/ declare the keys.
 namespace retry_proxy::config {
 
 // A TCP address, or a Unix socket if unix_path is set.
@@ -23,7 +24,7 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
-// "127.0.0.1:8080", "[::1]:8080", ":8080" or "unix:/path".
+// Returns "127.0.0.1:8080", "[::1]:8080", ":8080" or "unix:/path".
 std::string to_string(const Address& address);
 
 // One URL of an upstream.
@@ -111,7 +112,7 @@ struct Timeouts {
   Timeout total;
 };
 
-// Every part that is set must hold.
+// What a request must have for a route to take it. Every part that is set must hold.
 struct Match {
   std::string prefix;  // "/api" with no slash at its end; empty takes every path
   std::string path;

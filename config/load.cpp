@@ -1,5 +1,7 @@
 #include "config/load.hpp"
 
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 
 #include "config/read/blocks.hpp"
@@ -29,13 +31,14 @@ Config read_config(const Node* root, Context& context) {
 }  // namespace
 
 Loaded load_text(std::string_view text, const std::string& path, const LoadOptions& options) {
-  Context context{.options = options, .report = Report(path), .files = NamedFiles(path)};
+  std::error_code ignored;
+  Context context{options, Report(path), (std::filesystem::current_path(ignored) / path).parent_path()};
   if (!options.environment) context.options.environment = process_variable;
   Loaded loaded;
   if (const auto tree = parse_yaml(text, context.report)) loaded.config = read_config(tree->root, context);
   if (context.report.has_errors()) loaded.config.reset();
   loaded.diagnostics = context.report.diagnostics();
-  loaded.files = context.files.paths();
+  for (const auto& [name, content] : context.files) loaded.files.push_back(name);
   return loaded;
 }
 
@@ -45,6 +48,19 @@ Loaded load_file(const std::string& path, const LoadOptions& options) {
   Report report(path);
   report.error({}, "", "cannot read the file: " + std::get<std::string>(content));
   return {.diagnostics = report.diagnostics()};
+}
+
+Parsed<FileContent> read_file(const std::string& path) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), &std::fclose);
+  if (!file) return std::generic_category().message(errno);
+  std::string content;
+  std::array<char, 16 << 10> block{};
+  while (const auto size = std::fread(block.data(), 1, block.size(), file.get())) {
+    content.append(block.data(), size);
+    if (content.size() > largest_file) return "larger than 8 MiB";
+  }
+  if (std::ferror(file.get()) != 0) return std::generic_category().message(errno);
+  return std::make_shared<const std::string>(std::move(content));
 }
 
 }  // namespace retry_proxy::config

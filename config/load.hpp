@@ -7,7 +7,10 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "config/scalars.hpp"
 
+// Turns a file into a Config, or into messages that say what is wrong with it. Bad input never throws, and
+// no message holds a header's value or a URL's password. A load changes no shared state.
 namespace retry_proxy::config {
 
 struct Diagnostic {
@@ -17,7 +20,7 @@ struct Diagnostic {
 };
 
 struct LoadOptions {
-  // Flags as typed; they win over the file.
+  // The flags, as they were typed. They win over the file.
   std::vector<std::string> listen;
   std::optional<std::string> upstream;
   std::optional<std::string> admin;
@@ -28,8 +31,8 @@ struct LoadOptions {
   bool serving = false;
   // Refuses a file with no settings: on a reload it is more likely half written than meant.
   bool refuse_empty = false;
-  // For ${NAME}, RETRY_PROXY_LISTEN and RETRY_PROXY_ADMIN. If empty, the process's environment.
-  std::function<std::optional<std::string>(const std::string& name)> environment;
+  // Looks up ${NAME}, RETRY_PROXY_LISTEN and RETRY_PROXY_ADMIN. If empty, the process's environment is used.
+  Environment environment;
   // Says why these certificate files are unusable, or returns "". If empty, they need only be readable.
   std::function<std::string(const UpstreamTls& files)> check_certificates;
 };
@@ -44,5 +47,9 @@ Loaded load_file(const std::string& path, const LoadOptions& options);
 // `path` is what messages call the text, and its folder is where relative paths start. Empty text gives the
 // defaults and flags alone.
 Loaded load_text(std::string_view text, const std::string& path, const LoadOptions& options);
+
+using FileContent = std::shared_ptr<const std::string>;
+// Refuses more than 8 MiB, without reading the rest.
+Parsed<FileContent> read_file(const std::string& path);
 
 }  // namespace retry_proxy::config

@@ -17,11 +17,8 @@ std::string escaped(std::string_view text) {
   std::string result;
   for (const char c : text) {
     // Bytes outside ASCII are spelled out too: a no-break space or a curly quote is often the very fault.
-    if (c >= ' ' && c <= '~') {
-      result += c;
-    } else {
-      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-    }
+    const bool is_plain = c >= ' ' && c <= '~';
+    result += is_plain ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
   }
   return result;
 }

@@ -10,9 +10,11 @@
 #include "config/load.hpp"
 #include "config/scalars.hpp"
 
+// The messages of a load, and the helpers that word them. A message is always one line, so any text that came
+// from the user must pass through printable() or in_quotes().
 namespace retry_proxy::config {
 
-// Counted from 1. Line 0 stands for the file as a whole.
+// Lines and columns count from 1. Line 0 stands for the file as a whole.
 struct Position {
   int line = 0;
   int column = 0;
@@ -20,14 +22,14 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
-// Collects the errors and warnings of one load.
+// Collects the errors and warnings of one load, up to 1,000 of each.
 class Report {
  public:
   explicit Report(std::string_view file);
 
   void error(Position at, std::string_view key_path, const std::string& cause);
   void warning(Position at, std::string_view key_path, const std::string& cause);
-  // For a flag or an environment variable, which has no place in the file.
+  // Reports a fault in a flag or an environment variable, which has no place in the file.
   void outside_error(std::string_view source, const std::string& cause);
   // Returns what a parser made of a flag or a variable, or reports the parser's refusal.
   template <class Result>
@@ -38,20 +40,20 @@ class Report {
   }
 
   bool has_errors() const { return errors_ > 0; }
-  // In file order.
+  // Returns the messages in file order.
   std::vector<Diagnostic> diagnostics() const;
 
  private:
   void add(bool is_error, Position at, std::string_view key_path, const std::string& cause);
 
   std::string file_;
-  // Keyed by cause, so that a fault under an anchor is told once however often the anchor is used.
+  // The key leaves out the path, so a fault under an anchor is told once however often the anchor is used.
   std::map<std::pair<Position, std::string>, Diagnostic> found_;
   std::size_t errors_ = 0;
   std::size_t warnings_ = 0;
 };
 
-// The user's text made fit for a one-line message: short, printable, and without a URL's credentials.
+// Makes the user's text fit for a message: short, printable, and without a URL's credentials.
 std::string printable(std::string_view text);
 std::string in_quotes(std::string_view text);
 
@@ -68,9 +70,9 @@ Words names_of(const Named& all) {
   return names;
 }
 
-// `did you mean "attempts"?` if one of the names is close to the word, else empty.
+// Returns `did you mean "attempts"?` if one of the names is close to the word, and otherwise "".
 std::string suggest(std::string_view word, const Words& names);
-// "a, b or c".
+// Joins the names as "a, b or c".
 std::string one_of(const Words& names);
 
 }  // namespace retry_proxy::config

@@ -26,10 +26,6 @@ constexpr auto size_units = std::to_array<SizeUnit>({{"TiB", 1ULL << 40},
                                                      {"MB", 1'000'000},
                                                      {"KB", 1'000},
                                                      {"B", 1},
-                                                     {"Ti", 1ULL << 40},
-                                                     {"Gi", 1ULL << 30},
-                                                     {"Mi", 1ULL << 20},
-                                                     {"Ki", 1ULL << 10},
                                                      {"bytes", 1},
                                                      {"", 1}});
 
@@ -110,8 +106,11 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
   const auto unit_at = text.find_last_of("0123456789") + 1;
   const auto number = parse_typed_number(text.substr(0, unit_at));
   if (!number || *number < 0) return std::nullopt;
+  std::string name = to_lower(trim(text.substr(unit_at)));
+  // Kubernetes writes "Ki" for "KiB".
+  if (name.ends_with('i')) name += 'b';
   for (const auto& unit : size_units) {
-    if (!iequals(trim(text.substr(unit_at)), unit.name)) continue;
+    if (!iequals(name, unit.name)) continue;
     const double bytes = *number * static_cast<double>(unit.bytes);
     if (bytes > static_cast<double>(largest_size) || (unit.bytes == 1 && bytes != std::floor(bytes))) break;
     return static_cast<std::uint64_t>(std::llround(bytes));

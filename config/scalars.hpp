@@ -7,7 +7,10 @@
 #include <string_view>
 #include <variant>
 
-// Parses single values as people type them. These functions know nothing of YAML and report nothing.
+#include "config/config.hpp"
+
+// Parses single values as people type them, in the file or in a flag. These functions know nothing of YAML
+// and report nothing.
 namespace retry_proxy::config {
 
 // The most bytes in a configuration, in a file that it names, or in a value with its variables expanded.
@@ -17,28 +20,44 @@ inline constexpr std::size_t largest_file = 8 << 20;
 template <class Result>
 using Parsed = std::variant<Result, std::string>;
 
-// Finite and decimal: "010" is 10, and "1_000" and "+1e3" are 1000.
+// Reads a finite decimal number: "010" is 10, and "1_000" and "+1e3" are 1000.
 std::optional<double> parse_typed_number(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view text);
 
-// "64KiB", "1.5 MB" or bytes, up to largest_size.
 inline constexpr std::uint64_t largest_size = 1ULL << 50;
+// Reads "64KiB", "1.5 MB" or a number of bytes, up to largest_size.
 std::optional<std::uint64_t> parse_size(std::string_view text);
-// parse_size reads it back exactly.
+// Writes a size that parse_size reads back exactly.
 std::string format_size(std::uint64_t bytes);
 
-// Whatever the letter case, "-" and "_": "ServerError" is "server_error".
+// Compares without regard to letter case, "-" and "_", so "ServerError" is a spelling of "server_error".
 bool is_spelling_of(std::string_view text, std::string_view name);
 
-// Fit to be a header's name or a method.
+// Whether the text may be a header's name or a method.
 bool is_token(std::string_view text);
 bool is_utf8(std::string_view text);
 
 using Environment = std::function<std::optional<std::string>(const std::string& name)>;
+// Wraps the text, so that Parsed can tell it from a refusal.
 struct Expanded {
   std::string text;
 };
 // Fills in ${NAME} and ${NAME:-default}. What the environment gives is not expanded again.
 Parsed<Expanded> expand_variables(std::string_view text, const Environment& environment);
+
+// The rest is defined in address.cpp. None of it looks up a name or opens a socket.
+
+// Reads "8080" (loopback), ":8080" (all interfaces), "host:8080", "[::1]:8080" or "unix:/path".
+Parsed<Address> parse_listen_address(std::string_view text);
+
+// Reads "http://user:password@host:3000/base", "https://host", "host:3000" or "unix:/path". The cause of a
+// refusal never repeats the text, which may hold a password.
+Parsed<Endpoint> parse_endpoint(std::string_view text);
+
+// Whether the text is a name, an IPv4 address, or an IPv6 address in brackets.
+bool is_host(std::string_view text);
+
+// Whether the path has a segment "." or "..", also percent-encoded.
+bool has_dot_segment(std::string_view path);
 
 }  // namespace retry_proxy::config

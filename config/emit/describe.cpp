@@ -1,47 +1,37 @@
-#include "config/emit/describe.hpp"
-
 #include <fmt/core.h>
 
 #include <boost/json/serialize.hpp>
 #include <utility>
 
+#include "config/emit/emit.hpp"
 #include "config/read/blocks.hpp"
 
 namespace retry_proxy::config {
 namespace {
 
-void write(std::string& text, const json::value& value, std::size_t depth) {
-  const auto new_line = [&text](std::size_t level) { text.append("\n").append(2 * level, ' '); };
-  char before = value.is_object() ? '{' : '[';
-  if (const auto* object = value.if_object(); object != nullptr && !object->empty()) {
-    for (const auto& member : *object) {
-      text += std::exchange(before, ',');
-      new_line(depth + 1);
-      text.append(json::serialize(member.key())).append(": ");
-      write(text, member.value(), depth + 1);
-    }
-    new_line(depth);
-    text += '}';
-  } else if (const auto* array = value.if_array(); array != nullptr && !array->empty()) {
-    for (const auto& item : *array) {
-      text += std::exchange(before, ',');
-      new_line(depth + 1);
-      write(text, item, depth + 1);
-    }
-    new_line(depth);
-    text += ']';
+std::string write(const json::value& value, const std::string& margin) {
+  const bool is_object = value.is_object();
+  if (!value.is_structured() || is_empty(value)) return compact(value);
+  std::string text;
+  char before = is_object ? '{' : '[';
+  const auto add = [&](const std::string& label, const json::value& item) {
+    text += std::exchange(before, ',') + ("\n" + margin + "  ") + label + write(item, margin + "  ");
+  };
+  if (is_object) {
+    for (const auto& member : value.get_object()) add(json::serialize(member.key()) + ": ", member.value());
   } else {
-    text += value.is_double() ? fmt::format("{}", value.get_double()) : json::serialize(value);
+    for (const auto& item : value.get_array()) add("", item);
   }
+  return text + '\n' + margin + (is_object ? '}' : ']');
 }
 
 }  // namespace
 
-std::string indented(const json::value& value) {
-  std::string text;
-  write(text, value, 0);
-  return text + '\n';
+std::string compact(const json::value& value) {
+  return value.is_double() ? fmt::format("{}", value.get_double()) : json::serialize(value);
 }
+
+std::string indented(const json::value& value) { return write(value, "") + '\n'; }
 
 json::object describe(const Route& route) { return route_keys.show(route); }
 

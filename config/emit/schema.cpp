@@ -1,34 +1,30 @@
-#include "config/emit/schema.hpp"
-
-#include <fmt/core.h>
-
 #include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
+#include <span>
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 #include "config/read/blocks.hpp"
 
 namespace retry_proxy::config {
 namespace {
 
-// The shapes that a Form can name, each as a list of alternatives. A string refers to another shape.
+// The shapes that a Form can name. A "pattern" binds only a string, and a bound only a number.
 constexpr const char* shapes = R"json({
-  "unset": [{"type": "null"}, {"type": "string", "pattern": "^$|\\$\\{"}],
-  "text": [{"type": ["string", "number", "boolean"]}],
-  "text_map": [{"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}}],
-  "path": [{"type": "string", "pattern": "^/"}],
-  "quoted_number": [{"type": "string", "pattern": "^\\+?[0-9.][0-9._]*([eE][-+]?[0-9]+)?$"}],
-  "number": [{"type": "number"}, "quoted_number"],
-  "fraction": [{"type": "number", "maximum": 1}, "quoted_number"],
-  "whole_number": [{"type": "integer"}, "quoted_number"],
-  "size": [{"type": "integer", "minimum": 0},
-           {"type": "string", "pattern": "^[0-9][0-9._]* *([KkMmGgTt]([Ii][Bb]?|[Bb])|[Bb](ytes)?)?$"}],
-  "duration": [{"type": "string", "pattern": "^(0|([0-9]*\\.)?[0-9]+ *[A-Za-z\u00b5][A-Za-z\u00b50-9. ]*)$"},
-               {"const": 0}],
-  "address": [{"type": "integer", "minimum": 0, "maximum": 65535},
-              {"type": "string", "pattern": "^([Uu][Nn][Ii][Xx]:.+|(.*:)?[0-9]+)$"}],
-  "status": [{"type": "integer", "minimum": 200, "maximum": 599}, {"type": "string", "pattern": "^[2-5][0-9]{2}$"}],
-  "status_range": ["status", {"type": "string", "pattern": "^[2-5]([Xx]{2}|[0-9]{2} *- *[2-5][0-9]{2})$"}]
+  "unset": {"type": ["null", "string"], "pattern": "^$|\\$\\{"},
+  "text": {"type": ["string", "number", "boolean"]},
+  "text_map": {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}},
+  "path": {"type": "string", "pattern": "^/"},
+  "number": {"type": ["number", "string"], "pattern": "^\\+?[0-9.][0-9._]*([eE][-+]?[0-9]+)?$"},
+  "fraction": {"allOf": [{"$ref": "#/definitions/number"}], "maximum": 1},
+  "whole_number": {"allOf": [{"$ref": "#/definitions/number"}], "type": ["integer", "string"]},
+  "size": {"type": ["integer", "string"], "minimum": 0,
+           "pattern": "^[0-9][0-9._]* *([KkMmGgTt]([Ii][Bb]?|[Bb])|[Bb](ytes)?)?$"},
+  "duration": {"type": ["number", "string"], "minimum": 0, "maximum": 0,
+               "pattern": "^(0|([0-9]*\\.)?[0-9]+ *[A-Za-z\u00b5][A-Za-z\u00b50-9. ]*)$"},
+  "address": {"type": ["integer", "string"], "minimum": 0, "maximum": 65535,
+              "pattern": "^([Uu][Nn][Ii][Xx]:.+|(.*:)?[0-9]+)$"},
+  "status": {"type": ["integer", "string"], "minimum": 200, "maximum": 599, "pattern": "^[2-5][0-9]{2}$"},
+  "status_range": {"type": ["integer", "string"], "minimum": 200, "maximum": 599,
+                   "pattern": "^[2-5]([Xx]{2}|[0-9]{2}( *- *[2-5][0-9]{2})?)$"}
 })json";
 
 json::object reference(std::string_view name) { return {{"$ref", "#/definitions/" + std::string(name)}}; }
@@ -95,9 +91,7 @@ json::object schema_of(const Key& key) {
   if (preset.is_object() && key.form.bare == Bare::first_key)
     preset = preset.at(key.form.block->keys[0].names[0]);
   if (is_empty(preset) || preset.is_object()) return property;
-  const std::string text =
-      preset.is_double() ? fmt::format("{}", preset.get_double()) : json::serialize(preset);
-  description.append(" Default: " + text + ".");
+  description.append(" Default: " + compact(preset) + ".");
   property["default"] = preset;
   return property;
 }
@@ -117,21 +111,6 @@ json::object schema_of(const Block& block) {
   return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
 }
 
-json::object definitions() {
-  json::object all = json::parse(shapes).as_object();
-  for (auto& shape : all) {
-    for (json::value& way : shape.value().as_array()) {
-      if (way.is_string()) way = reference(way.as_string().c_str());
-    }
-    shape.value() = any_of(shape.value().as_array());
-  }
-  for (const Block* block : all_blocks()) {
-    assert(!all.contains(block->name));
-    if (block != &file_keys()) all[block->name] = schema_of(*block);
-  }
-  return all;
-}
-
 }  // namespace
 
 std::string json_schema() {
@@ -140,7 +119,11 @@ std::string json_schema() {
   for (const auto& member : schema_of(file_keys())) schema[member.key()] = member.value();
   schema["type"] = json::array{"object", "null"};
   schema["patternProperties"] = json::object{{"^(x-|\\$schema$)", true}};
-  schema["definitions"] = definitions();
+  json::object& definitions = (schema["definitions"] = json::parse(shapes)).as_object();
+  for (const Block* block : all_blocks()) {
+    assert(!definitions.contains(block->name));
+    if (block != &file_keys()) definitions[block->name] = schema_of(*block);
+  }
   return indented(schema);
 }
 

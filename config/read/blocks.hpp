@@ -1,8 +1,5 @@
 #pragma once
 
-#include <span>
-
-#include "config/read/address.hpp"
 #include "config/read/types.hpp"
 
 // What the files that declare keys offer one another. Each of them holds the tables for one part of the
@@ -17,8 +14,8 @@ extern const Table<Route> route_keys;
 // The entries of `routes`, and then the default route if there is one.
 std::vector<Route> read_routes(const Section& file);
 
-// hidden_routes.cpp: for each route, the index of an earlier one that takes all of its requests.
-std::vector<std::optional<std::size_t>> find_hiding_routes(std::span<const Route> routes);
+// hidden_routes.cpp. Warns, at its place, of each route whose requests an earlier route takes.
+void warn_of_hidden_routes(const std::vector<Route>& routes, const std::vector<Value>& places);
 
 // upstream.cpp. A map with no `url` changes the inherited upstream; any other value replaces it.
 Type<std::shared_ptr<const Upstream>> upstream_type();

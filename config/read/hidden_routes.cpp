@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 #include <unordered_map>
@@ -14,7 +16,7 @@ constexpr std::size_t most_segments = 32;
 
 using Conditions = std::set<std::string>;
 
-// Methods are compared apart, as they are alternatives.
+// Methods are not among the conditions, because a request needs only one of them.
 Conditions conditions_of(const Match& match) {
   Conditions conditions{"prefix " + match.prefix};
   if (!match.path.empty()) conditions.insert("path " + match.path);
@@ -25,13 +27,7 @@ Conditions conditions_of(const Match& match) {
   return conditions;
 }
 
-void add_wider_hosts(std::string_view host, Conditions& conditions) {
-  conditions.insert("host " + std::string(host));
-  for (auto dot = host.find('.'); dot != std::string_view::npos; dot = host.find('.', dot + 1)) {
-    conditions.insert("host *" + std::string(host.substr(dot)));
-  }
-}
-
+// Every condition that holds whenever the match does, such as each shorter prefix and each wider host.
 Conditions consequences_of(const Match& match) {
   Conditions conditions = conditions_of(match);
   const std::string path = (match.path.empty() ? match.prefix : match.path) + '/';
@@ -40,9 +36,10 @@ Conditions consequences_of(const Match& match) {
     conditions.insert("prefix " + path.substr(0, end));
     end = path.find('/', end + 1);
   }
-  if (!match.host.empty()) {
-    add_wider_hosts(match.host, conditions);
-    add_wider_hosts(without_port(match.host), conditions);
+  for (const std::string& host : {match.host, std::string(without_port(match.host))}) {
+    conditions.insert("host " + host);
+    for (auto dot = host.find('.'); dot != std::string::npos; dot = host.find('.', dot + 1))
+      conditions.insert("host *" + host.substr(dot));
   }
   return conditions;
 }
@@ -53,56 +50,48 @@ struct Earlier {
   Conditions methods;
 };
 
-bool covers(const Earlier& earlier, const Conditions& consequences, const Conditions& methods) {
-  const auto all_in = [](const Conditions& few, const Conditions& many) {
-    return std::ranges::all_of(few, [&](const std::string& one) { return many.contains(one); });
-  };
-  return all_in(earlier.conditions, consequences) &&
-         (earlier.methods.empty() || (!methods.empty() && all_in(methods, earlier.methods)));
+using Filed = std::unordered_map<std::string, std::vector<Earlier>>;
+
+bool all_in(const Conditions& few, const Conditions& many) {
+  return std::ranges::all_of(few, [&](const std::string& one) { return many.contains(one); });
 }
 
-class EarlierRoutes {
- public:
-  std::optional<std::size_t> find_hiding(const Match& match) const {
-    const Conditions consequences = consequences_of(match);
-    const Conditions methods(match.methods.begin(), match.methods.end());
-    for (const std::string& condition : consequences) {
-      const auto found = filed_.find(condition);
-      if (found == filed_.end()) continue;
-      for (const Earlier& earlier : found->second) {
-        if (covers(earlier, consequences, methods)) return earlier.index;
-      }
-    }
-    return std::nullopt;
-  }
-
-  void add(std::size_t index, const Match& match) {
-    Conditions conditions = conditions_of(match);
-    for (const std::string& condition : conditions) ++uses_[condition];
-    auto& drawer =
-        filed_[*std::ranges::min_element(conditions, {}, [this](const auto& one) { return uses_[one]; })];
-    if (drawer.size() < most_filed_together) {
-      drawer.push_back({index, std::move(conditions), {match.methods.begin(), match.methods.end()}});
+std::optional<std::size_t> find_hiding(const Match& match, const Conditions& methods, const Filed& filed) {
+  const Conditions consequences = consequences_of(match);
+  for (const std::string& condition : consequences) {
+    if (!filed.contains(condition)) continue;
+    for (const Earlier& earlier : filed.at(condition)) {
+      if (!all_in(earlier.conditions, consequences)) continue;
+      if (earlier.methods.empty() || (!methods.empty() && all_in(methods, earlier.methods)))
+        return earlier.index;
     }
   }
-
- private:
-  std::unordered_map<std::string, std::vector<Earlier>> filed_;
-  std::unordered_map<std::string, std::size_t> uses_;
-};
+  return std::nullopt;
+}
 
 }  // namespace
 
-std::vector<std::optional<std::size_t>> find_hiding_routes(std::span<const Route> routes) {
-  std::vector<std::optional<std::size_t>> hiding(routes.size());
-  EarlierRoutes earlier;
+void warn_of_hidden_routes(const std::vector<Route>& routes, const std::vector<Value>& places) {
+  assert(routes.size() == places.size());
+  Filed filed;
+  std::unordered_map<std::string, std::size_t> uses;
   for (std::size_t i = 0; i < routes.size(); ++i) {
-    hiding[i] = earlier.find_hiding(routes[i].match);
+    const Match& match = routes[i].match;
+    const Conditions methods(match.methods.begin(), match.methods.end());
+    if (const auto hiding = find_hiding(match, methods, filed)) {
+      places[i].warn(fmt::format(
+          "route {} is never reached: the earlier route {} on line {} hides it; put this one first",
+          in_quotes(routes[i].name), in_quotes(routes[*hiding].name), places[*hiding].position().line));
+      continue;
+    }
     // A route that continues hands its failures on, so the ones behind it are reached.
-    const bool continues = std::holds_alternative<ContinueOnFailure>(routes[i].on_failure);
-    if (!hiding[i] && !continues) earlier.add(i, routes[i].match);
+    if (std::holds_alternative<ContinueOnFailure>(routes[i].on_failure)) continue;
+    Conditions conditions = conditions_of(match);
+    for (const std::string& condition : conditions) ++uses[condition];
+    auto& together =
+        filed[*std::ranges::min_element(conditions, {}, [&](const auto& one) { return uses[one]; })];
+    if (together.size() < most_filed_together) together.push_back({i, std::move(conditions), methods});
   }
-  return hiding;
 }
 
 }  // namespace retry_proxy::config

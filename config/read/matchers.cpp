@@ -48,8 +48,6 @@ std::optional<int> read_grpc_status(const Value& value) {
   return value.reject_word(names);
 }
 
-json::value show_grpc_status(int status) { return type::as_is(grpc_status_name(status)); }
-
 std::vector<HeaderPattern> read_header_patterns(const Value& value) {
   std::vector<HeaderPattern> headers;
   for (const auto& [key, expression] : value.entries()) {
@@ -68,7 +66,7 @@ json::value show_header_patterns(const std::vector<HeaderPattern>& headers) {
 }
 
 const Type<StatusRange> statuses_type{{"status_range"}, read_statuses, show_statuses};
-const Type<int> grpc_status_type{{"text"}, read_grpc_status, show_grpc_status};
+const Type<int> grpc_status_type{{"text"}, read_grpc_status, type::as_text(grpc_status_name)};
 const Type<std::vector<HeaderPattern>> patterns_type{
     {"text_map"}, read_header_patterns, show_header_patterns};
 

@@ -54,22 +54,16 @@ FallbackCommand read_command(const Value& value) {
   return fallback;
 }
 
-template <class Setting>
-Setting read_afresh(const Type<Setting>& type, const Value& value) {
-  Setting setting;
-  type.amend(value, setting);
-  return setting;
-}
-
 std::optional<OnFailure> read_fallback(const Value& value) {
   const Section section(value, fallback_keys);
-  std::vector<OnFailure> kinds;
-  if (const Value upstream = section["upstream"])
-    kinds.emplace_back(FallbackUpstream{read_afresh(upstream_type(), upstream)});
-  if (const Value response = section["response"])
-    kinds.emplace_back(read_afresh(type::block(response_keys), response));
-  if (const Value command = section.verbatim("command")) kinds.emplace_back(read_command(command));
-  if (kinds.size() == 1) return kinds.front();
+  const Value upstream = section["upstream"];
+  const Value response = section["response"];
+  const Value command = section.verbatim("command");
+  OnFailure result;
+  if (upstream) upstream_type().amend(upstream, result.emplace<FallbackUpstream>().upstream);
+  if (response) response_keys.read({response, response_keys}, result.emplace<FallbackResponse>());
+  if (command) result = read_command(command);
+  if (std::ranges::count(std::array{bool(upstream), bool(response), bool(command)}, true) == 1) return result;
   return value.error("needs exactly one of upstream, response and command");
 }
 
@@ -77,7 +71,7 @@ std::optional<OnFailure> read_on_failure(const Value& value) {
   const auto entry = value.sole_entry();
   if (value.is_map() && !entry)
     return value.error("expected stop, continue, or a map whose only key is fallback");
-  const auto action = (entry ? entry->key : value).choice(failure_actions);
+  const auto action = type::choice(failure_actions).read(entry ? entry->key : value);
   if (!action) return std::nullopt;
   if (*action == FailureAction::fallback) {
     if (entry) return read_fallback(entry->value);

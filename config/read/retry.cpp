@@ -64,8 +64,9 @@ Type<Setting> or_in_ms(Type<Setting> type) {
   return type;
 }
 
-const Type<Curve> curve_type{.form = {.words = names_of(strategies)},
-                             .show = [](Curve curve) { return type::as_is(curve_name(curve)); }};
+using Names = std::vector<std::string>;
+const Type<Names> header_names = type::list_of(type::header_name());
+const Type<Curve> curve_type{.form = {.words = names_of(strategies)}, .show = type::as_text(curve_name)};
 
 // clang-format off
 const Table<Backoff> backoff_keys{"backoff", "under retry_config.backoff", {
@@ -83,8 +84,7 @@ const Table<HintPolicy> hint_keys{"retry_after", "under retry_config.retry_after
    "A wait may be longer than the hint by this share of it."},
   {"over_max", &HintPolicy::give_up_over_max, type::choice(gives_up_over_max),
    "For a hint over max_delay: cap or give_up."},
-  {"headers", &HintPolicy::headers, type::list_of(type::header_name()),
-   "More response headers to read a hint from."}}};
+  {"headers", &HintPolicy::headers, header_names, "More response headers to read a hint from."}}};
 
 const Table<ThrottleSettings> throttle_keys{"throttle", "under retry_config.throttle", {
   {"ratio", &ThrottleSettings::ratio, type::number(0, 1'000), "Retries and hedges allowed for each request."},
@@ -101,7 +101,7 @@ const Table<HedgeSettings> hedge_keys{"hedge", "under retry_config.hedge", {
 struct WrittenBackoff {
   Value name;
   Section parameters;
-  std::optional<Strategy> strategy = name.choice(strategies);
+  std::optional<Strategy> strategy = type::choice(strategies).read(name);
 };
 
 WrittenBackoff take_apart(const Value& value) {
@@ -166,7 +166,7 @@ void read_jitter(const Value& value, const WrittenBackoff& written, Backoff& bac
   bool& is_implied = value.context().implied.jitter;
   if (written.strategy && std::exchange(is_implied, false)) backoff.jitter = Jitter::none;
   const auto implied = written.strategy ? written.strategy->jitter : std::nullopt;
-  const auto stated = value.choice(jitters);
+  const auto stated = type::choice(jitters).read(value);
   if (implied && stated && implied != stated) value.disagrees_with(written.name);
   backoff.jitter = implied.value_or(stated.value_or(backoff.jitter));
   if (implied || stated) is_implied = !value;
@@ -223,22 +223,15 @@ void warn_of_unused_hedge(const Section& retry, RetryConfig& config) {
     retry["hedge"].warn("has no effect with attempts: 1, as a hedge is an attempt");
 }
 
-std::optional<std::string> read_idempotency_header(const Value& item) {
-  auto name = type::header_name().read(item);
-  if (name && is_credential(*name))
-    item.error("holds a credential; name the header whose value marks one operation");
-  return name;
-}
-
-Type<std::vector<std::string>> idempotency_headers_type() {
-  auto names = type::list_of<std::string>({{"text"}, read_idempotency_header, type::as_is});
-  names.read = [read = names.read](const Value& value) -> std::optional<std::vector<std::string>> {
-    if (value.is_off()) return std::vector<std::string>();
-    if (value.is_scalar() && parse_boolean(value.text().value_or("")) == true)
-      return value.expected("the names of headers, such as [Idempotency-Key], or off");
-    return read(value);
-  };
-  return names;
+std::optional<Names> read_idempotency_headers(const Value& value) {
+  if (value.is_off()) return Names();
+  if (value.is_scalar() && parse_boolean(value.text().value_or("")) == true)
+    return value.expected("the names of headers, such as [Idempotency-Key], or off");
+  for (const Value& item : value.items()) {
+    if (is_credential(type::header_name().read(item).value_or("")))
+      item.error("holds a credential; name the header whose value marks one operation");
+  }
+  return header_names.read(value);
 }
 
 // These keys of retry_config have their members one level down, in RetryPolicy::backoff.
@@ -246,6 +239,7 @@ auto in_backoff(auto member) {
   return [member](auto& config) -> auto& { return config.backoff.*member; };
 }
 
+const Type<Names> idempotency_type{header_names.form, read_idempotency_headers, header_names.show};
 const Type<Backoff> backoff_type{.form = {.block = &backoff_keys,
                                           .bare = Bare::first_key,
                                           .words_as_keys = names_of(strategies),
@@ -277,7 +271,7 @@ const Table<RetryConfig> retry_keys{"retry_config", "under retry_config", {
   {"on_failure", &RetryConfig::on_failure, on_failure_type(),
    "What the client gets when the attempts are over."},
   {"idempotent", &RetryPolicy::idempotent, type::boolean, "Any request here may be sent twice, a POST too."},
-  {"idempotency_headers", &RetryPolicy::idempotency_headers, idempotency_headers_type(),
+  {"idempotency_headers", &RetryPolicy::idempotency_headers, idempotency_type,
    "Headers that hold an idempotency key, or off."},
   {"throttle", &RetryPolicy::throttle, type::block_or_off(throttle_keys, Bare::switches),
    "Holds retries and hedges to a share of requests."},

@@ -134,16 +134,6 @@ void check_names(const std::vector<Route>& routes, const std::vector<Value>& pla
   }
 }
 
-void warn_of_hidden(const std::vector<Route>& routes, const std::vector<Value>& places) {
-  const auto hiding = find_hiding_routes(routes);
-  for (std::size_t i = 0; i < routes.size(); ++i) {
-    if (!hiding[i]) continue;
-    places[i].warn(fmt::format(
-        "route {} is never reached: the earlier route {} on line {} hides it; put this one first",
-        in_quotes(routes[i].name), in_quotes(routes[*hiding[i]].name), places[*hiding[i]].position().line));
-  }
-}
-
 // Each route holds a copy of what it inherits, so a small file could otherwise ask for gigabytes.
 bool is_affordable(const Section& file, std::size_t route_count) {
   constexpr std::size_t most_inherited_nodes = 10'000'000;
@@ -197,7 +187,7 @@ std::vector<Route> read_routes(const Section& file) {
   }
   check_names(routes, names, top.upstream != nullptr);
   // A match that could not be read takes every request, and would seem to hide the rest.
-  if (!context.report.has_errors()) warn_of_hidden(routes, items);
+  if (!context.report.has_errors()) warn_of_hidden_routes(routes, items);
 
   if (!top.upstream && !routes.empty()) return routes;
   if (!top.upstream && context.options.serving) {

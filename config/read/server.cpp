@@ -40,8 +40,7 @@ std::optional<Address> read_address(const Value& value) {
   return address ? value.accept(locate(*address, value.context())) : std::nullopt;
 }
 
-const Type<Address> address_type{
-    {"address"}, read_address, [](const Address& address) { return type::as_is(to_string(address)); }};
+const Type<Address> address_type{{"address"}, read_address, type::as_text(to_string)};
 
 // A flag wins over the file, and the file wins over an environment variable.
 void apply_listen_flag(const Section& file, Config& config) {
@@ -118,7 +117,8 @@ const Table<Shutdown> shutdown_keys{"shutdown", "under shutdown", {
   {"timeout", &Shutdown::timeout, type::duration, "How long requests in flight then have to finish."}}};
 
 const Table<Limits> limits_keys{"limits", "under limits", {
-  {"header_size", &Limits::header_size, type::size(256, 16 << 20), "Largest head of a request or response."},
+  {"header_size", &Limits::header_size, type::size<std::size_t>(256, 16 << 20),
+   "Largest head of a request or response."},
   {"header_timeout", &Limits::header_timeout, type::timeout, "Time a client has to send a request's head."},
   {"client_idle", &Limits::client_idle, type::timeout, "How long an unused client connection is kept."},
   {"connections", &Limits::connections, type::optional(type::whole_number<std::size_t>(1), "auto"),

@@ -48,8 +48,7 @@ struct Type {
   std::function<void(const Value&, Setting&)> amend;
 
   // Reads the spellings of one setting, which must agree. Returns the first one that could be read.
-  template <class Member>
-  std::optional<Value> read_agreed(const std::vector<Value>& spellings, Member& setting) const {
+  std::optional<Value> read_agreed(const std::vector<Value>& spellings, Setting& setting) const {
     std::optional<Value> first;
     for (const Value& value : spellings) {
       auto found = read(value);
@@ -66,7 +65,8 @@ struct Type {
 
 // The part of a key's declaration that does not depend on the struct that holds its setting.
 struct Key {
-  // `spellings` is the name and then any aliases, with commas between them.
+  // `spellings` is the name and then any aliases, with commas between them. The schema takes an alias that
+  // ends in "_ms" for a number of milliseconds.
   Key(std::string_view spellings, Form key_form, std::string_view key_help);
 
   Words names;
@@ -123,16 +123,16 @@ struct Row : Key {
   using Rule = void (*)(const Section&, Settings&);
 
   // `member` is a pointer to a member of Settings, or a function that returns a reference into Settings.
+  // The row does not compile unless the member is a Setting.
   template <class Member, class Setting>
   Row(std::string_view spellings, Member member, const Type<Setting>& type, std::string_view key_help,
       Rule key_rule = nullptr)
       : Row({spellings, type.form, key_help}, key_rule) {
     read = [member, type, name = names[0]](const Section& section, Settings& settings) {
-      if (type.read) type.read_agreed(section.spellings(name), std::invoke(member, settings));
-      if constexpr (std::is_invocable_r_v<Setting&, Member, Settings&>) {
-        if (!type.amend) return;
-        if (const Value value = section.any_spelling(name)) type.amend(value, std::invoke(member, settings));
-      }
+      Setting& setting = std::invoke(member, settings);
+      if (type.read) type.read_agreed(section.spellings(name), setting);
+      if (!type.amend) return;
+      if (const Value value = section.any_spelling(name)) type.amend(value, setting);
     };
     show = [member, type](const Settings& settings) { return type.show(std::invoke(member, settings)); };
     show_default = [shown = show] { return shown(Settings{}); };

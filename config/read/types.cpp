@@ -67,7 +67,7 @@ std::optional<std::string> read_file_path(const Value& value) {
   const auto path = value.text();
   // The file is read now, so that a fault is reported and a change to it causes a reload.
   value.named_file();
-  return path ? std::optional(value.context().files.absolute(*path)) : std::nullopt;
+  return path ? std::optional(value.context().absolute(*path)) : std::nullopt;
 }
 
 }  // namespace
@@ -79,11 +79,6 @@ json::value show_word(std::string_view word) {
 Type<double> number(double least, double most) {
   const auto read = [=](const Value& value) { return value.number(least, most); };
   return {{most == 1 ? "fraction" : "number", least}, read, as_is};
-}
-
-Type<std::uint64_t> size(std::uint64_t least, std::uint64_t most) {
-  const auto read = [=](const Value& value) { return value.size(least, most); };
-  return {{"size"}, read, [](std::uint64_t bytes) { return as_is(format_size(bytes)); }};
 }
 
 Type<Duration> above_zero(const char* refusal) {

@@ -10,20 +10,27 @@
 // offers to another is a function, and it keeps a table's address without reading the table.
 namespace retry_proxy::config::type {
 
+// Shows a setting that JSON can hold directly.
 inline constexpr auto as_is = [](const auto& setting) { return json::value(setting); };
-// A word, or the boolean that it spells.
+// Shows the text that a function, or a member of the setting, gives.
+auto as_text(auto to_text) {
+  return [to_text](const auto& setting) { return json::value(std::invoke(to_text, setting)); };
+}
+// Shows a word, or the boolean that it spells.
 json::value show_word(std::string_view word);
 
 inline const Type<bool> boolean{{.words = {"true", "false"}}, &Value::boolean, as_is};
 inline const Type<std::string> text{{"text"}, &Value::text, as_is};
-inline const Type<Pattern> pattern{
-    {"text"}, &Value::pattern, [](const Pattern& regex) { return as_is(regex.source()); }};
-inline const Type<Duration> duration{{.shape = "duration", .block = &duration_keys},
-                                     &Value::duration,
-                                     [](Duration time) { return as_is(format_duration(time)); }};
+inline const Type<Pattern> pattern{{"text"}, &Value::pattern, as_text(&Pattern::source)};
+inline const Type<Duration> duration{
+    {.shape = "duration", .block = &duration_keys}, &Value::duration, as_text(format_duration)};
 
 Type<double> number(double least, double most = HUGE_VAL);
-Type<std::uint64_t> size(std::uint64_t least = 0, std::uint64_t most = largest_size);
+
+template <class Integer = std::uint64_t>
+Type<Integer> size(std::uint64_t least = 0, std::uint64_t most = largest_size) {
+  return {{"size"}, [=](const Value& value) { return value.size(least, most); }, as_text(format_size)};
+}
 
 template <class Integer = int>
 Type<Integer> whole_number(int least, int most = Value::largest_count) {
@@ -33,9 +40,13 @@ Type<Integer> whole_number(int least, int most = Value::largest_count) {
 // One of a list of words, which must outlive the type. It is shown as the first word with its meaning.
 template <class Meaning, std::size_t count>
 Type<Meaning> choice(const Choices<Meaning, count>& choices) {
-  return {{.words = names_of(choices)},
-          [&choices](const Value& value) { return value.choice(choices); },
-          [&choices](const Meaning& meaning) { return show_word(name_of(meaning, choices)); }};
+  const auto read = [&choices](const Value& value) -> std::optional<Meaning> {
+    const auto word = value.text();
+    const auto meaning = word ? meaning_of(*word, choices) : std::nullopt;
+    return word && !meaning ? value.reject_word(names_of(choices)) : meaning;
+  };
+  const auto show = [&choices](const Meaning& meaning) { return show_word(name_of(meaning, choices)); };
+  return {{.words = names_of(choices)}, read, show};
 }
 
 // For a std::optional member. `word` is "off" or "auto", and stands for no value; without one, the file

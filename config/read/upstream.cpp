@@ -20,9 +20,9 @@ std::optional<Endpoint> read_endpoint(const Value& value) {
 }
 
 // Endpoint::url holds no user or password, so it is safe to show.
-const Type<Endpoint> endpoint_type{
-    {"text"}, read_endpoint, [](const Endpoint& endpoint) { return type::as_is(endpoint.url); }};
+const Type<Endpoint> endpoint_type{{"text"}, read_endpoint, type::as_text(&Endpoint::url)};
 
+// This one rule serves the whole block.
 void check_upstream_tls(const Section& section, UpstreamTls& tls) {
   if (const Value authorities = section["ca_file"]; !authorities || authorities.named_file())
     check_certificates(section, tls);
@@ -74,15 +74,18 @@ using SharedUpstream = std::shared_ptr<const Upstream>;
 
 bool uses_tls(const Upstream& upstream) { return std::ranges::any_of(upstream.endpoints, &Endpoint::tls); }
 
-// `flagged` holds the URL of --upstream, which takes the place of the value's own.
+// `flag` is the URL of --upstream, which takes the place of the value's own.
 SharedUpstream read_upstream(const Value& value, const SharedUpstream& inherited,
-                             const std::optional<std::vector<Endpoint>>& flagged = std::nullopt) {
+                             const std::optional<std::string>& flag = std::nullopt) {
   const Section section(value, upstream_keys, Bare::first_key);
   // Headers and certificates are credentials, so they never follow a route to another URL.
   Upstream upstream = !section["url"] && inherited ? *inherited : Upstream{};
-  if (!section["url"] && !flagged && !inherited) value.error("needs a url");
+  if (!section["url"] && !flag && !inherited) value.error("needs a url");
   upstream_keys.read(section, upstream);
-  if (flagged) upstream.endpoints = *flagged;
+  if (flag) {
+    const auto endpoint = value.context().report.accept_outside("--upstream", parse_endpoint(*flag));
+    upstream.endpoints = endpoint ? std::vector{*endpoint} : std::vector<Endpoint>{};
+  }
   if (section["tls"] && !upstream.endpoints.empty() && !uses_tls(upstream))
     section["tls"].warn("has no effect, as no URL starts with https://");
   return std::make_shared<const Upstream>(std::move(upstream));
@@ -106,7 +109,7 @@ Type<SharedUpstream> upstream_type() {
 
 Parsed<Address> locate(const Address& address, const Context& context) {
   if (address.unix_path.empty()) return address;
-  return parse_listen_address("unix:" + context.files.absolute(address.unix_path));
+  return parse_listen_address("unix:" + context.absolute(address.unix_path));
 }
 
 void check_certificates(const Section& tls, const UpstreamTls& files) {
@@ -126,12 +129,8 @@ void check_certificates(const Section& tls, const UpstreamTls& files) {
 }
 
 std::shared_ptr<const Upstream> read_default_upstream(const Value& value) {
-  Context& context = value.context();
-  if (!context.options.upstream) return value ? read_upstream(value, nullptr) : nullptr;
-  std::vector<Endpoint> flagged;
-  if (auto endpoint = context.report.accept_outside("--upstream", parse_endpoint(*context.options.upstream)))
-    flagged.push_back(std::move(*endpoint));
-  return read_upstream(value, nullptr, flagged);
+  const auto& flag = value.context().options.upstream;
+  return value || flag ? read_upstream(value, nullptr, flag) : nullptr;
 }
 
 }  // namespace retry_proxy::config

@@ -28,6 +28,14 @@ const Block duration_keys{"secs_and_nanos", "in a duration", {
   {"nanos", {"whole_number", 0}, "Nanoseconds on top of them."}}};
 // clang-format on
 
+std::string Context::absolute(const std::string& path) const {
+  std::filesystem::path result;
+  for (const auto& part : folder / path) {
+    if (part != ".") result /= part;
+  }
+  return result;
+}
+
 Value::Value(Context& context, const Node* node, std::string path, Position key_at, Variables variables)
     : context_(&context), node_(node), path_(std::move(path)), at_(key_at) {
   // Only a scalar is reported at its own place: yaml-cpp puts an empty value on the next line, and a map or
@@ -107,7 +115,12 @@ std::optional<Duration> Value::duration() const {
 FileContent Value::named_file() const {
   const auto written = text();
   if (!written) return nullptr;
-  const auto& content = context_->files.read(context_->files.absolute(*written));
+  const auto [cached, is_new] =
+      context_->files.try_emplace(context_->absolute(*written), "not a regular file");
+  auto& [path, content] = *cached;
+  std::error_code ignored;
+  // Opening a named pipe would stall a reload for ever.
+  if (is_new && !std::filesystem::is_other(path, ignored)) content = read_file(path);
   if (const auto* read = std::get_if<FileContent>(&content)) return *read;
   error("cannot read " + in_quotes(node_->text) + ": " + std::get<std::string>(content));
   return nullptr;
@@ -138,26 +151,20 @@ std::vector<Value> Value::items() const {
   return all;
 }
 
-Value::Entry Value::entry(const Node::Child& child) const {
-  // A key that is no plain name may be a header line with its secret.
-  const auto path = is_token(child.key->text) ? child_path(path_, child.key->text) : path_;
-  return {{*context_, child.key, path, child.key->at, Variables::leave},
-          {*context_, child.value, path, child.key->at}};
-}
-
 std::vector<Value::Entry> Value::entries() const {
   std::vector<Entry> all;
-  if (is_map()) {
-    for (const auto& child : node_->children) all.push_back(entry(child));
-  } else if (*this && !unreadable_) {
-    error("expected a map, as in {name: value}");
+  if (*this && !is_map()) error("expected a map, as in {name: value}");
+  if (!is_map()) return all;
+  for (const auto& [key, value] : node_->children) {
+    // A key that is not a plain name may be a whole header line with its secret, so it stays out of the path.
+    const auto path = is_token(key->text) ? child_path(path_, key->text) : path_;
+    all.push_back({{*context_, key, path, key->at, Variables::leave}, {*context_, value, path, key->at}});
   }
   return all;
 }
 
 std::optional<Value::Entry> Value::sole_entry() const {
-  if (!is_map() || node_->children.size() != 1) return std::nullopt;
-  return entry(node_->children.front());
+  return is_map() && node_->children.size() == 1 ? std::optional(entries().front()) : std::nullopt;
 }
 
 std::nullopt_t Value::error(const std::string& cause) const {

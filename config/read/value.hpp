@@ -2,10 +2,10 @@
 
 #include <array>
 #include <cassert>
+#include <filesystem>
 #include <limits>
 #include <map>
 
-#include "config/read/files.hpp"
 #include "config/yaml/tree.hpp"
 
 // Reads single values from the tree, and reports a bad one with its place in the file.
@@ -24,11 +24,15 @@ struct Implied {
 struct Context {
   LoadOptions options;  // its `environment` is never empty
   Report report;
-  NamedFiles files;
+  std::filesystem::path folder;  // the absolute path of the folder that holds the configuration
   Implied implied;
-  // Many routes may name the same regex or certificates, so each is compiled or checked only once.
+  // Many routes may name the same file, regex or certificates, so each is read or checked only once.
+  std::map<std::string, Parsed<FileContent>> files;
   std::map<std::string, Pattern> patterns;
   std::map<std::string, std::string> certificate_faults;
+
+  // A relative path starts at `folder`. Links are not resolved, as their targets may be swapped later.
+  std::string absolute(const std::string& path) const;
 };
 
 // A word that a key accepts, and what it stands for.
@@ -96,14 +100,6 @@ class Value {
   // The content of the file that the value names; null if it names none that can be read.
   FileContent named_file() const;
 
-  template <class Meaning, std::size_t count>
-  std::optional<Meaning> choice(const Choices<Meaning, count>& choices) const {
-    const auto word = text();
-    if (!word) return std::nullopt;
-    const auto meaning = meaning_of(*word, choices);
-    return meaning ? meaning : reject_word(names_of(choices));
-  }
-
   // Returns what a parser made of this value's text, or reports the parser's refusal.
   template <class Result>
   std::optional<Result> accept(Parsed<Result> parsed) const {
@@ -133,7 +129,6 @@ class Value {
 
  private:
   bool is(Node::Kind kind) const { return node_ != nullptr && node_->kind == kind; }
-  Entry entry(const Node::Child& child) const;
   std::optional<std::string> line(std::string_view what) const;
 
   Context* context_;

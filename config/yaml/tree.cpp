@@ -20,7 +20,8 @@ using Kind = Node::Kind;
 constexpr std::size_t most_levels = 32;
 constexpr std::size_t most_nodes = 1'000'000;
 constexpr std::size_t most_expanded_bytes = 64 << 20;
-// yaml-cpp lets an unclosed quote run to the end of the text. Such a value swallows this comment.
+// yaml-cpp lets an unclosed quote run to the end of the text. This comment is appended to the text, so a
+// value that holds it has such a quote.
 constexpr std::string_view last_line = "#\x7f the end \x7f";
 
 // Thrown to stop the parser.
@@ -38,10 +39,15 @@ class TreeBuilder final : public YAML::EventHandler {
  public:
   explicit TreeBuilder(Report& report) : report_(report) {}
 
+  // Throws a Refusal if the text is not YAML or breaks a limit.
   Tree parse(const std::string& text) && {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
-    while (parser.HandleNextDocument(*this)) anchors_.clear();
+    try {
+      while (parser.HandleNextDocument(*this)) anchors_.clear();
+    } catch (const YAML::Exception& error) {
+      throw Refusal{to_position(error.mark), "not valid YAML: " + printable(error.msg)};
+    }
     return std::move(tree_);
   }
 
@@ -195,7 +201,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
   }
 
-  // A key that is no plain name may be a header line with its secret.
+  // A key that is not a plain name may be a whole header line with its secret, so it is not shown.
   static std::string_view shown(const Node& key) {
     return is_token(key.text) || key.text == "<<" ? std::string_view(key.text) : "...";
   }
@@ -218,35 +224,20 @@ class TreeBuilder final : public YAML::EventHandler {
   std::size_t bytes_ = 0;
 };
 
-std::variant<Tree, Refusal> try_parse(const std::string& text, Report& report) {
-  try {
-    return TreeBuilder(report).parse(text);
-  } catch (const Refusal& refusal) {
-    return refusal;
-  } catch (const YAML::Exception& error) {
-    return Refusal{to_position(error.mark), "not valid YAML: " + printable(error.msg)};
-  }
-}
-
-std::optional<Refusal> refuse_early(const std::string& text) {
-  // yaml-cpp takes these two for the end of the text.
-  if (const auto at = text.find_first_of(std::string_view("\0\4", 2)); at != std::string::npos) {
-    return Refusal{position_of(text, at), "a control character; save the file as UTF-8 text"};
-  }
+// Throws a Refusal for a text that yaml-cpp would misread, or would need too much memory to refuse.
+void refuse_early(const std::string& text) {
+  // yaml-cpp takes these two characters for the end of the text.
+  if (const auto at = text.find_first_of(std::string_view("\0\4", 2)); at != std::string::npos)
+    throw Refusal{position_of(text, at), "a control character; save the file as UTF-8 text"};
   for (const auto start : suspect_starts(text, most_nodes)) {
-    Report ignored("");
-    const auto result = try_parse(std::string(start), ignored);
-    if (const auto* refusal = std::get_if<Refusal>(&result); refusal != nullptr && refusal->over_limit)
-      return *refusal;
+    try {
+      Report ignored("");
+      TreeBuilder(ignored).parse(std::string(start));
+    } catch (const Refusal& refusal) {
+      // Any other fault may come from cutting the text short.
+      if (refusal.over_limit) throw;
+    }
   }
-  return std::nullopt;
-}
-
-std::nullopt_t tell(const Refusal& refusal, std::string_view text, Report& report) {
-  const Position at = std::clamp(refusal.at, Position{1, 1}, position_of(text, text.size() - 1));
-  const auto hint = refusal.over_limit ? "" : syntax_hint(text, at.line);
-  report.error(at, "", refusal.cause + (hint.empty() ? "" : "; ") + std::string(hint));
-  return std::nullopt;
 }
 
 }  // namespace
@@ -270,10 +261,15 @@ std::optional<Tree> parse_yaml(std::string_view bytes, Report& report) {
     return std::nullopt;
   }
   const std::string text = normalize_text(bytes);
-  if (const auto refusal = refuse_early(text)) return tell(*refusal, text, report);
-  auto result = try_parse(text + std::string(last_line) + '\n', report);
-  if (const auto* refusal = std::get_if<Refusal>(&result)) return tell(*refusal, text, report);
-  return std::get<Tree>(std::move(result));
+  try {
+    refuse_early(text);
+    return TreeBuilder(report).parse(text + std::string(last_line) + '\n');
+  } catch (const Refusal& refusal) {
+    const Position at = std::clamp(refusal.at, Position{1, 1}, position_of(text, text.size() - 1));
+    const auto hint = refusal.over_limit ? "" : syntax_hint(text, at.line);
+    report.error(at, "", refusal.cause + (hint.empty() ? "" : "; ") + std::string(hint));
+    return std::nullopt;
+  }
 }
 
 }  // namespace retry_proxy::config

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/json/value.hpp>
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 #include "config/report.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/cli/reports/route_report.hpp"

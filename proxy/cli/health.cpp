@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "config/read/address.hpp"
+#include "config/scalars.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/upstream/pool_lease.hpp"
 

@@ -1,6 +1,6 @@
 #include <CLI/CLI.hpp>
 
-#include "config/emit/schema.hpp"
+#include "config/emit/emit.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/telemetry/log.hpp"
 

@@ -1,6 +1,6 @@
 #include "proxy/server/admin.hpp"
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 #include "proxy/message/responder.hpp"
 
 namespace retry_proxy {

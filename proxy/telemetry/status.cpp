@@ -1,7 +1,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 #include "proxy/telemetry/metrics.hpp"
 
 namespace retry_proxy {

@@ -1,5 +1,3 @@
-#include "config/read/address.hpp"
-
 #include "config/scalars.hpp"
 #include "tests/config/loading.hpp"
 

@@ -1,7 +1,7 @@
 #include <boost/json/parse.hpp>
 #include <set>
 
-#include "config/emit/schema.hpp"
+#include "config/emit/emit.hpp"
 #include "config/read/blocks.hpp"
 #include "policies/credentials.hpp"
 #include "tests/config/loading.hpp"

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 
 namespace retry_proxy::config::testing {
 namespace {

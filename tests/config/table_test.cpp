@@ -31,7 +31,7 @@ const Table<Gated> gated_keys{"gated", "in a test", {
 // Reads each text over the one before, as a route is read over the top level. Returns the first message, or
 // else the description.
 std::string gate_after(std::initializer_list<std::string> layers) {
-  Context context{.options = with_environment(), .report = Report(""), .files = NamedFiles("")};
+  Context context{.options = with_environment(), .report = Report("")};
   Gated settings;
   for (const std::string& text : layers) {
     const auto tree = parse_yaml("gate: " + text, context.report);

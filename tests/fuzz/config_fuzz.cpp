@@ -1,6 +1,6 @@
 #include <set>
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 #include "config/load.hpp"
 #include "config/scalars.hpp"
 #include "config/yaml/text.hpp"

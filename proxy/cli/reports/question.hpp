@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/read/address.hpp"
+#include "config/scalars.hpp"
 #include "policies/outcome.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/message/head.hpp"

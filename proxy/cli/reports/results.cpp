@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/json/value.hpp>
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
 namespace retry_proxy::cli {

@@ -6,7 +6,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
-#include "config/emit/describe.hpp"
+#include "config/emit/emit.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
 namespace retry_proxy::cli {

@@ -1,5 +1,3 @@
-#include "config/read/address.hpp"
-
 #include <openssl/evp.h>
 #include <sys/un.h>
 
@@ -7,6 +5,7 @@
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
 
+#include "config/scalars.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {
