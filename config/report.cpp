@@ -17,11 +17,8 @@ std::string escaped(std::string_view text) {
   std::string result;
   for (const char c : text) {
     // Bytes outside ASCII are spelled out too: a no-break space or a curly quote is often the very fault.
-    if (c >= ' ' && c <= '~') {
-      result += c;
-    } else {
-      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-    }
+    const bool is_plain = c >= ' ' && c <= '~';
+    result += is_plain ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
   }
   return result;
 }
@@ -99,7 +96,7 @@ std::string child_path(std::string_view path, std::string_view key) {
 
 std::string item_path(std::string_view path, std::size_t index) { return fmt::format("{}[{}]", path, index); }
 
-std::string suggest(std::string_view word, const std::vector<std::string_view>& names) {
+std::string suggest(std::string_view word, const Words& names) {
   std::string_view best;
   std::size_t least = std::clamp<std::size_t>((word.size() + 1) / 3, 1, 3) + 1;
   for (const auto name : names) {
@@ -112,7 +109,7 @@ std::string suggest(std::string_view word, const std::vector<std::string_view>& 
   return best.empty() ? "" : fmt::format("did you mean \"{}\"?", best);
 }
 
-std::string one_of(const std::vector<std::string_view>& names) {
+std::string one_of(const Words& names) {
   std::string text;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (i > 0) text += i + 1 == names.size() ? " or " : ", ";

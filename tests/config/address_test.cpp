@@ -1,5 +1,3 @@
-#include "config/address.hpp"
-
 #include "config/scalars.hpp"
 #include "tests/config/loading.hpp"
 

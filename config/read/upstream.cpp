@@ -1,0 +1,136 @@
+#include <algorithm>
+
+#include "config/read/blocks.hpp"
+
+// The keys of an upstream and of its `tls` block.
+namespace retry_proxy::config {
+namespace {
+
+constexpr auto http2_modes = std::to_array<Choice<Http2>>(
+    {{"auto", Http2::automatic}, {"true", Http2::always}, {"false", Http2::never}});
+
+std::optional<Endpoint> read_endpoint(const Value& value) {
+  const auto text = value.text();
+  auto endpoint = text ? value.accept(parse_endpoint(*text)) : std::nullopt;
+  if (endpoint && !endpoint->address.unix_path.empty()) {
+    endpoint->address = value.accept(locate(endpoint->address, value.context())).value_or(endpoint->address);
+    endpoint->url = to_string(endpoint->address);
+  }
+  return endpoint;
+}
+
+// Endpoint::url holds no user or password, so it is safe to show.
+const Type<Endpoint> endpoint_type{{"text"}, read_endpoint, type::as_text(&Endpoint::url)};
+
+// This one rule serves the whole block.
+void check_upstream_tls(const Section& section, UpstreamTls& tls) {
+  if (const Value authorities = section["ca_file"]; !authorities || authorities.named_file())
+    check_certificates(section, tls);
+  if (section["server_name"] && !is_host(tls.server_name)) section["server_name"].expected("a host name");
+  if (section["verify"].boolean() == false)
+    section["verify"].warn("anyone on the way can pose as this upstream; prefer ca_file");
+}
+
+void refuse_no_urls(const Section& section, Upstream& /*upstream*/) {
+  if (section["url"].is_list() && section["url"].is_empty()) section["url"].error("needs at least one URL");
+}
+
+void refuse_two_hosts(const Section& section, Upstream& upstream) {
+  if (section["preserve_host"] && upstream.preserve_host && upstream.edit_of("Host") != nullptr)
+    section["preserve_host"].error("disagrees with the Host in headers; keep one of them");
+}
+
+// clang-format off
+const Table<UpstreamTls> upstream_tls_keys{"upstream_tls", "under upstream.tls", {
+  {"ca_file", &UpstreamTls::ca_file, type::file_path(),
+   "PEM file of the authorities to trust, in place of the system's.", check_upstream_tls},
+  {"cert_file", &UpstreamTls::cert_file, type::file_path(), "PEM file of the client certificate."},
+  {"key_file", &UpstreamTls::key_file, type::file_path(), "PEM file of the client certificate's key."},
+  {"server_name", &UpstreamTls::server_name, type::text,
+   "The name sent in SNI and verified, in place of the URL's host."},
+  {"verify", &UpstreamTls::verify, type::boolean, "Checks the upstream's certificate."}},
+  Empty::left_out};
+
+const Table<Upstream> upstream_keys{"upstream", "under upstream", {
+  {"url", &Upstream::endpoints, type::list_of(endpoint_type),
+   "http://, https://, unix:/path or host:port. Several URLs take turns.", refuse_no_urls},
+  {"preserve_host", &Upstream::preserve_host, type::boolean,
+   "Sends the client's Host instead of the upstream's.", refuse_two_hosts},
+  {"headers", &Upstream::headers, type::secret(type::header_edits()),
+   "Request headers to set; null removes one. Values are never printed."},
+  {"forwarded_headers", &Upstream::forwarded_headers, type::boolean,
+   "Adds X-Forwarded-For, -Proto and -Host."},
+  {"forward_credentials", &Upstream::forward_credentials, type::boolean,
+   "After on_failure, gets the client's credentials too."},
+  {"http2", &Upstream::http2, type::choice(http2_modes),
+   "auto: by ALPN. true: also without TLS. false: never."},
+  {"idle_timeout", &Upstream::idle_timeout, type::duration, "How long an unused connection is kept."},
+  {"max_connections", &Upstream::max_connections, type::optional(type::whole_number<std::size_t>(1), "off"),
+   "Most connections to this upstream."},
+  {"tls", &Upstream::tls, type::block(upstream_tls_keys), "Certificates for https URLs."}}};
+// clang-format on
+
+using SharedUpstream = std::shared_ptr<const Upstream>;
+
+bool uses_tls(const Upstream& upstream) { return std::ranges::any_of(upstream.endpoints, &Endpoint::tls); }
+
+// `flag` is the URL of --upstream, which takes the place of the value's own.
+SharedUpstream read_upstream(const Value& value, const SharedUpstream& inherited,
+                             const std::optional<std::string>& flag = std::nullopt) {
+  const Section section(value, upstream_keys, Bare::first_key);
+  // Headers and certificates are credentials, so they never follow a route to another URL.
+  Upstream upstream = !section["url"] && inherited ? *inherited : Upstream{};
+  if (!section["url"] && !flag && !inherited) value.error("needs a url");
+  upstream_keys.read(section, upstream);
+  if (flag) {
+    const auto endpoint = value.context().report.accept_outside("--upstream", parse_endpoint(*flag));
+    upstream.endpoints = endpoint ? std::vector{*endpoint} : std::vector<Endpoint>{};
+  }
+  if (section["tls"] && !upstream.endpoints.empty() && !uses_tls(upstream))
+    section["tls"].warn("has no effect, as no URL starts with https://");
+  return std::make_shared<const Upstream>(std::move(upstream));
+}
+
+json::value show_upstream(const SharedUpstream& upstream) {
+  if (!upstream) return nullptr;
+  json::object shown = upstream_keys.show(*upstream);
+  if (!uses_tls(*upstream)) shown.stable_erase("tls");
+  return shown;
+}
+
+}  // namespace
+
+Type<SharedUpstream> upstream_type() {
+  const auto amend = [](const Value& value, SharedUpstream& upstream) {
+    upstream = read_upstream(value, upstream);
+  };
+  return {.form = {.block = &upstream_keys, .bare = Bare::first_key}, .show = show_upstream, .amend = amend};
+}
+
+Parsed<Address> locate(const Address& address, const Context& context) {
+  if (address.unix_path.empty()) return address;
+  return parse_listen_address("unix:" + context.absolute(address.unix_path));
+}
+
+void check_certificates(const Section& tls, const UpstreamTls& files) {
+  for (const Value& path : {tls["cert_file"], tls["key_file"]}) {
+    if (path && !path.named_file()) return;
+  }
+  if (files.cert_file.empty() != files.key_file.empty()) {
+    tls.value().error("cert_file and key_file go together; give both");
+    return;
+  }
+  Context& context = tls.context();
+  if (!context.options.check_certificates || (files.ca_file.empty() && files.cert_file.empty())) return;
+  const auto [fault, is_new] =
+      context.certificate_faults.try_emplace(files.ca_file + '\n' + files.cert_file + '\n' + files.key_file);
+  if (is_new) fault->second = context.options.check_certificates(files);
+  if (!fault->second.empty()) tls.value().error(fault->second);
+}
+
+std::shared_ptr<const Upstream> read_default_upstream(const Value& value) {
+  const auto& flag = value.context().options.upstream;
+  return value || flag ? read_upstream(value, nullptr, flag) : nullptr;
+}
+
+}  // namespace retry_proxy::config
