@@ -4,20 +4,20 @@ add_library(policies STATIC
   admission/release_window.cpp
   admission/target.cpp
   admission/throttle.cpp
-  backoff.cpp
   credentials.cpp
   date.cpp
   grpc_status.cpp
-  hint_forms.cpp
-  matcher.cpp
-  outcome.cpp
   pattern.cpp
-  quota_headers.cpp
   random.cpp
+  retry/backoff.cpp
+  retry/hint_forms.cpp
+  retry/matcher.cpp
+  retry/outcome.cpp
+  retry/quota_headers.cpp
   retry/request_run.cpp
-  retry_after.cpp
-  retry_run.cpp
-  schedule.cpp
+  retry/retry_after.cpp
+  retry/retry_run.cpp
+  retry/schedule.cpp
   time.cpp)
 target_link_libraries(policies PUBLIC fmt::fmt PRIVATE PkgConfig::RE2)
 

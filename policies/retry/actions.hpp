@@ -3,7 +3,7 @@
 #include <functional>
 #include <variant>
 
-#include "policies/retry_run.hpp"
+#include "policies/retry/retry_run.hpp"
 
 // What passes between a RequestRun and its driver: the proxy, the simulator or `explain`.
 namespace retry_proxy {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policies/random.hpp"
 #include "policies/retry/request_run.hpp"
 
 namespace retry_proxy::simulation {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "policies/admission/target.hpp"
+#include "policies/random.hpp"
 #include "policies/retry/request_run.hpp"
 
 namespace retry_proxy::simulation {

@@ -1,18 +1,11 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "config/load.hpp"
+#include "proxy/cli/reports/question.hpp"
+#include "proxy/cli/reports/terminal.hpp"
 
 // One function a command. Each returns the exit status.
 namespace retry_proxy::cli {
-
-inline constexpr int exit_ok = 0;
-inline constexpr int exit_failed = 1;
-inline constexpr int exit_bad_input = 2;
 
 struct RunArguments {
   std::string file;
@@ -26,21 +19,6 @@ int check(const std::string& file, bool allow_commands);
 
 int health(const std::string& admin);
 
-struct ExplainArguments {
-  std::string file;
-  bool json = false;
-  std::string route;
-  // A request and its failure.
-  std::string method;
-  std::string path;
-  std::string host;
-  std::vector<std::string> headers;
-  std::vector<std::string> request_headers;
-  std::vector<std::string> response_headers;
-  std::optional<int> status;
-  std::string error;
-  std::string body;
-};
 int explain(const ExplainArguments& arguments);
 
 struct SimulateArguments {

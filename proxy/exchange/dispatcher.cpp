@@ -197,7 +197,8 @@ Duration Dispatcher::draw(Duration low, Duration high) {
 }
 
 bool Dispatcher::is_present(bool for_sure) {
-  return (for_sure ? context_.client.confirm_presence() : context_.client.presence()) == Presence::present;
+  return (for_sure ? context_.client.confirm_presence() : context_.client.watch_presence()) ==
+         Presence::present;
 }
 
 bool Dispatcher::can_race() const {

@@ -69,7 +69,7 @@ void Exchange::deliver(Dispatcher::Result& result) {
 
 void Exchange::answer_with_failure(Dispatcher::Result& result) {
   const Stop stop = *result.ending.stop;
-  if (stop == Stop::client_gone && (!result.last || context_.client.presence() == Presence::gone))
+  if (stop == Stop::client_gone && (!result.last || context_.client.watch_presence() == Presence::gone))
     return finish();
   if (stop == Stop::circuit_open) {
     return answer_with({503, "destination_unavailable", "the circuit is open"},
@@ -149,7 +149,7 @@ void Exchange::deliver_rest(Dispatcher::Result& result) {
 
 // What can end an exchange in any state.
 void Exchange::check_client() {
-  const Presence presence = context_.client.presence();
+  const Presence presence = context_.client.watch_presence();
   if (presence == Presence::gone) return abandon(Stop::client_gone);
   if (!relay_ && context_.body.is_broken()) {
     context_.observer.on_interruption(Stop::not_retryable, false);

@@ -1,6 +1,6 @@
 #include "proxy/exchange/held_response.hpp"
 
-#include "policies/retry_after.hpp"
+#include "policies/retry/retry_after.hpp"
 #include "proxy/exchange/inspection.hpp"
 
 namespace retry_proxy {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policies/retry_run.hpp"
+#include "policies/retry/retry_run.hpp"
 #include "proxy/message/head.hpp"
 
 // SDKs retry by themselves, which multiplies the proxy's attempts and can undo its protections.

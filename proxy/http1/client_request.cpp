@@ -14,7 +14,7 @@ ClientRequest::ClientRequest(Task& connection, ConnectionOwner& owner, Wire& wir
   request_.secure = client.secure;
 }
 
-Presence ClientRequest::presence() {
+Presence ClientRequest::watch_presence() {
   // Only a read that blocks makes the transport report a later close. Any bytes that come instead belong to
   // the next request, and are kept up to a limit.
   if (parser_.body_done() && !is_tunnel_) {
@@ -26,7 +26,7 @@ Presence ClientRequest::presence() {
 
 Presence ClientRequest::confirm_presence() {
   saw_close_ = saw_close_ || wire_.transport().peer_closed();
-  return presence();
+  return watch_presence();
 }
 
 Piece ClientRequest::read_body(Pipe* pipe) {

@@ -26,7 +26,7 @@ class ClientRequest final : public ClientStream {
   RequestHead& request() override { return request_; }
   std::string_view client_ip() const override { return client_.ip; }
   Ties& ties() override { return client_.ties; }
-  Presence presence() override;
+  Presence watch_presence() override;
   Presence confirm_presence() override;
   Piece read_body(Pipe* pipe) override;
   const Fields& trailers() const override { return parser_.trailers(); }

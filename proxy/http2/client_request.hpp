@@ -21,7 +21,9 @@ class ClientRequest final : public ChannelStream<ClientStream> {
   RequestHead& request() override { return request_; }
   std::string_view client_ip() const override { return client_.ip; }
   Ties& ties() override { return client_.ties; }
-  Presence presence() override { return closed_ && !output_ended_ ? Presence::gone : Presence::present; }
+  Presence watch_presence() override {
+    return closed_ && !output_ended_ ? Presence::gone : Presence::present;
+  }
   Piece read_body(Pipe* pipe) override;
   void send_interim(const ResponseHead& head) override;
   void send_head(const ResponseHead& head) override;

@@ -19,8 +19,8 @@ Responder::Responder(Loop& loop, ClientStream& client, Reply reply)
 void Responder::run() {
   if (closed_) return;
   client_.flush();
-  closed_ =
-      client_.backlog().empty() || client_.presence() == Presence::gone || reached_or_wake_at(give_up_at_);
+  closed_ = client_.backlog().empty() || client_.watch_presence() == Presence::gone ||
+            reached_or_wake_at(give_up_at_);
   if (closed_) client_.close();
 }
 

@@ -76,9 +76,9 @@ class ClientStream : public BodySource, public BodySink {
   virtual Ties& ties() = 0;
   // Says whether the client is still there. It may read ahead to find out, and has the task woken when the
   // answer changes.
-  virtual Presence presence() = 0;
+  virtual Presence watch_presence() = 0;
   // Does the same at the cost of a system call, and so also sees a close that no wake has announced yet.
-  virtual Presence confirm_presence() { return presence(); }
+  virtual Presence confirm_presence() { return watch_presence(); }
 
   virtual void send_interim(const ResponseHead& head) = 0;
   virtual void send_head(const ResponseHead& head) = 0;

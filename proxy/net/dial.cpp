@@ -43,7 +43,7 @@ class SocketDial final : public Dial {
 
   IoStatus poll() override {
     if (connecting_) {
-      const std::optional<int> error = connecting_->connect_result();
+      const std::optional<int> error = connecting_->poll_connect();
       if (!error) return IoStatus::blocked;
       finish_connecting(*error);
     }

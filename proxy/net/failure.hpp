@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "policies/outcome.hpp"
+#include "policies/retry/outcome.hpp"
 
 namespace retry_proxy {
 

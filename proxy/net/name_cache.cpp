@@ -14,7 +14,7 @@ constexpr Duration patience_with_old_addresses{250};
 NameCache::NameCache(Loop& loop, Resolver resolver, Listener on_answer)
     : loop_(loop), resolver_(std::move(resolver)), on_answer_(std::move(on_answer)) {}
 
-bool NameCache::is_current(WaitList::Place& place, TimePoint since, bool has_addresses) {
+bool NameCache::is_current_or_wait(WaitList::Place& place, TimePoint since, bool has_addresses) {
   if (loop_.now() < fresh_until_ || answered_at_ > since) return true;
   if (asked_at_ == never) begin_lookup();
   if (has_addresses && place.task.reached_or_wake_at(asked_at_ + patience_with_old_addresses)) return true;

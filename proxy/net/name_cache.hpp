@@ -19,7 +19,7 @@ class NameCache {
 
   // Whether a request that began at `since` may use what the listener was last told. If not, the place's task
   // is woken when it may. With `has_addresses`, a slow lookup is not waited for long.
-  bool is_current(WaitList::Place& place, TimePoint since, bool has_addresses);
+  bool is_current_or_wait(WaitList::Place& place, TimePoint since, bool has_addresses);
   void expire() { fresh_until_ = {}; }
 
  private:

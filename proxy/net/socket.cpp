@@ -27,7 +27,7 @@ void tune_tcp(const Descriptor& socket) {
   set_option(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent);
 }
 
-std::optional<int> Socket::connect_result() {
+std::optional<int> Socket::poll_connect() {
   if (!watch_.polls(POLLOUT)) {
     watch_.wait(Direction::write);
     return std::nullopt;
@@ -38,7 +38,7 @@ std::optional<int> Socket::connect_result() {
   return error;
 }
 
-bool Socket::may_read() {
+bool Socket::may_read_or_wait() {
   if (reads_left_ == 0) {
     reads_left_ = reads_per_turn;
     watch_.take_turns();
@@ -57,7 +57,7 @@ Io Socket::note_write(ssize_t result) {
 }
 
 Io Socket::read(std::span<char> into) {
-  if (!may_read()) return {IoStatus::blocked};
+  if (!may_read_or_wait()) return {IoStatus::blocked};
   const Io io = note_read(::recv(watch_.fd(), into.data(), into.size(), 0));
   // After a short read another would only say EAGAIN, unless a close came with the bytes.
   if (io.status == IoStatus::ok && io.bytes < into.size() && !watch_.hung_up()) watch_.wait(Direction::read);
@@ -85,7 +85,7 @@ Io Socket::write(std::string_view first, std::string_view second) {
 }
 
 Io Socket::splice_to(int pipe, std::size_t most) {
-  if (!may_read()) return {IoStatus::blocked};
+  if (!may_read_or_wait()) return {IoStatus::blocked};
   return note_read(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK));
 }
 

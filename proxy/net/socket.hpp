@@ -19,7 +19,7 @@ class Socket final : public Transport {
   }
 
   void set_task(Task* task) override { watch_.set_task(task); }
-  bool may_read() override;
+  bool may_read_or_wait() override;
   Io read(std::span<char> into) override;
   Io write(std::string_view first, std::string_view second) override;
   bool shutdown_write() override;
@@ -30,7 +30,7 @@ class Socket final : public Transport {
 
   // Returns nothing while a connect is under way, and wakes the task when it is over. Then it returns zero or
   // an errno value.
-  std::optional<int> connect_result();
+  std::optional<int> poll_connect();
 
   // These move bytes to and from a pipe inside the kernel.
   Io splice_to(int pipe, std::size_t most);

@@ -52,7 +52,7 @@ class TlsStream final : public Transport {
   bool chose_http2() const;
 
   void set_task(Task* task) override { socket_->set_task(task); }
-  bool may_read() override;
+  bool may_read_or_wait() override;
   Io read(std::span<char> into) override;
   Io write(std::string_view first, std::string_view second) override;
   bool shutdown_write() override;

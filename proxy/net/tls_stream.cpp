@@ -133,9 +133,9 @@ bool TlsStream::chose_http2() const {
   return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
 }
 
-bool TlsStream::may_read() {
+bool TlsStream::may_read_or_wait() {
   return read_status_ != IoStatus::ok || SSL_has_pending(ssl_) == 1 || SSL_is_init_finished(ssl_) == 0 ||
-         socket_->may_read();
+         socket_->may_read_or_wait();
 }
 
 Io TlsStream::read(std::span<char> into) {

@@ -44,7 +44,7 @@ class Transport {
   virtual void set_task(Task* task) = 0;
   // Returns false if read() would say `blocked`, and then wakes the task as read() would. Asking first spares
   // the caller a buffer.
-  virtual bool may_read() = 0;
+  virtual bool may_read_or_wait() = 0;
   virtual Io read(std::span<char> into) = 0;
   // Sends `first` and then `second`, and reports the bytes taken whatever the status. The next call must
   // begin with the bytes that were left, because TLS may have encrypted them already.

@@ -12,7 +12,7 @@ constexpr std::size_t direct_write = 8 << 10;
 IoStatus Wire::fill(std::size_t most) {
   if (read_status_ != IoStatus::ok) return read_status_;
   Io io{IoStatus::blocked};
-  if (transport_->may_read()) {
+  if (transport_->may_read_or_wait()) {
     const std::span<char> room = input_.prepare(least_read);
     io = transport_->read(room.first(std::min(most, room.size())));
     input_.commit(io.bytes);

@@ -30,7 +30,7 @@ class Connections::Greeting final : public Task {
     IoStatus status = IoStatus::ok;
     while (is_undecided() && status == IoStatus::ok) status = wire_->fill();
     if (is_undecided()) {
-      if (status != IoStatus::blocked || has_timed_out()) owner_.remove(*this);
+      if (status != IoStatus::blocked || timed_out_or_set_alarm()) owner_.remove(*this);
       return;
     }
     if (wire_->input().view().starts_with(http2::client_preface)) {
@@ -48,7 +48,7 @@ class Connections::Greeting final : public Task {
     return start.size() < http2::client_preface.size() && http2::client_preface.starts_with(start);
   }
 
-  bool has_timed_out() {
+  bool timed_out_or_set_alarm() {
     const ClientLimits limits = owner_.service_.limits();
     return reached_or_wake_at(expiry(began_, limits.header_timeout)) ||
            reached_or_wake_at(expiry(began_, limits.idle)) ||

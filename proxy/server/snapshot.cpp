@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "config/files.hpp"
+#include "config/load.hpp"
 
 namespace retry_proxy {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "policies/retry_run.hpp"
+#include "policies/retry/retry_run.hpp"
 
 namespace retry_proxy {
 

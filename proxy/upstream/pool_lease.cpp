@@ -147,7 +147,7 @@ void PoolLease::share_out_time() {
 }
 
 IoStatus PoolLease::await_addresses() {
-  if (pool_.names_ && !pool_.names_->is_current(place_, began_, !pool_.hosts_.empty())) {
+  if (pool_.names_ && !pool_.names_->is_current_or_wait(place_, began_, !pool_.hosts_.empty())) {
     return wait_until(deadline_, "looking up the name");
   }
   if (!pool_.hosts_.empty()) return IoStatus::ok;

@@ -86,7 +86,7 @@ std::unique_ptr<Task> ClientRig::serve(ClientStream& stream) {
   auto task = std::make_unique<Chore>(loop, [&handler] {
     if (handler.stream == nullptr) return;
     handler.look_at_bodies(true);
-    handler.presence = handler.stream->presence();
+    handler.presence = handler.stream->watch_presence();
   });
   handler.task = task.get();
   return task;

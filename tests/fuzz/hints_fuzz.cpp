@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "policies/date.hpp"
-#include "policies/retry_after.hpp"
+#include "policies/retry/retry_after.hpp"
 #include "policies/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 

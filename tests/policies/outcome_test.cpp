@@ -1,4 +1,4 @@
-#include "policies/outcome.hpp"
+#include "policies/retry/outcome.hpp"
 
 #include "policies/grpc_status.hpp"
 

@@ -1,4 +1,4 @@
-#include "policies/retry_after.hpp"
+#include "policies/retry/retry_after.hpp"
 
 #include "tests/policies/support.hpp"
 

@@ -1,4 +1,4 @@
-#include "policies/retry_run.hpp"
+#include "policies/retry/retry_run.hpp"
 
 #include "tests/policies/support.hpp"
 
@@ -118,7 +118,7 @@ TEST_CASE("under any policy and failures a run keeps every limit and repeats no 
       circumstances.throttle_allows = [&] { return throttle_asked = true; };
       if (!circumstances.probe) ++counted;
 
-      const Decision decision = run.after_failure(outcome, circumstances, random);
+      const Decision decision = run.after_failure(outcome, circumstances, by_chance(random));
       REQUIRE(throttle_asked == (!decision.stop && !circumstances.probe));
       if (decision.stop) break;
       waited += decision.wait;

@@ -1,4 +1,4 @@
-#include "policies/schedule.hpp"
+#include "policies/retry/schedule.hpp"
 
 #include <limits>
 
@@ -44,8 +44,8 @@ TEST_CASE("under any policy a real run stays within its schedule") {
     RetryRun run(policy, true, expiry(TimePoint{}, total));
     Duration waited{0};
     for (std::size_t index = 0;; ++index) {
-      const Decision decision =
-          run.after_failure({.failed = true, .retryable = true}, {.now = TimePoint{waited}}, random);
+      const Decision decision = run.after_failure({.failed = true, .retryable = true},
+                                                  {.now = TimePoint{waited}}, by_chance(random));
       if (decision.stop) break;
       REQUIRE(decision.wait >= schedule.waits.at(index).min);
       REQUIRE(decision.wait <= schedule.waits.at(index).max);

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "policies/backoff.hpp"
-#include "policies/outcome.hpp"
 #include "policies/random.hpp"
+#include "policies/retry/backoff.hpp"
+#include "policies/retry/outcome.hpp"
 #include "policies/text.hpp"
 
 template <>
@@ -34,6 +34,9 @@ inline Evidence response(int status, Headers headers = {}, std::string_view body
   return evidence;
 }
 
+inline Draw by_chance(Random& random) {
+  return [&random](Duration low, Duration high) { return random.between(low, high); };
+}
 inline bool coin(Random& random) { return random.below(2) == 0; }
 inline int from_to(Random& random, int low, int high) {
   return low + static_cast<int>(random.below(high - low + 1));

@@ -74,15 +74,15 @@ TEST_CASE("a name is looked up once for all who wait, kept 5 s, and a slow refre
     }
   };
 
-  CHECK_FALSE(cache.is_current(place, loop.now(), false));
-  CHECK_FALSE(cache.is_current(place, loop.now(), false));
+  CHECK_FALSE(cache.is_current_or_wait(place, loop.now(), false));
+  CHECK_FALSE(cache.is_current_or_wait(place, loop.now(), false));
   answer();
   loop.advance(4'999ms);
-  CHECK(cache.is_current(place, loop.now(), true));
+  CHECK(cache.is_current_or_wait(place, loop.now(), true));
   loop.advance(1ms);
-  CHECK_FALSE(cache.is_current(place, loop.now(), true));
+  CHECK_FALSE(cache.is_current_or_wait(place, loop.now(), true));
   loop.advance(250ms);
-  CHECK(cache.is_current(place, loop.now(), true));
+  CHECK(cache.is_current_or_wait(place, loop.now(), true));
   answer();
   CHECK(answers == 2);
 }
@@ -97,7 +97,7 @@ TEST_CASE("a reset that a write met first is still no orderly end to the reader"
   int theirs = -1;
   while (theirs < 0) theirs = ::accept(listener.get(), nullptr, nullptr);
   Socket(loop, Descriptor(theirs)).reset_on_close();
-  while (!socket.may_read()) loop.watches().wake_ready();
+  while (!socket.may_read_or_wait()) loop.watches().wake_ready();
 
   std::array<char, 1> byte{};
   CHECK(socket.write("x", {}).status == IoStatus::failed);

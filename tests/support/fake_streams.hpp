@@ -104,7 +104,7 @@ class FakeClientStream final : public FakeStream<ClientStream> {
   RequestHead& request() override { return client_.request; }
   std::string_view client_ip() const override { return "192.0.2.1"; }
   Ties& ties() override { return client_.ties; }
-  Presence presence() override { return client_.presence; }
+  Presence watch_presence() override { return client_.presence; }
   void send_interim(const ResponseHead& head) override { client_.interim.push_back(head.status); }
   void send_head(const ResponseHead& head) override { client_.heads.push_back(head); }
   void close() override { ++client_.closes; }

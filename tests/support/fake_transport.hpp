@@ -61,13 +61,13 @@ class FakeTransport final : public Transport {
 
   void set_task(Task* task) override { far_.task_ = task; }
 
-  bool may_read() override {
+  bool may_read_or_wait() override {
     far_.reader_waits_ = !has_news();
     return has_news();
   }
 
   Io read(std::span<char> into) override {
-    if (!may_read() || far_.unread_.empty()) return {far_.ending_};
+    if (!may_read_or_wait() || far_.unread_.empty()) return {far_.ending_};
     const std::size_t size = far_.unread_.copy(into.data(), into.size());
     far_.unread_.erase(0, size);
     return {IoStatus::ok, size};

@@ -1,11 +1,26 @@
 #pragma once
 
 #include "config/scalars.hpp"
-#include "policies/outcome.hpp"
-#include "proxy/cli/commands.hpp"
+#include "policies/retry/outcome.hpp"
 #include "proxy/exchange/held_response.hpp"
 
 namespace retry_proxy::cli {
+
+struct ExplainArguments {
+  std::string file;
+  bool json = false;
+  std::string route;
+  // A request and its failure.
+  std::string method;
+  std::string path;
+  std::string host;
+  std::vector<std::string> headers;
+  std::vector<std::string> request_headers;
+  std::vector<std::string> response_headers;
+  std::optional<int> status;
+  std::string error;
+  std::string body;
+};
 
 // The request, and perhaps its failure, that `explain` is asked about.
 struct Question {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "policies/schedule.hpp"
+#include "policies/retry/schedule.hpp"
 
 // What `explain` says about a route.
 namespace retry_proxy::cli {

@@ -9,7 +9,6 @@
 #include <cstdlib>
 
 #include "config/scalars.hpp"
-#include "proxy/cli/commands.hpp"
 
 namespace retry_proxy::cli {
 namespace {

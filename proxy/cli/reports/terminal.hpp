@@ -8,6 +8,10 @@
 // Text laid out for people.
 namespace retry_proxy::cli {
 
+inline constexpr int exit_ok = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_bad_input = 2;
+
 enum class Ink : std::uint8_t { bold = 1, faint = 2, red = 31, green = 32, cyan = 36 };
 
 // In colour only if standard output is a terminal and NO_COLOR is not set.

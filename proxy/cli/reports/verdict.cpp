@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "policies/matcher.hpp"
+#include "policies/retry/matcher.hpp"
 #include "policies/retry/request_run.hpp"
 #include "proxy/cli/reports/route_report.hpp"
 #include "proxy/cli/reports/terminal.hpp"

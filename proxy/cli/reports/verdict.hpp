@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "policies/schedule.hpp"
+#include "policies/retry/schedule.hpp"
 #include "proxy/cli/reports/question.hpp"
 
 namespace retry_proxy::cli {

@@ -1,10 +1,10 @@
-#include "policies/outcome.hpp"
+#include "policies/retry/outcome.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "policies/matcher.hpp"
-#include "policies/retry_after.hpp"
+#include "policies/retry/matcher.hpp"
+#include "policies/retry/retry_after.hpp"
 
 namespace retry_proxy {
 namespace {

@@ -1,4 +1,4 @@
-#include "policies/quota_headers.hpp"
+#include "policies/retry/quota_headers.hpp"
 
 #include <algorithm>
 #include <vector>

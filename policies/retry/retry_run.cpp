@@ -1,4 +1,4 @@
-#include "policies/retry_run.hpp"
+#include "policies/retry/retry_run.hpp"
 
 #include <algorithm>
 
@@ -14,11 +14,6 @@ RetryRun::RetryRun(const RetryPolicy& policy, bool always_resendable, TimePoint 
       deadline_(deadline),
       previous_wait_(policy.backoff.initial_delay),
       always_resendable_(always_resendable) {}
-
-Decision RetryRun::after_failure(const Outcome& outcome, const Circumstances& circumstances, Random& random) {
-  return after_failure(outcome, circumstances,
-                       [&random](Duration low, Duration high) { return random.between(low, high); });
-}
 
 Decision RetryRun::after_failure(const Outcome& outcome, const Circumstances& circumstances,
                                  const Draw& draw) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "policies/hint_forms.hpp"
-#include "policies/outcome.hpp"
+#include "policies/retry/hint_forms.hpp"
+#include "policies/retry/outcome.hpp"
 
 namespace retry_proxy {
 

@@ -1,8 +1,8 @@
-#include "policies/retry_after.hpp"
+#include "policies/retry/retry_after.hpp"
 
 #include <algorithm>
 
-#include "policies/quota_headers.hpp"
+#include "policies/retry/quota_headers.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy {

@@ -1,10 +1,10 @@
-#include "policies/matcher.hpp"
+#include "policies/retry/matcher.hpp"
 
 #include <algorithm>
 #include <string>
 
 #include "policies/grpc_status.hpp"
-#include "policies/retry_after.hpp"
+#include "policies/retry/retry_after.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy {

@@ -5,9 +5,8 @@
 #include <optional>
 #include <string_view>
 
-#include "policies/backoff.hpp"
-#include "policies/outcome.hpp"
-#include "policies/random.hpp"
+#include "policies/retry/backoff.hpp"
+#include "policies/retry/outcome.hpp"
 #include "policies/stop.hpp"
 
 namespace retry_proxy {
@@ -40,8 +39,6 @@ class RetryRun {
   // Counts the failed attempt and decides. Of several reasons to stop, the first of these is given:
   // upstream_said_no, not_retryable, attempts, not_idempotent, body_too_large, client_gone,
   // retry_after_too_long, retry_budget, deadline, draining, throttled.
-  Decision after_failure(const Outcome& outcome, const Circumstances& circumstances, Random& random);
-  // The same with the caller's choice in place of chance, to find the shortest and longest schedules.
   Decision after_failure(const Outcome& outcome, const Circumstances& circumstances, const Draw& draw);
 
   // A hint under a second is believed once. An upstream that says "in a moment" every time would otherwise

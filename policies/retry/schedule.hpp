@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "policies/retry_run.hpp"
+#include "policies/retry/retry_run.hpp"
 
 namespace retry_proxy {
 

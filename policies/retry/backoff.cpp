@@ -1,4 +1,4 @@
-#include "policies/backoff.hpp"
+#include "policies/retry/backoff.hpp"
 
 #include <algorithm>
 #include <cmath>

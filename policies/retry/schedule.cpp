@@ -1,4 +1,4 @@
-#include "policies/schedule.hpp"
+#include "policies/retry/schedule.hpp"
 
 #include <algorithm>
 

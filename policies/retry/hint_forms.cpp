@@ -1,4 +1,4 @@
-#include "policies/hint_forms.hpp"
+#include "policies/retry/hint_forms.hpp"
 
 #include <algorithm>
 

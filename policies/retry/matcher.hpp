@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "policies/outcome.hpp"
+#include "policies/retry/outcome.hpp"
 
 namespace retry_proxy {
 
