@@ -6,6 +6,7 @@
 #include <boost/locale/utf.hpp>
 #include <cmath>
 
+#include "config/report.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::config {
