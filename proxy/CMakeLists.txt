@@ -13,7 +13,7 @@ add_layer(net
 add_layer(message fields.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
 add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
-  access_log.cpp counters.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
+  access_log.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
 add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp upstream_call.cpp USES message)
 add_layer(http2

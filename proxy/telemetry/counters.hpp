@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string_view>
 #include <vector>
@@ -22,7 +24,7 @@ class Tally {
     }
     entries_.emplace_back(label, count);
   }
-  void add(const Tally& other) {
+  void operator+=(const Tally& other) {
     for (const auto& [label, count] : other) add(label, count);
   }
   std::uint64_t total() const {
@@ -42,14 +44,21 @@ struct Histogram {
   static constexpr std::array upper_bounds{0.001, 0.005, 0.01, 0.025, 0.05, 0.1,  0.25,
                                            0.5,   1.0,   2.5,  5.0,   10.0, 30.0, 60.0};
 
-  void observe(std::chrono::duration<double> value);
-  void add(const Histogram& other);
+  void observe(std::chrono::duration<double> value) {
+    ++counts[std::ranges::lower_bound(upper_bounds, value.count()) - upper_bounds.begin()];
+    sum += value.count();
+  }
+  void operator+=(const Histogram& other) {
+    std::ranges::transform(counts, other.counts, counts.begin(), std::plus{});
+    sum += other.sum;
+  }
 
   std::array<std::uint64_t, upper_bounds.size() + 1> counts{};
   double sum = 0;
 };
 
-// One route's counts. The labels are only viewed, so they must have static storage.
+// One route's counts. The labels are only viewed, so they must have static storage. A new count
+// needs a row in the table in metrics.cpp, or it is neither added up nor shown.
 struct RouteCounts {
   Tally<int> requests;
   Tally<std::string_view> attempts;

@@ -1,10 +1,11 @@
 #include "proxy/telemetry/metrics.hpp"
 
+#include <fmt/format.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include <functional>
 #include <limits>
+#include <variant>
 
 #include "proxy/telemetry/log.hpp"
 
@@ -15,10 +16,35 @@ using prometheus::ClientMetric;
 using prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
 
+// A member of RouteCounts that is shown as it is, with a series for each route.
+struct RouteMetric {
+  std::variant<std::uint64_t RouteCounts::*, Tally<std::string_view> RouteCounts::*, Histogram RouteCounts::*>
+      member;
+  const char* name;
+  const char* help;
+  const char* label = "";  // what a tally counts by
+};
+
+constexpr RouteMetric route_metrics[]{
+    {&RouteCounts::attempts, "attempts_total", "Tries sent upstream, by outcome.", "outcome"},
+    {&RouteCounts::retries, "retries_total", "Decisions to try again, by the kind of failure.", "reason"},
+    {&RouteCounts::recovered, "recovered_total", "Requests that succeeded after a failed attempt."},
+    {&RouteCounts::gave_up, "gave_up_total", "Failed requests, by the reason for not trying again.",
+     "reason"},
+    {&RouteCounts::hedges, "hedges_total", "Tries raced against a slow one."},
+    {&RouteCounts::resumes, "resumes_total", "Broken downloads that were continued."},
+    {&RouteCounts::fallbacks, "fallbacks_total", "Requests answered by on_failure, by its kind.", "kind"},
+    {&RouteCounts::fallbacks_skipped, "fallbacks_skipped_total",
+     "Requests kept from on_failure because they may have had their effect."},
+    {&RouteCounts::credentials_dropped, "credentials_dropped_total",
+     "Tries sent to another origin without the client's credentials."},
+    {&RouteCounts::duration, "request_duration_seconds", "Time from a request's head to its response's end."},
+    {&RouteCounts::backoff, "backoff_seconds", "Waits between attempts."},
+};
+
+// Gathers the metrics in order. Each series joins the family that was begun last.
 class Families {
  public:
-  explicit Families(const Readings& readings) : readings_(readings) {}
-
   void begin(MetricType type, const std::string& name, const std::string& help) {
     families_.push_back({"retry_proxy_" + name, help, type, {}});
   }
@@ -31,92 +57,72 @@ class Families {
     return metric;
   }
 
-  template <class Value>
-  void add_for_routes(Value value_of) {
-    for (const RouteReading& route : readings_.routes) {
-      add({{"route", route.settings->name}}, std::invoke(value_of, route.counts));
-    }
+  template <class Number>
+  void add_for_route(const std::string& route, Number value, const char* /*label*/ = "") {
+    add({{"route", route}}, value);
   }
 
-  void add_for_routes(const std::string& label, Tally<std::string_view> RouteCounts::*tally) {
-    for (const RouteReading& route : readings_.routes) {
-      for (const auto& [value, count] : route.counts.*tally) {
-        add({{"route", route.settings->name}, {label, std::string(value)}}, count);
-      }
-    }
+  template <class Label>
+  void add_for_route(const std::string& route, const Tally<Label>& tally, const char* label) {
+    for (const auto& [value, count] : tally) add({{"route", route}, {label, fmt::to_string(value)}}, count);
   }
 
-  void add_requests(const std::string& route, const RouteCounts& counts) {
-    for (const auto& [code, count] : counts.requests)
-      add({{"route", route}, {"code", std::to_string(code)}}, count);
-  }
-
-  void add_histograms(Histogram RouteCounts::*member) {
-    for (const RouteReading& route : readings_.routes) {
-      const Histogram& source = route.counts.*member;
-      ClientMetric::Histogram& histogram = add({{"route", route.settings->name}}, 0).histogram;
-      histogram.sample_sum = source.sum;
-      for (std::size_t i = 0; i < source.counts.size(); ++i) {
-        histogram.sample_count += source.counts[i];
-        const bool bounded = i < Histogram::upper_bounds.size();
-        histogram.bucket.push_back({histogram.sample_count, bounded
-                                                                ? Histogram::upper_bounds[i]
-                                                                : std::numeric_limits<double>::infinity()});
-      }
+  void add_for_route(const std::string& route, const Histogram& source, const char* /*label*/) {
+    ClientMetric::Histogram& histogram = add({{"route", route}}, 0).histogram;
+    histogram.sample_sum = source.sum;
+    for (std::size_t i = 0; i < source.counts.size(); ++i) {
+      histogram.sample_count += source.counts[i];
+      const double bound = i < Histogram::upper_bounds.size() ? Histogram::upper_bounds[i]
+                                                              : std::numeric_limits<double>::infinity();
+      histogram.bucket.push_back({histogram.sample_count, bound});
     }
   }
 
   std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
 
  private:
-  const Readings& readings_;
   std::vector<prometheus::MetricFamily> families_;
 };
 
 void add_route_families(Families& out, const Readings& readings) {
   out.begin(MetricType::Counter, "requests_total",
             "Requests answered, by status. No route took those without one.");
-  for (const RouteReading& route : readings.routes) out.add_requests(route.settings->name, route.counts);
-  out.add_requests("", readings.unrouted);
-  out.begin(MetricType::Counter, "attempts_total", "Tries sent upstream, by outcome.");
-  out.add_for_routes("outcome", &RouteCounts::attempts);
-  out.begin(MetricType::Counter, "retries_total", "Decisions to try again, by the kind of failure.");
-  out.add_for_routes("reason", &RouteCounts::retries);
-  out.begin(MetricType::Counter, "recovered_total", "Requests that succeeded after a failed attempt.");
-  out.add_for_routes(&RouteCounts::recovered);
-  out.begin(MetricType::Counter, "gave_up_total", "Failed requests, by the reason for not trying again.");
-  out.add_for_routes("reason", &RouteCounts::gave_up);
-  out.begin(MetricType::Counter, "hedges_total", "Tries raced against a slow one.");
-  out.add_for_routes(&RouteCounts::hedges);
-  out.begin(MetricType::Counter, "resumes_total", "Broken downloads that were continued.");
-  out.add_for_routes(&RouteCounts::resumes);
-  out.begin(MetricType::Counter, "fallbacks_total", "Requests answered by on_failure, by its kind.");
-  out.add_for_routes("kind", &RouteCounts::fallbacks);
-  out.begin(MetricType::Counter, "fallbacks_skipped_total",
-            "Requests kept from on_failure because they may have had their effect.");
-  out.add_for_routes(&RouteCounts::fallbacks_skipped);
-  out.begin(MetricType::Counter, "credentials_dropped_total",
-            "Tries sent to another origin without the client's credentials.");
-  out.add_for_routes(&RouteCounts::credentials_dropped);
-  out.begin(MetricType::Histogram, "request_duration_seconds",
-            "Time from a request's head to its response's end.");
-  out.add_histograms(&RouteCounts::duration);
-  out.begin(MetricType::Histogram, "backoff_seconds", "Waits between attempts.");
-  out.add_histograms(&RouteCounts::backoff);
+  for (const RouteReading& route : readings.routes)
+    out.add_for_route(route.settings->name, route.counts.requests, "code");
+  out.add_for_route("", readings.unrouted.requests, "code");
+  for (const RouteMetric& metric : route_metrics) {
+    const bool is_histogram = std::holds_alternative<Histogram RouteCounts::*>(metric.member);
+    out.begin(is_histogram ? MetricType::Histogram : MetricType::Counter, metric.name, metric.help);
+    for (const RouteReading& route : readings.routes) {
+      std::visit(
+          [&](auto member) { out.add_for_route(route.settings->name, route.counts.*member, metric.label); },
+          metric.member);
+    }
+  }
   out.begin(MetricType::Gauge, "waiting_requests", "Requests in backoff or held by the circuit.");
-  out.add_for_routes([](const RouteCounts& counts) { return counts.backing_off + counts.held; });
+  for (const RouteReading& route : readings.routes)
+    out.add_for_route(route.settings->name, route.counts.backing_off + route.counts.held);
   out.begin(MetricType::Gauge, "held_requests", "Requests held by the circuit.");
-  out.add_for_routes(&RouteCounts::held);
+  for (const RouteReading& route : readings.routes)
+    out.add_for_route(route.settings->name, route.counts.held);
   out.begin(MetricType::Gauge, "circuit_state", "0 closed, 1 open, 2 half open.");
   for (const RouteReading& route : readings.routes) {
-    if (route.circuit) out.add({{"route", route.settings->name}}, *route.circuit);
+    if (route.circuit) out.add_for_route(route.settings->name, *route.circuit);
   }
 }
 
 }  // namespace
 
+void RouteCounts::add(const RouteCounts& other) {
+  requests += other.requests;
+  backing_off += other.backing_off;
+  held += other.held;
+  for (const RouteMetric& metric : route_metrics)
+    std::visit([&](auto member) { this->*member += other.*member; }, metric.member);
+}
+
 std::string prometheus_text(const Readings& readings) {
-  Families out(readings);
+  Families out;
   add_route_families(out, readings);
   out.begin(MetricType::Counter, "config_reloads_total", "Reloads of the configuration, by result.");
   out.add({{"result", "success"}}, readings.reloads_succeeded);
