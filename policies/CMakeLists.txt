@@ -6,7 +6,6 @@ add_library(policies STATIC
   admission/throttle.cpp
   credentials.cpp
   date.cpp
-  grpc_status.cpp
   pattern.cpp
   random.cpp
   retry/backoff.cpp
