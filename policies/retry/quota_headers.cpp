@@ -1,10 +1,10 @@
-#include "policies/retry/quota_headers.hpp"
-
 #include <algorithm>
 #include <vector>
 
+#include "policies/retry/retry_after.hpp"
 #include "policies/text.hpp"
 
+// Reads the headers in which services report how much of a quota is left and when it is renewed.
 namespace retry_proxy {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "policies/retry/quota_headers.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy {

@@ -9,6 +9,10 @@ namespace retry_proxy {
 // Quotas and the body are read only if `rate_limited`: many services report their quotas on every response.
 Hint read_hint(const HintPolicy& policy, const Evidence& evidence, bool rate_limited, WallTime now);
 
+// The time until every spent quota that the headers report is renewed. A quota with some left did not cause
+// the refusal, so its reset says nothing. One that does not say what is left is the suspect if none is spent.
+Hint read_spent_quotas(const HeaderLookup& headers, Date now);
+
 // Whether this is a refusal whose body may be all that says when to come back. It looks only at the head.
 bool body_may_hold_hint(const Evidence& evidence);
 
