@@ -25,7 +25,7 @@ add_layer(exchange
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(server
-  admin.cpp connections.cpp file_watch.cpp machine.cpp registry.cpp reloader.cpp route_table.cpp server.cpp
+  admin.cpp connections.cpp machine.cpp registry.cpp reloader.cpp route_table.cpp server.cpp
   snapshot.cpp worker.cpp
   USES exchange)
 target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")

@@ -1,10 +1,17 @@
 #include "proxy/server/reloader.hpp"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <utility>
+
 #include "proxy/net/tls.hpp"
 #include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy {
 namespace {
+
+constexpr Duration poll_interval{250};
 
 std::string fault_in_certificates(const config::UpstreamTls& files) {
   try {
@@ -21,6 +28,28 @@ config::Loaded ConfigSource::load() const {
   config::LoadOptions checking = options;
   checking.check_certificates = fault_in_certificates;
   return file.empty() ? config::load_text("", "", checking) : config::load_file(file, checking);
+}
+
+std::string FileWatch::stamp_of(const std::string& path) {
+  struct stat file {};
+  if (::stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return {};
+  return fmt::format("{} {} {} {}.{}", file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                     file.st_ctim.tv_nsec);
+}
+
+void FileWatch::watch(std::map<std::string, std::string> stamps_by_path) {
+  last_seen_ = known_ = std::move(stamps_by_path);
+  if (!known_.empty()) wake_at(now() + poll_interval);
+}
+
+void FileWatch::run() {
+  auto seen = known_;
+  for (auto& [path, stamp] : seen) stamp = stamp_of(path);
+  wake_at(now() + poll_interval);
+  // A file that is still being written is left until it has held still for one interval.
+  if (std::exchange(last_seen_, seen) != seen || seen == known_) return;
+  known_ = std::move(seen);
+  on_change_();
 }
 
 Reloader::Reloader(Loop& loop, ConfigSource source, std::function<void(config::Config)> apply)

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <map>
+
 #include "config/load.hpp"
-#include "proxy/server/file_watch.hpp"
+#include "proxy/net/task.hpp"
 
 namespace retry_proxy {
 
@@ -12,6 +15,23 @@ struct ConfigSource {
 
   // Also tries the certificates it names.
   config::Loaded load() const;
+};
+
+// Notices that files have changed: in place, by rename, or behind a swapped symlink. It polls, because
+// inotify sees neither a link that now leads elsewhere nor a change on a network mount.
+class FileWatch final : public Task {
+ public:
+  FileWatch(Loop& loop, std::function<void()> on_change) : Task(loop), on_change_(std::move(on_change)) {}
+
+  // What tells one version of a file from another. Take it before reading the file, so no edit falls between.
+  static std::string stamp_of(const std::string& path);
+  void watch(std::map<std::string, std::string> stamps_by_path);
+  void run() override;
+
+ private:
+  std::function<void()> on_change_;
+  std::map<std::string, std::string> known_;
+  std::map<std::string, std::string> last_seen_;
 };
 
 // Reads the configuration again when asked, or when it or a file it names changes.
