@@ -1,8 +1,6 @@
 #include "proxy/routing/router.hpp"
 
 #include <algorithm>
-#include <unordered_map>
-#include <vector>
 
 #include "policies/text.hpp"
 #include "proxy/routing/path.hpp"
@@ -51,44 +49,16 @@ bool could_escape(const config::Route& route, std::string_view path) {
   return is_confined && hides_parent_segment(path);
 }
 
-// Routes are filed under their path or prefix, and each list is in file order. The keys point into the
-// routes.
-struct PathIndex {
-  std::unordered_map<std::string_view, std::vector<std::size_t>> routes;
-  std::size_t longest_key = 0;
-
-  void add(std::string_view key, std::size_t route) {
-    routes[key].push_back(route);
-    longest_key = std::max(longest_key, key.size());
-  }
-
-  // Visits the lists of "", "/a" and "/a/b" for the path "/a/b".
-  template <class Visit>
-  void for_candidates(std::string_view path, Visit visit) const {
-    for (std::size_t size = 0; size <= longest_key; size = std::min(path.find('/', size + 1), path.size())) {
-      if (const auto found = routes.find(path.substr(0, size)); found != routes.end()) visit(found->second);
-      if (size == path.size()) return;
-    }
-  }
-};
-
-struct Router::Index {
-  std::unordered_map<std::string_view, PathIndex> by_host;
-  PathIndex any_host;
-};
-
 Router::Router(std::span<const config::Route> routes) : routes_(routes) {
-  auto index = std::make_unique<Index>();
   for (std::size_t i = 0; i < routes.size(); ++i) {
     const config::Match& match = routes[i].match;
     const bool one_host = !match.host.empty() && !match.host.starts_with('*');
-    PathIndex& paths = one_host ? index->by_host[host_of(match.host)] : index->any_host;
-    paths.add(match.path.empty() ? match.prefix : match.path, i);
+    PathIndex& paths = one_host ? by_host_[host_of(match.host)] : any_host_;
+    const std::string_view key = match.path.empty() ? match.prefix : match.path;
+    paths.routes[key].push_back(i);
+    paths.longest_key = std::max(paths.longest_key, key.size());
   }
-  index_ = std::move(index);
 }
-
-Router::~Router() = default;
 
 std::optional<std::size_t> Router::find(const RequestHead& request, std::size_t from) const {
   const std::string_view path = request.path();
@@ -99,11 +69,20 @@ std::optional<std::size_t> Router::find(const RequestHead& request, std::size_t 
       if (route >= from && matches(routes_[route].match, request, path)) first = route;
     }
   };
-  if (!index_->by_host.empty()) {
-    const auto found = index_->by_host.find(to_lower(host_of(request.authority)));
-    if (found != index_->by_host.end()) found->second.for_candidates(path, try_routes);
+  // Tries the lists of "", "/a" and "/a/b" for the path "/a/b".
+  const auto try_prefixes = [&](const PathIndex& paths) {
+    for (std::size_t size = 0; size <= paths.longest_key;
+         size = std::min(path.find('/', size + 1), path.size())) {
+      const auto found = paths.routes.find(path.substr(0, size));
+      if (found != paths.routes.end()) try_routes(found->second);
+      if (size == path.size()) return;
+    }
+  };
+  if (!by_host_.empty()) {
+    const auto found = by_host_.find(to_lower(host_of(request.authority)));
+    if (found != by_host_.end()) try_prefixes(found->second);
   }
-  index_->any_host.for_candidates(path, try_routes);
+  try_prefixes(any_host_);
   return first < routes_.size() ? std::optional(first) : std::nullopt;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
+#include <unordered_map>
+#include <vector>
 
 #include "config/config.hpp"
 #include "proxy/message/head.hpp"
@@ -14,7 +15,6 @@ class Router {
  public:
   // The routes must outlive the router.
   explicit Router(std::span<const config::Route> routes);
-  ~Router();
 
   // The index of the first match at or after `from`. The target's dot segments must be resolved.
   std::optional<std::size_t> find(const RequestHead& request, std::size_t from = 0) const;
@@ -22,9 +22,16 @@ class Router {
   std::optional<std::size_t> find_after(std::size_t route, const RequestHead& request) const;
 
  private:
-  struct Index;
+  // Routes are filed under their path or prefix, and each list is in file order. The keys point into the
+  // routes.
+  struct PathIndex {
+    std::unordered_map<std::string_view, std::vector<std::size_t>> routes;
+    std::size_t longest_key = 0;
+  };
+
   std::span<const config::Route> routes_;
-  std::unique_ptr<const Index> index_;
+  std::unordered_map<std::string_view, PathIndex> by_host_;
+  PathIndex any_host_;
 };
 
 // Whether an upstream could read the path as leading out of what the route matches, or out of a base path.
