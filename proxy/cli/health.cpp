@@ -60,10 +60,7 @@ class Probe final : public Task {
 
 int health(const std::string& admin) {
   auto parsed = config::parse_listen_address(admin);
-  if (const auto* cause = std::get_if<std::string>(&parsed)) {
-    fmt::print(stderr, "retry-proxy: --admin: {}\n", *cause);
-    return exit_bad_input;
-  }
+  if (const auto* cause = std::get_if<std::string>(&parsed)) return refuse("--admin: " + *cause);
   auto& address = std::get<config::Address>(parsed);
   if (address.host.empty()) address.host = "127.0.0.1";
 

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "proxy/cli/commands.hpp"
@@ -22,10 +21,7 @@ void fill_in_from_environment(RunArguments& arguments) {
 int run(RunArguments arguments) {
   fill_in_from_environment(arguments);
   if (arguments.file.empty() && !arguments.options.upstream) {
-    fmt::print(stderr,
-               "retry-proxy: no upstream: give -c FILE, --upstream URL or UPSTREAM=URL, or try `retry-proxy "
-               "demo`\n");
-    return exit_bad_input;
+    return refuse("no upstream: give -c FILE, --upstream URL or UPSTREAM=URL, or try `retry-proxy demo`");
   }
   arguments.options.serving = true;
   const ConfigSource source{arguments.file, arguments.options};

@@ -25,8 +25,7 @@ bool wants_colour() {
 }
 
 std::string padding(std::string_view text, std::size_t width) {
-  std::string spaces(width - std::min(width, width_of(text)), ' ');
-  return spaces;
+  return std::string(width - std::min(width, width_of(text)), ' ');
 }
 
 }  // namespace
