@@ -1,6 +1,5 @@
 #include "proxy/net/byte_queue.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 

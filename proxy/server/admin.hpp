@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "proxy/message/reply.hpp"
 #include "proxy/message/stream.hpp"
 #include "proxy/telemetry/metrics.hpp"
