@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+// Recognises credentials, so that they are not passed to an origin or a client that they were not meant for.
 namespace retry_proxy {
 
 // The names that hold credentials, in lower case. A leading "*" stands for any start, or none.

@@ -6,6 +6,7 @@
 
 #include "policies/text.hpp"
 
+// gRPC's status codes and their names.
 namespace retry_proxy {
 
 inline constexpr int grpc_resource_exhausted = 8;

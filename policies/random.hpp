@@ -7,7 +7,8 @@
 
 namespace retry_proxy {
 
-// xoshiro128**, drawn from exactly as policybook's benchmark does, so that its figures reproduce.
+// A seeded random generator (xoshiro128**). It must draw numbers exactly as policybook's benchmark does, or
+// the simulator would not reproduce that benchmark's figures.
 class Random {
  public:
   explicit Random(std::uint32_t seed);

@@ -21,7 +21,7 @@ enum class Stop : std::uint8_t {
   client_gone,
 };
 
-// The value of X-Retry-Stop. Static storage.
+// Returns the value of X-Retry-Stop, which has static storage.
 constexpr std::string_view name_of(Stop stop) {
   switch (stop) {
     case Stop::attempts: return "attempts";

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+// The types for time, and the reading and writing of durations as text.
 namespace retry_proxy {
 
 using Duration = std::chrono::milliseconds;

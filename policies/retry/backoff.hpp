@@ -4,6 +4,7 @@
 
 #include "policies/policy.hpp"
 
+// Works out how long to wait before the next attempt. The caller supplies the randomness.
 namespace retry_proxy {
 
 // Picks a wait in [low, high].
@@ -14,7 +15,7 @@ constexpr Duration highest(Duration /*low*/, Duration high) { return high; }
 // The curve's wait after this failed attempt, counted from 1: capped at max_delay, before jitter.
 Duration curve_wait(const Backoff& backoff, int attempt);
 
-// The same with jitter. `previous` is the last result, and initial_delay at first.
+// The curve's wait with jitter. `previous` is this function's last result, or initial_delay the first time.
 Duration backoff_wait(const Backoff& backoff, int attempt, Duration previous, const Draw& draw);
 
 // The wait for an upstream's hint: never earlier than asked, unless that is past max_delay.

@@ -22,7 +22,7 @@ bool has_header_value(const Evidence& evidence, std::string_view name, std::stri
 }
 
 bool is_network_fault(Fault fault) {
-  // Trying again cannot mend the last two.
+  // A rejected certificate or an oversized head would only happen again, so neither counts.
   return !is_timeout(fault) && fault != Fault::certificate_rejected && fault != Fault::headers_too_large;
 }
 

@@ -5,9 +5,10 @@
 
 #include "policies/retry/outcome.hpp"
 
+// Matches the evidence of an attempt against a policy's retry_on and retry_unless.
 namespace retry_proxy {
 
-// The word for it in retry_on. Static storage.
+// Returns the word for the kind in retry_on, which has static storage.
 std::string_view name_of(FailureKind kind);
 
 // A fault, a status of 400 or more, or a gRPC error: a failure under every policy.

@@ -10,7 +10,7 @@ namespace retry_proxy {
 namespace {
 
 std::string_view label_of(const Evidence& evidence) {
-  // 504 is of two kinds; the narrower comes first.
+  // A 504 is both a timeout and a server error. The order makes it count as a timeout.
   for (const auto kind :
        {FailureKind::network, FailureKind::timeout, FailureKind::rate_limit, FailureKind::server_error}) {
     if (is_of_kind(kind, evidence)) return name_of(kind);
@@ -18,7 +18,8 @@ std::string_view label_of(const Evidence& evidence) {
   return "other";
 }
 
-// A bare 503 is no proof: gateways send it for requests that ran.
+// Whether the status shows that the request was not processed. A 503 without a hint does not, because
+// gateways send it for requests that ran.
 bool is_refusal(int status, bool has_hint) {
   return status == 408 || status == 425 || status == 429 || status == 529 ||
          (has_hint && (status == 503 || status == 403));

@@ -8,6 +8,7 @@
 
 #include "policies/policy.hpp"
 
+// Judges one attempt: whether it failed, whether a retry could help, and how far the request got.
 namespace retry_proxy {
 
 // Why an attempt got no usable response.

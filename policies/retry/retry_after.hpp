@@ -3,6 +3,7 @@
 #include "policies/retry/hint_forms.hpp"
 #include "policies/retry/outcome.hpp"
 
+// Finds the hint in a response: the time that the upstream asks us to wait before trying again.
 namespace retry_proxy {
 
 // How long a failed response asks us to wait, uncapped. A date in the past gives zero.

@@ -13,7 +13,8 @@ Duration times(Duration wait, std::int64_t count) {
   return count > 0 && wait > endless / count ? endless : wait * count;
 }
 
-// Bounds the waits past the listed ones by the last listed and the last of all, as curves never fall.
+// Estimates the waits that are too many to list. Only a custom curve can fall, so with any other each lies
+// between the last listed wait and the wait before the final attempt.
 void add_unlisted(Schedule& schedule, const RetryPolicy& policy, std::optional<Duration> time_left) {
   const Backoff& backoff = policy.backoff;
   const bool may_fall = std::ssize(backoff.delays) >= schedule.most_attempts;

@@ -4,6 +4,7 @@
 
 #include "policies/retry/retry_run.hpp"
 
+// Predicts a policy's waits without sending anything, for `explain`.
 namespace retry_proxy {
 
 struct WaitRange {

@@ -4,7 +4,7 @@
 #include "proxy/cli/reports/question.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
-// One function a command. Each returns the exit status.
+// The program's commands, with one function for each. Each returns the exit status.
 namespace retry_proxy::cli {
 
 struct RunArguments {

@@ -7,7 +7,7 @@
 namespace retry_proxy::cli {
 namespace {
 
-// An image runs one command line, whether it is given a mounted file or only a variable.
+// The container image has one fixed command line, which must work with a mounted file or with only UPSTREAM.
 void fill_in_from_environment(RunArguments& arguments) {
   const char* file = std::getenv("RETRY_PROXY_CONFIG");
   if (arguments.file.empty() && file != nullptr && ::access(file, F_OK) == 0) arguments.file = file;

@@ -50,7 +50,7 @@ class ProgressLine {
     if (shown_) std::fputs("\r\033[K", stderr);
   }
 
-  // For a row that starts with this much of the total done.
+  // Returns the callback for one policy, which starts when `done` episodes of the total are over.
   Progress from(std::uint64_t done) {
     if (isatty(STDERR_FILENO) != 1) return {};
     return [this, done](std::uint64_t ended) { show(done + ended); };
@@ -73,7 +73,7 @@ class ProgressLine {
 Results play_all(const Scenario& scenario, const SimulateArguments& arguments,
                  const std::vector<config::Route>& routes) {
   std::vector<Contender> contenders = built_in_contenders();
-  // Holding needs requests that share an upstream.
+  // A circuit that holds requests can be compared only where they all share one upstream.
   if (scenario.recovery) contenders.push_back(holding_contender());
   const std::size_t built_in = contenders.size();
   for (const config::Route& route : routes) {

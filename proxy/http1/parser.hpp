@@ -6,6 +6,7 @@
 #include "proxy/message/stream.hpp"
 #include "proxy/net/byte_queue.hpp"
 
+// Turns HTTP/1.1 bytes into heads and pieces of body.
 namespace retry_proxy::http1 {
 
 // What a head says about its own connection.

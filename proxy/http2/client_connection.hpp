@@ -6,6 +6,7 @@
 #include "proxy/message/stream.hpp"
 #include "proxy/net/wire.hpp"
 
+// Serves clients that speak HTTP/2.
 namespace retry_proxy::http2 {
 
 inline constexpr std::string_view client_preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";

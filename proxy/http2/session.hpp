@@ -9,6 +9,7 @@
 #include "proxy/message/stream.hpp"
 #include "proxy/net/wire.hpp"
 
+// The binding to nghttp2 that client and upstream connections share.
 namespace retry_proxy::http2 {
 
 class Channel;

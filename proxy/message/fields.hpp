@@ -8,6 +8,7 @@
 
 #include "policies/text.hpp"
 
+// The storage of a message's header and trailer fields.
 namespace retry_proxy {
 
 struct Field {

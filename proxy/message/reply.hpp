@@ -6,6 +6,7 @@
 
 #include "proxy/message/head.hpp"
 
+// Builds the responses that come from the proxy itself and not from an upstream.
 namespace retry_proxy {
 
 // A whole response that the proxy makes itself. Its body is never null, and is shared so that a fixed answer

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+// Socket addresses, and the lookup of names.
 namespace retry_proxy {
 
 // An IPv4, IPv6 or Unix socket address, held by value in the form that system calls take.

@@ -5,6 +5,7 @@
 #include "proxy/net/address.hpp"
 #include "proxy/net/event_loop.hpp"
 
+// Opens listening sockets and accepts connections on them.
 namespace retry_proxy {
 
 // These bind and listen, or throw std::runtime_error. An empty host means all interfaces.

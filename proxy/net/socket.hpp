@@ -3,6 +3,7 @@
 #include "proxy/net/event_loop.hpp"
 #include "proxy/net/transport.hpp"
 
+// Plain sockets, and the options that they are given.
 namespace retry_proxy {
 
 void set_option(int socket, int level, int option, int value);

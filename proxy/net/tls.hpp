@@ -9,6 +9,7 @@ struct ssl_ctx_st;
 struct ssl_st;
 struct ssl_session_st;
 
+// TLS for clients and for upstreams. OpenSSL's headers stay in the source files.
 namespace retry_proxy {
 
 // Certificates and settings, read once and shared by all workers. The factories throw std::runtime_error.

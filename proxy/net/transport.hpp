@@ -6,6 +6,7 @@
 
 #include "proxy/net/failure.hpp"
 
+// The interface that plain and TLS connections share, and the results of reading and writing.
 namespace retry_proxy {
 
 class Socket;

@@ -8,6 +8,7 @@
 #include "proxy/net/task.hpp"
 #include "proxy/net/transport.hpp"
 
+// Wakes tasks when their descriptors become ready.
 namespace retry_proxy {
 
 class Watch;

@@ -8,6 +8,7 @@
 #include "config/config.hpp"
 #include "proxy/message/head.hpp"
 
+// Chooses the route for a request, and guards against paths that would lead out of it.
 namespace retry_proxy {
 
 // Finds the first route in file order that takes a request, without trying each in turn.

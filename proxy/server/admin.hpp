@@ -4,6 +4,7 @@
 #include "proxy/message/stream.hpp"
 #include "proxy/telemetry/metrics.hpp"
 
+// The admin port: its service, and the view of the server that it is given.
 namespace retry_proxy {
 
 // What the admin port shows.
@@ -15,7 +16,7 @@ class Observable {
   virtual Readings readings() = 0;
 };
 
-// Probes, metrics and the status page. It changes nothing.
+// Serves the probes, the metrics and the status page. No request to it changes anything.
 class Admin final : public Service {
  public:
   Admin(Loop& loop, Observable& server) : loop_(loop), server_(server) {}

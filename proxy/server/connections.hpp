@@ -8,12 +8,13 @@
 #include "proxy/net/listener.hpp"
 #include "proxy/net/tls.hpp"
 
+// Takes accepted sockets, finds out which HTTP each speaks, and owns the connections that result.
 namespace retry_proxy {
 
 // One service's client connections on one loop.
 class Connections final : public ConnectionOwner {
  public:
-  // Whoever accepts a connection adds it to `count`; it is taken off here.
+  // The caller adds each connection that it accepts to `count`. This class subtracts it when it closes.
   Connections(EventLoop& loop, Service& service, std::atomic<std::size_t>& count)
       : loop_(loop), service_(service), count_(count) {}
 
@@ -38,7 +39,7 @@ class Connections final : public ConnectionOwner {
 
 Descriptor listen_on(const config::Address& address);
 
-// A small service with a port of its own.
+// A small service with a listener of its own, such as the admin port or the demo's upstream.
 class Site {
  public:
   Site(EventLoop& loop, Service& service, const config::Address& address);

@@ -7,10 +7,11 @@
 // What the machine, or the container, allows this process.
 namespace retry_proxy {
 
-// The least of cores, affinity and cgroup quota.
+// Counts the cores that the process may run on, or fewer if a cgroup quota allows fewer.
 std::size_t usable_cores();
 
-// The tightest CPU quota, rounded up, of the cgroups that `membership` (as in /proc/self/cgroup) lies under.
+// Returns the tightest CPU quota, rounded up to whole cores, of the cgroups in `membership_file` and their
+// parents. The file has the format of /proc/self/cgroup.
 std::optional<std::size_t> cgroup_cores(const std::string& membership_file, const std::string& cgroup_root);
 
 // Raises the soft limit to the hard one, and returns it.

@@ -6,14 +6,15 @@
 #include "config/load.hpp"
 #include "proxy/net/task.hpp"
 
+// Loads the configuration, and loads it again while the proxy runs.
 namespace retry_proxy {
 
 // Where the configuration comes from.
 struct ConfigSource {
-  std::string file;  // empty: the options alone
+  std::string file;  // if empty, the options alone are used
   config::LoadOptions options;
 
-  // Also tries the certificates it names.
+  // Also loads the certificates that the configuration names, so that a bad one is reported with the rest.
   config::Loaded load() const;
 };
 
@@ -40,7 +41,7 @@ class Reloader {
   // `apply` may throw std::runtime_error to refuse.
   Reloader(Loop& loop, ConfigSource source, std::function<void(config::Config)> apply);
 
-  // `stamp` is the configuration file's from before it was loaded.
+  // `stamp` is what FileWatch::stamp_of() said of the configuration file before it was loaded.
   void watch(const std::string& stamp, const std::vector<std::string>& named_files);
   void reload();
 

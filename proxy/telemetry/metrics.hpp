@@ -8,6 +8,7 @@
 #include "policies/admission/target.hpp"
 #include "proxy/telemetry/counters.hpp"
 
+// A reading of all the counts, and the two forms in which the admin port shows it.
 namespace retry_proxy {
 
 struct RouteReading {
@@ -30,7 +31,7 @@ struct Readings {
 };
 
 std::string prometheus_text(const Readings& readings);
-// For the status page.
+// Returns the JSON that the status page shows.
 std::string status_json(const Readings& readings);
 
 }  // namespace retry_proxy

@@ -23,7 +23,7 @@ struct Results {
   std::optional<Duration> recovery;  // when the upstream is back, if all requests share one
   std::vector<ResultRow> rows;
 
-  // From recovery to the row's last success.
+  // The time from recovery to the row's last success.
   std::optional<Duration> drain(const ResultRow& row) const;
 };
 
@@ -31,7 +31,7 @@ std::string results_as_text(const Results& results);
 std::string results_as_json(const Results& results);
 std::string results_as_svg(const Results& results);
 
-// "99.6%", and never "100.0%" for less than all.
+// Returns text such as "99.6%". A fraction under one is never rounded up to "100.0%".
 std::string percent(double fraction);
 
 }  // namespace retry_proxy::cli

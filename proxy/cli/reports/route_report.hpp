@@ -12,15 +12,15 @@ namespace retry_proxy::cli {
 std::string route_as_text(const config::Route& route);
 boost::json::object route_as_json(const config::Route& route);
 
-// "850ms to 1.15s", or "2s".
+// Returns text such as "850ms to 1.15s" or "2s".
 std::string wait_as_text(WaitRange wait);
 boost::json::object wait_as_json(WaitRange wait);
 
 // An item of retry_on or retry_unless as a file would have it.
 std::string matcher_as_text(const config::Route& route, const Matcher& matcher);
-// "an Idempotency-Key".
+// Puts "a" or "an" before the name of a header.
 std::string with_article(std::string_view header);
-// "an Idempotency-Key or X-Request-Id"; empty if the policy knows no key.
+// Returns text such as "an Idempotency-Key or X-Request-Id", or nothing if the policy knows no key.
 std::string key_headers_as_text(const RetryPolicy& policy);
 // What the client gets once the attempts at a retryable failure are over.
 std::string on_failure_as_text(const config::OnFailure& on_failure);

@@ -89,7 +89,7 @@ std::string labelled(std::string_view label, std::string_view text) {
 }
 
 std::string bar(double solid, double shaded, int width) {
-  // Anything above zero shows.
+  // Any fraction above zero gets at least one cell.
   const auto cells = [width](double fraction) {
     return fraction > 0 ? std::max(1L, std::lround(fraction * width)) : 0;
   };

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-// Text laid out for people.
+// Lays out text for a terminal, and prints the result or the refusal of a command.
 namespace retry_proxy::cli {
 
 inline constexpr int exit_ok = 0;
@@ -20,7 +20,7 @@ std::string paint(Ink ink, std::string_view text);
 // The user's text, whole, with anything that a terminal would act on spelled out.
 std::string displayable(std::string_view text);
 
-// The columns it takes, leaving out colour codes.
+// Counts the columns that the text takes, leaving out colour codes.
 std::size_t width_of(std::string_view text);
 
 // An indented line for a label and its text, which wraps under itself.
@@ -33,7 +33,7 @@ std::string bar(double solid, double shaded, int width);
 // The first row is the heading. `alignment` has '<' or '>' for each column.
 std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment);
 
-// "1,000".
+// Writes 1000 as "1,000".
 std::string with_commas(std::uint64_t number);
 
 // Prints the message as an error and returns exit_bad_input.
