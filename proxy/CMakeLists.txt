@@ -13,7 +13,7 @@ add_layer(net
 add_layer(message fields.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
 add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
-  access_log.cpp counters.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
+  access_log.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
 add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp upstream_call.cpp USES message)
 add_layer(http2
@@ -25,7 +25,7 @@ add_layer(exchange
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(server
-  admin.cpp connections.cpp file_watch.cpp machine.cpp registry.cpp reloader.cpp route_table.cpp server.cpp
+  admin.cpp connections.cpp machine.cpp registry.cpp reloader.cpp route_table.cpp server.cpp
   snapshot.cpp worker.cpp
   USES exchange)
 target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "proxy/cli/commands.hpp"
@@ -8,7 +7,7 @@
 namespace retry_proxy::cli {
 namespace {
 
-// An image runs one command line, whether it is given a mounted file or only a variable.
+// The container image has one fixed command line, which must work with a mounted file or with only UPSTREAM.
 void fill_in_from_environment(RunArguments& arguments) {
   const char* file = std::getenv("RETRY_PROXY_CONFIG");
   if (arguments.file.empty() && file != nullptr && ::access(file, F_OK) == 0) arguments.file = file;
@@ -22,10 +21,7 @@ void fill_in_from_environment(RunArguments& arguments) {
 int run(RunArguments arguments) {
   fill_in_from_environment(arguments);
   if (arguments.file.empty() && !arguments.options.upstream) {
-    fmt::print(stderr,
-               "retry-proxy: no upstream: give -c FILE, --upstream URL or UPSTREAM=URL, or try `retry-proxy "
-               "demo`\n");
-    return exit_bad_input;
+    return refuse("no upstream: give -c FILE, --upstream URL or UPSTREAM=URL, or try `retry-proxy demo`");
   }
   arguments.options.serving = true;
   const ConfigSource source{arguments.file, arguments.options};
