@@ -165,7 +165,8 @@ void read_delays(const Section& retry, const Section& parameters, Backoff& backo
 void read_jitter(const Value& value, const WrittenBackoff& written, Backoff& backoff) {
   bool& is_implied = value.context().implied.jitter;
   if (written.strategy && std::exchange(is_implied, false)) backoff.jitter = Jitter::none;
-  const auto implied = written.strategy ? written.strategy->jitter : std::nullopt;
+  std::optional<Jitter> implied;
+  if (written.strategy) implied = written.strategy->jitter;
   const auto stated = type::choice(jitters).read(value);
   if (implied && stated && implied != stated) value.disagrees_with(written.name);
   backoff.jitter = implied.value_or(stated.value_or(backoff.jitter));

@@ -36,7 +36,11 @@ class Probe final : public Task {
       const IoStatus status = lease_.poll();
       if (status == IoStatus::blocked) return std::nullopt;
       if (status != IoStatus::ok) return lease_.failure().text();
-      stream_ = lease_.open({{}, "GET", "/readyz", "localhost"});
+      RequestHead request;
+      request.method = "GET";
+      request.target = "/readyz";
+      request.authority = "localhost";
+      stream_ = lease_.open(request);
     }
     stream_->flush();
     const HeadStatus head = stream_->read_head();

@@ -82,8 +82,8 @@ void Dispatcher::start_attempt(const Send& send) {
   const Destination destination =
       is_falling_back() ? Destination{route, *route.fallback_upstream(), *connectors.fallback_upstream}
                         : Destination{route, *route.upstream, *connectors.upstream};
-  racing_.push_back(std::make_unique<Attempt>(context_, destination,
-                                              Attempt::Plan{send, run_, range_.empty() ? nullptr : &range_}));
+  racing_.push_back(
+      std::make_unique<Attempt>(context_, destination, Attempt::Plan{send, run_, range_.get()}));
 }
 
 bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
@@ -118,7 +118,7 @@ void Dispatcher::cancel_attempts() {
 }
 
 void Dispatcher::resume(const Failure& failure, Fields range) {
-  range_ = std::move(range);
+  range_ = std::make_unique<const Fields>(std::move(range));
   const Judgement judgement = run_.on_break(failure.fault, context_.task.loop().exact_now());
   context_.observer.on_break(failure.fault, run_.last_outcome().label, judgement);
 }
@@ -166,9 +166,14 @@ void Dispatcher::follow_reload() {
   if (!circuit || !circuit->hold ||
       (old.index < table.routes.size() && table.routes[old.index].get() == &old))
     return;
+  // It follows only where a new request would go too, or its credentials could reach a stranger.
   auto index = table.router.find(context_.request);
-  while (index && table.routes[*index]->counters != old.counters)
-    index = table.router.find(context_.request, *index + 1);
+  while (index && table.routes[*index]->counters != old.counters) {
+    const bool goes_on =
+        std::holds_alternative<config::ContinueOnFailure>(table.routes[*index]->settings->on_failure);
+    if (!goes_on || context_.itinerary.is_on_first_route()) return;
+    index = table.router.find_after(*index, context_.request);
+  }
   if (!index) return;
   const Route& latest = *table.routes[*index];
   if (*latest.settings->upstream == *old.settings->upstream ||

@@ -55,7 +55,7 @@ class Dispatcher final : private Requester {
   boost::container::small_vector<std::unique_ptr<Attempt>, 1> racing_;
   std::unique_ptr<CommandFallback> command_;
   Result result_;
-  Fields range_;
+  std::unique_ptr<const Fields> range_;
 };
 
 }  // namespace retry_proxy

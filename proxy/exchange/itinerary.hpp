@@ -27,6 +27,7 @@ class Itinerary {
   bool knows_repeat(const config::Upstream* upstream) const;
   // Whether a route has been entered whose on_failure sends requests elsewhere.
   bool has_alternative() const { return has_alternative_; }
+  bool is_on_first_route() const { return is_on_first_route_; }
   // The endpoint is one of the latest upstream's.
   bool shows_credentials_to(const config::Endpoint& endpoint) const;
 

@@ -16,7 +16,7 @@ from wire import BUSY, OK, Crowd, Reply, listening, require_whole, reserve_port
 
 CROWD = 10_000
 ARRIVAL_SECONDS = 5
-BACKOFF_SECONDS = 6
+BACKOFF_SECONDS = 15  # far longer than the arrivals, which a slow machine stretches
 
 
 def collect(bench: Bench, proxies: Sequence[Proxy], figures: int,

@@ -105,9 +105,32 @@ TEST_CASE("a held request stays behind") {
     rig.reload(holding_before("http://new",
                               "routes: [{name: api, match: {prefix: /a/longer/one}, strip_prefix: true}]"));
   }
+  SUBCASE("if a new route would now take it") {
+    client = &held_after(rig, {Fault::reset}, "GET", {{"Authorization", "for old"}});
+    rig.reload(holding_before("http://new",
+                              "routes: [{match: {prefix: /api/x}, upstream: 'http://old'}, {name: api}]"));
+  }
   rig.advance(30s);
   CHECK(rig.calls() == 1);
   CHECK(client->header("X-Retry-Stop") == "circuit_open");
+}
+
+TEST_CASE(
+    "a request that was continued follows its route, under the rules for credentials of a continued one") {
+  const auto chain = [](const std::string& second) {
+    return "routes: [{name: first, retry_config: {attempts: 1, on_failure: continue}}, {name: second, "
+           "upstream: " +
+           second + ", circuit_breaker: {when_open: hold, failure_threshold: 1, timeout: 1h}}]";
+  };
+  Rig rig(chain("'http://dead'"));
+  rig.request("GET", "/", {{"Cookie", "a"}});
+  rig.respond(503);
+  rig.respond(503);
+  rig.advance(1s);
+  REQUIRE(rig.counts(1).held == 1);
+  rig.reload(chain("{url: 'http://live', headers: {X-Api-Key: own}}"));
+  CHECK(rig.last_call().request->authority == "live");
+  CHECK(rig.last_call().header("Cookie").empty());
 }
 
 TEST_CASE("a request under way does not keep its configuration alive") {
