@@ -134,6 +134,7 @@ struct Route {
   bool is_unnamed = false;  // `name` was made from its position, and so changes when it moves
   bool is_default = false;  // made from the top-level keys, not an entry of `routes`
 
+  bool holds_requests() const { return circuit_breaker && circuit_breaker->hold; }
   // Null if on_failure is anything else.
   const Upstream* fallback_upstream() const {
     const auto* fallback = std::get_if<FallbackUpstream>(&on_failure);

@@ -19,7 +19,9 @@ add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp ups
 add_layer(http2
   channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_connection.cpp
   USES message PkgConfig::NGHTTP2)
-add_layer(upstream balancer.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp USES http1 http2)
+add_layer(upstream
+  balancer.cpp connection_limit.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp
+  USES http1 http2)
 add_layer(exchange
   attempt.cpp command_fallback.cpp dispatcher.cpp exchange.cpp forwarding.cpp held_response.cpp
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp

@@ -66,7 +66,7 @@ const Table<Upstream> upstream_keys{"upstream", "under upstream", {
    "auto: by ALPN. true: also without TLS. false: never."},
   {"idle_timeout", &Upstream::idle_timeout, type::duration, "How long an unused connection is kept."},
   {"max_connections", &Upstream::max_connections, type::optional(type::whole_number<std::size_t>(1), "off"),
-   "Most connections to this upstream."},
+   "Most connections to each URL, from all workers."},
   {"tls", &Upstream::tls, type::block(upstream_tls_keys), "Certificates for https URLs."}}};
 // clang-format on
 

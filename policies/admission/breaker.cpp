@@ -10,8 +10,8 @@ namespace {
 
 // After this long with no result, one more held request goes, so that a hanging one blocks nobody.
 constexpr Duration stall_time{1'000};
-// A failed probe ends a request that may not be resent, so it goes only once the others have failed this
-// often.
+// A failed probe ends a request that may not be resent, so such a request is chosen to probe only once each
+// of the others has failed this often.
 constexpr int unsafe_handicap = 20;
 
 }  // namespace

@@ -30,11 +30,11 @@ struct Pass {
   std::uint64_t tick = 0;
 };
 
-// What an attempt showed of the upstream's health. `abandoned` means that it showed nothing.
+// What an attempt showed of the upstream's health. `abandoned` means that it is not to be counted.
 struct AttemptReport {
   enum class Kind : std::uint8_t { success, failure, abandoned };
   Kind kind = Kind::success;
-  Duration hint{0};  // of a failure, already capped by max_delay
+  Duration hint{0};  // already capped by max_delay
 };
 
 // The queue's view of one event.

@@ -57,9 +57,8 @@ void AdmissionQueue::leave(Seat& seat, TimePoint now) {
 }
 
 bool AdmissionQueue::report(const Pass& pass, const AttemptReport& report, TimePoint now) {
-  const bool failed = report.kind == AttemptReport::Kind::failure;
-  assert(failed || report.hint == Duration{0});
-  if (pass.tick == 0 || (!failed && pass_if_calm(pass.applicant))) return false;
+  const bool is_bad_news = report.kind == AttemptReport::Kind::failure || report.hint > Duration{0};
+  if (pass.tick == 0 || (!is_bad_news && pass_if_calm(pass.applicant))) return false;
   const std::lock_guard lock(mutex_);
   const Moment reported = moment(now);
   bool was_probe = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "policies/time.hpp"
 
@@ -13,8 +14,9 @@ class ReleaseWindow {
   explicit ReleaseWindow(double size = 2) : size_(size) {}
 
   bool has_room(int in_flight) const { return in_flight + 1 <= size_; }
+  // Call grow() for each success and shrink() for each failure. `backlog` is the number of held requests.
   void grow(std::size_t backlog, TimePoint now);
-  // `in_flight` leaves out the request that failed.
+  // Here `in_flight` leaves out the request that failed.
   void shrink(int in_flight);
 
  private:
@@ -26,7 +28,7 @@ class ReleaseWindow {
   // A service that always fails a few requests would keep a cautious window below its traffic for ever. So
   // once the backlog stops shrinking, successes count for more and failures for less.
   bool falling_behind_ = false;
-  std::size_t reviewed_backlog_ = static_cast<std::size_t>(-1);
+  std::size_t reviewed_backlog_ = SIZE_MAX;
   TimePoint next_review_ = TimePoint::min();
 };
 

@@ -157,7 +157,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   const bool is_decisive = end.status != 0 && !outcome.retryable && !outcome.echo;
   if (!is_decisive && !race.attempts.empty()) {
     // The breaker judges a race by its last attempt, but a hint cannot wait for that.
-    report(pass, outcome.hint ? result : AttemptReport{AttemptReport::Kind::abandoned}, now);
+    report(pass, {AttemptReport::Kind::abandoned, result.hint}, now);
     set_aside(race, outcome, now);
     return {.ends_race = false, .is_echo = outcome.echo};
   }

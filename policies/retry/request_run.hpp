@@ -24,8 +24,7 @@ class RequestRun {
   Judgement on_attempt_end(const AttemptEnd& end, TimePoint now);
   // The response that was delivered broke off, and the driver can ask for the rest.
   Judgement on_break(Fault fault, TimePoint now);
-  // A pooled connection turned out dead. Once in a request, and if it is safe, the attempt may take a new
-  // one.
+  // Whether an attempt whose pooled connection was dead may try a new one. A request is allowed that once.
   bool take_free_resend(bool was_sent);
   void cancel(TimePoint now);
 

@@ -17,8 +17,7 @@ struct Circumstances {
   bool body_replayable = true;
   bool client_present = true;
   TimePoint drain_deadline = never;
-  // The attempt was a held circuit's probe: it is not counted, and the request returns to the circuit at
-  // once.
+  // The attempt tested the upstream for a holding circuit, so it is not counted and no backoff follows it.
   bool probe = false;
   // Takes one retry from the throttle; asked last, and only if nothing else stops the retry. May be empty.
   std::function<bool()> throttle_allows;
@@ -57,8 +56,6 @@ class RetryRun {
   }
   // For a download that is resumed: the deadline was for its head.
   void lift_deadline() { deadline_ = never; }
-
-  int attempts_spent() const { return spent_; }
 
  private:
   std::optional<Stop> reason_not_to_retry(const Outcome& outcome, const Circumstances& circumstances) const;

@@ -11,10 +11,11 @@ class Answer : public BodySource {
   virtual ResponseHead& head() = 0;
   // Goes on sending the request, which an early response does not end, or a tunnel's bytes.
   virtual Pump::State continue_upload() { return Pump::State::done; }
-  // After `broken`.
+  // Why read_body() said `broken`.
   virtual Failure failure() const { return {}; }
 };
 
+// A response that the proxy made itself, such as an error or a fallback from the configuration.
 class LocalAnswer final : public Answer {
  public:
   explicit LocalAnswer(Reply reply) : reply_(std::move(reply)), unread_(*reply_.body) {}

@@ -54,13 +54,15 @@ bool Attempt::poll_until(TimePoint deadline) {
     }
     if (state_ != before) continue;
     if (!context_.task.reached_or_wake_at(deadline)) return false;
-    fail({.fault = Fault::attempt_timeout, .detail = "the deadline has passed", .was_queued = has_queued_});
+    // A moment in the queue is no excuse for an upstream that then had nearly all of the time.
+    const bool was_queued = queued_until_ >= began_ + (context_.task.now() - began_) / 10;
+    fail({.fault = Fault::attempt_timeout, .detail = "the deadline has passed", .was_queued = was_queued});
   }
 }
 
 void Attempt::poll_lease() {
   const IoStatus status = lease_->poll();
-  has_queued_ = has_queued_ || lease_->has_queued();
+  queued_until_ = std::max(queued_until_, lease_->queued_until());
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());
   RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number);

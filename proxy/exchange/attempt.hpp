@@ -57,6 +57,7 @@ class Attempt final : public Answer {
   Plan plan_;
   State state_ = State::connecting;
   TimePoint began_;
+  TimePoint queued_until_ = TimePoint::min();
   std::size_t endpoint_ = 0;
   std::unique_ptr<Lease> lease_;
   std::unique_ptr<UpstreamStream> stream_;
@@ -67,7 +68,6 @@ class Attempt final : public Answer {
   Outcome outcome_;
   int interim_heads_ = 0;
   bool gave_held_bytes_ = false;
-  bool has_queued_ = false;
   bool awaited_client_ = false;  // it was last waiting for the client to send more of its body
 };
 

@@ -161,9 +161,8 @@ bool Dispatcher::poll_command() {
 // held in. Any other request finishes under the settings that it began with.
 void Dispatcher::follow_reload() {
   const Route& old = *context_.routes.back();
-  const std::optional<CircuitSettings>& circuit = old.settings->circuit_breaker;
   const RouteTable& table = *context_.surroundings.table;
-  if (!circuit || !circuit->hold ||
+  if (!old.settings->holds_requests() ||
       (old.index < table.routes.size() && table.routes[old.index].get() == &old))
     return;
   // It follows only where a new request would go too, or its credentials could reach a stranger.
@@ -207,8 +206,7 @@ bool Dispatcher::is_present(bool for_sure) {
 }
 
 bool Dispatcher::can_race() const {
-  // On a second connection a client that signed in on the first is a stranger, and the 401 would win the
-  // race.
+  // A client that signed in on one connection is a stranger on a second, whose 401 would win the race.
   const auto authorization = authorization_to_send(context_.request, *context_.route().upstream);
   return context_.body.is_wholly_recorded() && context_.request.upgrade.empty() &&
          context_.client.ties().empty() && !(authorization && signs_connection_in(*authorization));

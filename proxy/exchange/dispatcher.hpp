@@ -8,7 +8,8 @@
 namespace retry_proxy {
 
 // Drives one request's RequestRun: starts the attempts and fallbacks that it asks for, sets the alarm for its
-// waits, and tells it and the observer what happened. It decides nothing. Destroying it cancels them all.
+// waits, and tells it and the observer what happened. Whether and when to send is for the run alone to say.
+// Destroying the dispatcher cancels its attempts and gives up its seat in a queue.
 class Dispatcher final : private Requester {
  public:
   struct Result {

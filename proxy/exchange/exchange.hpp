@@ -7,8 +7,7 @@
 namespace retry_proxy {
 
 // One client request, from its head to the last byte of its answer. It finds the route, has a dispatcher get
-// an answer, and relays that. Whatever happens, the client is sent at most one head and is closed exactly
-// once.
+// an answer, and relays that. The client is always sent at most one head, and is closed exactly once.
 class Exchange final : public Task {
  public:
   Exchange(Loop& loop, ClientStream& client, Surroundings& surroundings);

@@ -7,7 +7,8 @@
 
 namespace retry_proxy {
 
-// A response's head, and as much of its body as must be seen before it is judged and the client is committed.
+// A response's head, and as much of its body as must be read to judge whether the attempt failed. The client
+// has been sent none of it, so a retry is still possible.
 class HeldResponse {
  public:
   enum class State : std::uint8_t { wants_more, enough, cut, stalled };
@@ -19,9 +20,9 @@ class HeldResponse {
     Timeout grpc_patience;
   };
 
-  // Reads the stream for as long as the rules ask.
+  // Reads on until the policy has enough to judge by. `cut` means that the body broke before that.
   State fill(Task& task, UpstreamStream& stream, const Terms& terms);
-  // What the policy is shown of it. The evidence refers to this response and to `text`, which it fills.
+  // What the policy judges. It points into this response and into `text`, which gets the decoded body.
   Evidence evidence(const RetryPolicy& policy, std::string& text) const;
   std::optional<int> grpc_status() const;
 

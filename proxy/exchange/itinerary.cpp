@@ -27,8 +27,9 @@ bool is_origin_of(const Upstream& known, const Upstream& other, const Endpoint& 
 }
 
 bool has_only_origins_of(const Upstream& known, const Upstream& other) {
-  return std::ranges::all_of(other.endpoints,
-                             [&](const Endpoint& endpoint) { return is_origin_of(known, other, endpoint); });
+  return &known == &other || std::ranges::all_of(other.endpoints, [&](const Endpoint& endpoint) {
+    return is_origin_of(known, other, endpoint);
+  });
 }
 
 std::set<std::pair<std::string, std::string_view>> own_credentials(const Upstream& upstream) {
@@ -72,7 +73,8 @@ Deadlines deadlines_of(const RequestHead& request, TimePoint arrived, TimePoint 
 
 Leg Itinerary::enter(const config::Route& route, Target* target, bool may_have_acted, TimePoint now) {
   is_on_first_route_ = route_ == nullptr;
-  if (is_on_first_route_) latest_ = route.upstream.get();
+  if (is_on_first_route_) latest_ = {route.upstream.get()};
+  before_route_ = latest_;
   return follow(route, target, may_have_acted, now);
 }
 
@@ -83,23 +85,22 @@ Leg Itinerary::follow(const config::Route& route, Target* target, bool may_have_
   has_alternative_ =
       has_alternative_ || !(std::holds_alternative<config::StopOnFailure>(route.on_failure) ||
                             std::holds_alternative<config::FallbackResponse>(route.on_failure));
-  Leg leg =
-      move_to(route.upstream.get(), is_on_first_route_ || own_credentials(*route.upstream).empty(), now);
+  Leg leg = move_to(route.upstream.get(), before_route_,
+                    is_on_first_route_ || own_credentials(*route.upstream).empty(), now);
   leg.target = target;
   return leg;
 }
 
 Leg Itinerary::fall_back(const Deliver& otherwise, TimePoint now) {
-  Leg leg = move_to(route_->fallback_upstream(), false, now);
+  Leg leg = move_to(route_->fallback_upstream(), latest_, false, now);
   leg.otherwise = otherwise;
   return leg;
 }
 
-Leg Itinerary::move_to(const Upstream* upstream, bool trusts_strangers, TimePoint now) {
-  const bool is_same_origin = upstream == latest_ || has_only_origins_of(*latest_, *upstream);
-  if (!is_same_origin) latest_is_trusted_ = trusts_strangers;
-  latest_is_trusted_ = latest_is_trusted_ || upstream->forward_credentials;
-  latest_ = upstream;
+Leg Itinerary::move_to(const Upstream* upstream, Station from, bool trusts_strangers, TimePoint now) {
+  const bool is_same_origin = has_only_origins_of(*latest_.upstream, *upstream);
+  const bool is_trusted = has_only_origins_of(*from.upstream, *upstream) ? from.is_trusted : trusts_strangers;
+  latest_ = {upstream, is_trusted || upstream->forward_credentials};
   // Each leg has its own timeouts.total, or it could never stand in for one that ran out of time.
   return {.policy = &route_->retry,
           .deadlines = deadlines_of(request_, arrived_, expiry(now, route_->timeouts.total)),
@@ -127,7 +128,7 @@ bool Itinerary::knows_repeat(const Upstream* upstream) const {
 }
 
 bool Itinerary::shows_credentials_to(const Endpoint& endpoint) const {
-  return latest_is_trusted_ || is_origin_of(*home_, *latest_, endpoint);
+  return latest_.is_trusted || is_origin_of(*home_, *latest_.upstream, endpoint);
 }
 
 bool has_credentials(const RequestHead& request) {

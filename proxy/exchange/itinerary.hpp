@@ -32,16 +32,22 @@ class Itinerary {
   bool shows_credentials_to(const config::Endpoint& endpoint) const;
 
  private:
-  Leg move_to(const config::Upstream* upstream, bool trusts_strangers, TimePoint now);
+  struct Station {
+    const config::Upstream* upstream = nullptr;
+    bool is_trusted = true;  // with the client's credentials
+  };
+
+  Leg move_to(const config::Upstream* upstream, Station from, bool trusts_strangers, TimePoint now);
 
   const RequestHead& request_;
   TimePoint arrived_;
   const config::Route* route_ = nullptr;
   const config::Route* witness_ = nullptr;  // where it had its effect, if it has had one
   const config::Upstream* home_ = nullptr;  // the one that the client's credentials are for
-  const config::Upstream* latest_ = nullptr;
+  Station latest_;
+  // What came before the present route. A reload judges the route again from there, so it can withdraw trust.
+  Station before_route_;
   bool is_on_first_route_ = true;
-  bool latest_is_trusted_ = true;
   bool has_alternative_ = false;
 };
 

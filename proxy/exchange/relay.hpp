@@ -14,13 +14,13 @@ class Relay {
   Relay(Context& context, std::unique_ptr<Answer> answer, Timeout idle);
 
   State poll();
-  // After answer_broke.
+  // Why poll() said answer_broke.
   const Failure& failure() const { return failure_; }
   std::uint64_t bytes_sent() const { return download_.bytes_moved(); }
   bool is_tunnel() const { return status_ == 101; }
   // Whether it is the client, not the upstream, that is being waited for.
   bool awaits_client() const { return awaits_client_; }
-  // Goes on with the body of another answer.
+  // Goes on with the body of another answer, which is the rest of a download that broke.
   void continue_with(std::unique_ptr<Answer> rest);
 
  private:

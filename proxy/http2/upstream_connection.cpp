@@ -105,8 +105,11 @@ UpstreamConnection::UpstreamConnection(Loop& loop, std::unique_ptr<Wire> wire, s
 bool UpstreamConnection::has_room() const {
   const std::uint32_t limit =
       nghttp2_session_get_remote_settings(handle(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-  return ready_ && !in_doubt_ && !has_ended() && nghttp2_session_check_request_allowed(handle()) != 0 &&
-         channels_.size() < std::min(limit, max_concurrent_streams);
+  return ready_ && !in_doubt_ && !is_spent() && channels_.size() < std::min(limit, max_concurrent_streams);
+}
+
+bool UpstreamConnection::is_spent() const {
+  return has_ended() || nghttp2_session_check_request_allowed(handle()) == 0;
 }
 
 std::unique_ptr<UpstreamStream> UpstreamConnection::open(Task& task, const RequestHead& request) {
@@ -127,7 +130,8 @@ void UpstreamConnection::run() {
 void UpstreamConnection::on_frame(const nghttp2_frame& frame) {
   ++frames_heard_;
   if (frame.hd.type == NGHTTP2_SETTINGS) ready_ = true;
-  if (std::exchange(in_doubt_, false) || frame.hd.type == NGHTTP2_SETTINGS) on_change_();
+  const bool changes_room = frame.hd.type == NGHTTP2_SETTINGS || frame.hd.type == NGHTTP2_GOAWAY;
+  if (std::exchange(in_doubt_, false) || changes_room) on_change_();
 }
 
 void UpstreamConnection::on_call_end(bool cancelled_in_silence) {

@@ -11,8 +11,8 @@ namespace retry_proxy::http2 {
 // processed it.
 class UpstreamConnection final : public Session, public std::enable_shared_from_this<UpstreamConnection> {
  public:
-  // `on_change` is called when the connection becomes ready, gains room or ends. It may be called from inside
-  // nghttp2, so it must only wake tasks.
+  // `on_change` is called when the connection becomes ready, gains room or is spent. It may be called from
+  // inside nghttp2, so it must only wake tasks.
   UpstreamConnection(Loop& loop, std::unique_ptr<Wire> wire, std::size_t header_limit, Duration idle_timeout,
                      std::function<void()> on_change);
 
@@ -20,6 +20,8 @@ class UpstreamConnection final : public Session, public std::enable_shared_from_
   bool is_ready() const { return ready_; }
   // Whether open() may be called now.
   bool has_room() const;
+  // Whether it will never have room again, as after a GOAWAY. Its streams may still be running.
+  bool is_spent() const;
   bool is_unused() const { return channels_.empty(); }
   bool has_ended() const { return wire_ == nullptr; }
   const Failure& failure() const { return failure_; }

@@ -9,7 +9,7 @@
 // How an exchange gets a stream to an upstream.
 namespace retry_proxy {
 
-// How often one request has been sent to each URL and address, so that a retry can prefer another.
+// How often one request has been sent to each list, URL and address, so that a retry can prefer another.
 class Visits {
  public:
   int count(std::size_t place) const {
@@ -18,11 +18,12 @@ class Visits {
     }
     return 0;
   }
-  void note(std::size_t place) {
+  // Returns the new count.
+  int note(std::size_t place) {
     for (auto& [key, visits] : counts_) {
-      if (key == place) return void(++visits);
+      if (key == place) return ++visits;
     }
-    counts_.emplace_back(place, 1);
+    return counts_.emplace_back(place, 1).second;
   }
 
  private:
@@ -52,8 +53,8 @@ class Lease {
   virtual Failure failure() const = 0;
   // Which of the upstream's URLs it leads to.
   virtual std::size_t endpoint() const = 0;
-  // Whether it has had to wait for room under max_connections.
-  virtual bool has_queued() const { return false; }
+  // When it was last waiting for room under max_connections.
+  virtual TimePoint queued_until() const { return TimePoint::min(); }
 };
 
 // One worker's way to one upstream.

@@ -17,8 +17,8 @@ class NameCache {
 
   NameCache(Loop& loop, Resolver resolver, Listener on_answer);
 
-  // Whether a request that began at `since` may use what the listener was last told. If not, the place's task
-  // is woken when it may. With `has_addresses`, a slow lookup is not waited for long.
+  // Whether the last answer is fresh enough for a request that began at `since`. If not, this looks the name
+  // up and wakes the place's task later. A caller that `has_addresses` waits only briefly for a slow lookup.
   bool is_current_or_wait(WaitList::Place& place, TimePoint since, bool has_addresses);
   void expire() { fresh_until_ = {}; }
 

@@ -14,9 +14,9 @@ class Loop;
 
 using SelfUnlinking = boost::intrusive::link_mode<boost::intrusive::auto_unlink>;
 
-// A state machine on a loop. run() does what can be done without blocking; whatever said "not yet" wakes the
-// task when that changes. Nothing calls back into a task, so destroying one cancels all that it waits for.
-// A task may be run when nothing has changed.
+// A state machine on a loop. run() does what can be done without blocking. A call that could not finish wakes
+// the task once it can, and run() then makes the call again. Nothing calls back into a task, so destroying
+// one cancels all that it waits for. A task may be run when nothing has changed.
 class Task {
  public:
   explicit Task(Loop& loop) : loop_(loop) {}
@@ -27,6 +27,7 @@ class Task {
   // May destroy the task as its last act.
   virtual void run() = 0;
 
+  // Has the loop call run() soon. It never runs the task from inside this call.
   void wake();
   // Runs after the I/O that is ready now: to take turns, or to gather several writes into one.
   void wake_later();

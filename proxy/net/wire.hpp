@@ -9,8 +9,8 @@
 namespace retry_proxy {
 
 // A transport with its two buffers: bytes read but not yet parsed, and bytes written but not yet sent. Bytes
-// go out in the order given, and a shutdown goes after them all. Call flush() before waiting, or they may
-// never go.
+// go out in the order given, and a shutdown goes after them all. They may never go out unless flush() is
+// called before the task waits.
 class Wire {
  public:
   explicit Wire(std::unique_ptr<Transport> transport) : transport_(std::move(transport)) {}

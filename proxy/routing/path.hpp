@@ -6,8 +6,8 @@
 // What the proxy must know of a path so that it and the upstream agree on where the path leads.
 namespace retry_proxy {
 
-// Resolves "." and ".." segments, also percent-encoded ones, in a request target's path. Every other byte
-// stays.
+// Resolves "." and ".." segments, also percent-encoded ones, in a request target's path, and changes no
+// other byte of the target.
 void remove_dot_segments(std::string& target);
 
 // Whether some server would find a ".." segment in the path, after decoding it as often and as loosely as any

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace retry_proxy {
 namespace {
@@ -77,7 +78,7 @@ const std::vector<RouteState>& Registry::update(std::span<const config::Route> r
     // What a target has learned is about the servers behind it.
     if (!earlier || !share_an_address(*state.settings->upstream, *route.upstream)) {
       state.target = std::make_shared<Target>(workers_);
-      if (earlier) state.target->expect_backlog_of(*routes_[*earlier].target);
+      if (earlier && route.holds_requests()) state.target->expect_backlog_of(*routes_[*earlier].target);
     }
     state.target->configure(route.circuit_breaker, route.retry, now);
     state.settings = std::make_shared<const config::Route>(route);
@@ -110,13 +111,20 @@ void Registry::update_upstreams(std::vector<RouteState>& states) {
   }
 
   std::vector<std::shared_ptr<Upstream>> upstreams;
-  for (const auto& earlier : pair_up(upstream_keys_, keys))
-    upstreams.push_back(earlier ? upstreams_[*earlier] : std::make_shared<Upstream>());
+  for (const auto& earlier : pair_up(upstream_keys_, keys)) {
+    const auto known = earlier ? std::exchange(upstreams_[*earlier], {}).lock() : nullptr;
+    upstreams.push_back(known ? known : std::make_shared<Upstream>());
+  }
   for (const Use& use : uses) {
     *use.upstream = upstreams[use.place];
-    upstreams[use.place]->connections.set(use.settings->max_connections);
+    upstreams[use.place]->set_max_connections(use.settings->max_connections);
   }
-  upstreams_ = std::move(upstreams);
+  const auto olds = std::exchange(upstreams_, {upstreams.begin(), upstreams.end()});
+  for (std::size_t old = 0; old < olds.size(); ++old) {
+    if (olds[old].expired()) continue;
+    upstreams_.push_back(olds[old]);
+    keys.push_back(std::move(upstream_keys_[old]));
+  }
   upstream_keys_ = std::move(keys);
 }
 

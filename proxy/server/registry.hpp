@@ -40,7 +40,8 @@ class Registry {
   std::size_t workers_;
   std::vector<RouteState> routes_;
   std::vector<Keys> route_keys_;
-  std::vector<std::shared_ptr<Upstream>> upstreams_;
+  // Those that are out of the configuration come last, and stay for as long as a request uses their pools.
+  std::vector<std::weak_ptr<Upstream>> upstreams_;
   std::vector<Keys> upstream_keys_;
 };
 

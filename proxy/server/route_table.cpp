@@ -6,6 +6,7 @@ namespace retry_proxy {
 
 std::shared_ptr<const RouteTable> RouteTables::make(const std::shared_ptr<const Snapshot>& snapshot) {
   std::erase_if(pools_, [](const auto& entry) { return entry.second.expired(); });
+  for (const auto& [key, pool] : pools_) pool.lock()->set_retired(true);
   // Routes that inherit one upstream take turns among its URLs together.
   std::map<const config::Upstream*, std::shared_ptr<Connector>> connectors;
   const auto connector_for = [&](const config::Upstream* settings,
@@ -43,6 +44,7 @@ std::shared_ptr<Connector> RouteTables::connect(const Snapshot& snapshot, const 
                 own.http2, own.idle_timeout, own.header_limit}];
     known = pools.emplace_back(
         known.expired() ? std::make_shared<Pool>(loop_, network_, upstream, std::move(own)) : known.lock());
+    pools.back()->set_retired(false);
   }
   return std::make_shared<Balancer>(std::move(pools));
 }

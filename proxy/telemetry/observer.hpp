@@ -7,7 +7,7 @@
 namespace retry_proxy {
 
 // Is told of each event in one request, and feeds the access log's record and the route's counters. It
-// decides nothing, and no decision may read from it.
+// decides nothing: its record may be reported, as in the X-Retry headers, but must never steer a retry.
 class Observer {
  public:
   // All counters that it is given must outlive it.

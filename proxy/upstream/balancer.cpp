@@ -13,17 +13,16 @@ std::unique_ptr<Lease> Balancer::lease(Task& task, const LeaseTerms& terms, Visi
 }
 
 std::size_t Balancer::choose(Visits& visits, const Reserve* reserve) {
-  const auto place_of = std::hash<std::shared_ptr<Pool>>{};
-  const auto visits_to = [&](const std::shared_ptr<Pool>& pool) { return visits.count(place_of(pool)); };
   std::size_t choice = 0;
   if (reserve != nullptr) {
     choice = std::ranges::find(pools_, reserve->pool(), &std::shared_ptr<Pool>::get) - pools_.begin();
   } else {
-    choice = cheapest_in_turn(pools_.size(), turn_, [&](std::size_t i) { return visits_to(pools_[i]); });
+    choice = cheapest_in_turn(pools_.size(), turn_,
+                              [&](std::size_t i) { return visits.count(pools_[i]->place()); });
     // If retries moved the turn too, a dead URL would come first for every request.
-    if (std::ranges::none_of(pools_, visits_to)) ++turn_;
+    if (visits.note(std::hash<Balancer*>{}(this)) == 1) ++turn_;
   }
-  visits.note(place_of(pools_[choice]));
+  visits.note(pools_[choice]->place());
   return choice;
 }
 

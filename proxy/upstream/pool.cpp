@@ -43,7 +43,7 @@ std::unique_ptr<PooledWire> PooledWire::take(Shelf& shelf, bool check_alive) {
 
 void PooledWire::see_off(std::unique_ptr<PooledWire> connection) {
   Pool& pool = connection->pool_;
-  connection->promise_ = pool.upstream_->connections.promise_room();
+  connection->promise_ = pool.limit_->promise_room();
   connection->wire_.transport().shutdown_write();
   shelve(std::move(connection), pool.leaving_, patience_with_close);
 }
@@ -56,24 +56,25 @@ void PooledWire::run() {
 }
 
 std::size_t Stock::prune_shared() {
-  std::erase_if(shared, [](const auto& connection) { return connection->has_ended(); });
+  std::erase_if(shared, [](const Shared& one) { return one.connection->is_spent(); });
   return shared.size();
 }
 
-bool Stock::close_one() {
+bool Stock::release_one(bool even_busy) {
   if (auto connection = PooledWire::take(idle, false)) {
     PooledWire::see_off(std::move(connection));
     return true;
   }
-  const auto unused = std::ranges::find_if(shared, &http2::UpstreamConnection::is_unused);
-  if (unused == shared.end()) return false;
-  shared.erase(unused);
+  const auto spare = std::ranges::find_if(
+      shared, [&](const Shared& one) { return even_busy || one.connection->is_unused(); });
+  if (spare == shared.end()) return false;
+  shared.erase(spare);
   return true;
 }
 
 Pool::Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstream, PoolSettings settings)
     : Task(loop), network_(network), upstream_(std::move(upstream)), settings_(std::move(settings)) {
-  upstream_->connections.join(member_);
+  limit_->join(member_);
   const config::Address& address = settings_.address;
   if (!address.unix_path.empty()) {
     set_addresses({{SocketAddress::unix_socket(address.unix_path)}});
@@ -87,8 +88,13 @@ Pool::Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstrea
 }
 
 Pool::~Pool() {
-  upstream_->connections.leave(member_);
+  limit_->leave(member_);
   for (Reserve* reserve : reserves_) reserve->outlive_pool();
+}
+
+void Pool::set_retired(bool is_retired) {
+  is_retired_ = is_retired;
+  announce_room();
 }
 
 void Pool::set_addresses(const Lookup& lookup) {
@@ -123,12 +129,12 @@ std::shared_ptr<Host> Pool::pick_host(Visits& visits, const std::vector<std::sha
 
 ConnectionLimit::Slot Pool::make_room(TimePoint waiting_since) {
   for (const auto& host : hosts_) host->stock.prune_shared();
-  if (auto slot = upstream_->connections.take(member_, waiting_since)) return slot;
-  if (has_spare() && leaving_.empty()) close_spare();
-  return upstream_->connections.take(member_, waiting_since);
+  if (auto slot = limit_->take(member_, waiting_since)) return slot;
+  if (has_spare() && leaving_.empty()) close_spare(false);
+  return limit_->take(member_, waiting_since);
 }
 
-// It also forgets the HTTP/2 connections that have ended, which frees their room.
+// It also forgets the HTTP/2 connections that are spent, which frees their room.
 bool Pool::has_spare() {
   std::size_t count = 0;
   for (const auto& host : hosts_) count += host->stock.idle.size() + host->stock.prune_shared();
@@ -136,11 +142,11 @@ bool Pool::has_spare() {
   return count > 0;
 }
 
-bool Pool::close_spare() {
+bool Pool::close_spare(bool even_busy) {
   // A client that loses its connection must sign in again, but one that keeps it idle would starve the rest.
-  return std::ranges::any_of(hosts_, [](const auto& host) { return host->stock.close_one(); }) ||
-         std::ranges::any_of(reserves_, [this](Reserve* reserve) {
-           return reserve->signing_in_until <= now() && reserve->stock.close_one();
+  return std::ranges::any_of(hosts_, [&](const auto& host) { return host->stock.release_one(even_busy); }) ||
+         std::ranges::any_of(reserves_, [&](Reserve* reserve) {
+           return reserve->signing_in_until <= now() && reserve->stock.release_one(even_busy);
          });
 }
 
@@ -150,9 +156,9 @@ void Pool::announce_room() {
 
 void Pool::run() {
   const bool offers = has_spare();
-  const bool is_asked = upstream_->connections.review(member_, waiting_since(), offers);
+  const bool is_asked = limit_->review(member_, waiting_since(), offers);
   limit_will_ring_ = offers && waiting_since() == never;
-  if (is_asked && close_spare()) {
+  if (is_asked && close_spare(is_retired_)) {
     asked_since_ = never;
     return wake();
   }

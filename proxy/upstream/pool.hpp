@@ -21,7 +21,8 @@ class UpstreamConnection;
 class Pool;
 class Reserve;
 
-// An HTTP/1 connection. While idle it watches for the upstream to close it.
+// An HTTP/1 connection. It belongs to one attempt or, while idle, to a shelf, where it watches for the
+// upstream to close it.
 class PooledWire final : public Task {
  public:
   using Shelf = std::vector<std::unique_ptr<PooledWire>>;
@@ -30,8 +31,9 @@ class PooledWire final : public Task {
 
   Wire& wire() { return wire_; }
   bool was_idle() const { return shelf_until_ != never; }
+  // Makes it idle. It takes itself off the shelf when the upstream closes it or the time is up.
   static void shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Duration idle_timeout);
-  // The one used last, so that spare ones time out. Null if there is none.
+  // Gives the one that was used last, so that spare ones time out, or null if there is none.
   static std::unique_ptr<PooledWire> take(Shelf& shelf, bool check_alive);
   // Closes it, but holds its place under the limit until the upstream has closed its end too. Otherwise the
   // upstream could see the next connection before it saw this one go.
@@ -49,13 +51,20 @@ class PooledWire final : public Task {
 
 // Connections to one address that are ready for another request.
 struct Stock {
-  PooledWire::Shelf idle;
-  std::vector<std::shared_ptr<http2::UpstreamConnection>> shared;
+  // An HTTP/2 connection counts against the limit only while it is in stock. Its streams keep it open after
+  // that, and one of them may last for days, during which no new request could have its room.
+  struct Shared {
+    ConnectionLimit::Slot slot;
+    std::shared_ptr<http2::UpstreamConnection> connection;
+  };
 
-  // Forgets the HTTP/2 connections that have ended, and counts the rest.
+  PooledWire::Shelf idle;
+  std::vector<Shared> shared;
+
+  // Forgets the HTTP/2 connections that will take no more streams, and counts the rest.
   std::size_t prune_shared();
-  // False if all are in use.
-  bool close_one();
+  // Gives up one connection that is not in use or, if `even_busy`, an HTTP/2 one that is. False if it cannot.
+  bool release_one(bool even_busy);
 };
 
 // One address of an upstream, with the connections to it that any client may use.
@@ -76,11 +85,16 @@ struct PoolSettings {
 };
 
 // One worker's connections to one URL. It must outlive its leases and their streams. As a task it deals with
-// the upstream's ConnectionLimit: it says who waits here, and closes connections that another pool needs.
+// that URL's ConnectionLimit: it says who waits here, and closes connections that another pool needs.
 class Pool final : private Task {
  public:
   Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstream, PoolSettings settings);
   ~Pool() override;
+
+  // Names its URL in a request's Visits, whichever upstream lists it.
+  std::size_t place() const { return place_; }
+  // A retired pool serves only requests from before a reload, so it yields its room to the one that follows.
+  void set_retired(bool is_retired);
 
  private:
   friend class PooledWire;
@@ -88,34 +102,37 @@ class Pool final : private Task {
   friend class Reserve;
 
   void set_addresses(const Lookup& lookup);
-  // Null when all have been tried.
+  // Prefers an address that is well and that this request has tried least. Null when all have failed.
   std::shared_ptr<Host> pick_host(Visits& visits, const std::vector<std::shared_ptr<Host>>& failed);
   // Null if there is no room yet. Closes a spare connection if that is what it takes.
   ConnectionLimit::Slot make_room(TimePoint waiting_since);
-  // Follows every change in the pool's connections or in who waits for one.
+  // Must be called after every change in the pool's connections or in who waits for one.
   void announce_room();
   void run() override;
-  bool close_spare();
+  bool close_spare(bool even_busy);
   bool has_spare();
   // Whether HTTP/2 connections take no new streams, so that one of them can empty and close.
   bool is_winding_down() const;
   TimePoint waiting_since() const;
 
   const Network& network_;
-  std::shared_ptr<Upstream> upstream_;
+  std::shared_ptr<Upstream> upstream_;  // kept so that a later reload can find it again
   PoolSettings settings_;
+  std::shared_ptr<ConnectionLimit> limit_ = upstream_->limit_for(to_string(settings_.address));
+  std::size_t place_ = std::hash<std::string>{}(to_string(settings_.address));
+  bool is_retired_ = false;
   Doorbell bell_{*this};
   ConnectionLimit::Member member_{bell_.button()};
   // The limit was last told that nobody waits here and that a connection may be spare. It will ring if it
   // wants one, so requests need not take its lock.
   bool limit_will_ring_ = true;
-  TimePoint asked_since_ = never;  // to close a connection, when none could be
+  TimePoint asked_since_ = never;  // the limit wants a connection closed, and all are busy
   std::size_t turn_ = 0;
   WaitList awaiting_room_;
   // Upgrades cannot use room on a shared connection, and must not stand before those that can.
   WaitList upgrades_awaiting_room_;
   WaitList awaiting_dial_;
-  PooledWire::Shelf leaving_;
+  PooledWire::Shelf leaving_;  // see PooledWire::see_off()
   std::vector<std::shared_ptr<Host>> hosts_;
   std::unordered_set<Reserve*> reserves_;
   std::optional<NameCache> names_;  // absent for an IP address or a Unix socket

@@ -111,6 +111,7 @@ PoolLease::~PoolLease() {
 
 IoStatus PoolLease::poll() {
   place_.unlink();
+  if (place_in_queue_.is_linked()) queued_until_ = task_.now();
   if (!host_ && !ties_.empty() && !terms_.may_move) return_to_signed_in_host();
   if (!host_) {
     if (const IoStatus status = await_addresses(); status != IoStatus::ok) return status;
@@ -195,8 +196,9 @@ bool PoolLease::reuse_connection() {
 
 // A shared connection that failed or said GOAWAY has no room, so even a fresh lease may take one that has.
 bool PoolLease::reuse_shared(Stock& stock) {
-  const auto roomy = std::ranges::find_if(stock.shared, &http2::UpstreamConnection::has_room);
-  if (may_use_http2() && roomy != stock.shared.end()) shared_ = *roomy;
+  const auto roomy =
+      std::ranges::find_if(stock.shared, &http2::UpstreamConnection::has_room, &Stock::Shared::connection);
+  if (may_use_http2() && roomy != stock.shared.end()) shared_ = roomy->connection;
   return shared_ != nullptr;
 }
 
@@ -210,7 +212,7 @@ IoStatus PoolLease::await_room(ConnectionLimit::Slot& slot) {
   if (!slot) {
     if (!place_in_queue_.is_linked()) pool_.wake();
     (terms_.http1_only ? pool_.upgrades_awaiting_room_ : pool_.awaiting_room_).join(place_in_queue_);
-    has_queued_ = true;
+    queued_until_ = task_.now();
     const IoStatus status =
         wait_until(expiry(began_, terms_.queue_timeout), "max_connections are all in use");
     failure_.was_queued = status == IoStatus::failed;
@@ -241,11 +243,9 @@ IoStatus PoolLease::poll_connecting() {
       own_ = std::make_unique<PooledWire>(pool_, connecting_->slot, std::move(dial.transport));
       return IoStatus::ok;
     }
-    // The callback holds the connection's place under the limit, since it lives exactly as long.
     shared_ = std::make_shared<http2::UpstreamConnection>(
         pool_.loop(), std::make_unique<Wire>(std::move(dial.transport)), pool_.settings_.header_limit,
-        terms_.signs_in ? longest_duration : pool_.settings_.idle_timeout,
-        [&pool = pool_, slot = connecting_->slot] {
+        terms_.signs_in ? longest_duration : pool_.settings_.idle_timeout, [&pool = pool_] {
           pool.awaiting_dial_.wake_all();
           pool.announce_room();
         });
@@ -259,7 +259,7 @@ IoStatus PoolLease::poll_connecting() {
     return wait_until(deadline_, "waiting for HTTP/2 settings");
   }
   Stock& stock = terms_.signs_in ? Reserve::use(ties_, pool_, host_).stock : host_->stock;
-  stock.shared.push_back(shared_);
+  stock.shared.push_back({connecting_->slot, shared_});
   return IoStatus::ok;
 }
 

@@ -4,8 +4,8 @@
 
 namespace retry_proxy {
 
-// Finds one attempt a connection: looks the name up, then reuses, shares or dials one, at each address in
-// turn.
+// Finds a connection for one attempt. It looks the name up, and then at each address in turn tries to reuse
+// or share a connection, or else waits for room under the limit and dials a new one.
 class PoolLease final : public Lease {
  public:
   PoolLease(Pool& pool, std::size_t endpoint, Task& task, const LeaseTerms& terms, Visits& visits,
@@ -16,7 +16,7 @@ class PoolLease final : public Lease {
   std::unique_ptr<UpstreamStream> open(const RequestHead& request) override;
   Failure failure() const override { return failure_; }
   std::size_t endpoint() const override { return endpoint_; }
-  bool has_queued() const override { return has_queued_; }
+  TimePoint queued_until() const override { return queued_until_; }
 
  private:
   class Call;
@@ -46,7 +46,7 @@ class PoolLease final : public Lease {
   WaitList::Place place_;
   WaitList::Place place_in_queue_;
   std::shared_ptr<Host> host_;
-  bool has_queued_ = false;
+  TimePoint queued_until_ = TimePoint::min();
   bool is_reserved_ = false;  // the connection is the client's own
   std::vector<std::shared_ptr<Host>> failed_hosts_;
   std::unique_ptr<Connecting> connecting_;

@@ -14,11 +14,12 @@ class Reserve final : public Tie {
   // How long a client has to answer a challenge before its connection may be closed to make room.
   static constexpr Duration time_to_sign_in{1'000};
 
-  // Each gives null if there is none. Of several with a connection, the latest is the one used last.
+  // These find a reserve among a client's ties, or give null. latest_in() skips those with no connection
+  // left, and gives the one that was used last.
   static Reserve* latest_in(const Ties& ties, std::span<const std::shared_ptr<Pool>> pools);
   static Reserve* latest_in(const Ties& ties, const Pool& pool);
   static Reserve* at(const Ties& ties, const Host& host);
-  // Adds one if need be, and makes it the latest.
+  // Finds or adds the client's reserve at this address, and makes it the latest.
   static Reserve& use(Ties& ties, Pool& pool, const std::shared_ptr<Host>& host);
 
   Reserve(Pool& pool, std::shared_ptr<Host> host);

@@ -1,78 +1,22 @@
 #include "proxy/upstream/upstream.hpp"
 
-#include <cassert>
-#include <utility>
-
 namespace retry_proxy {
-namespace {
 
-// Handing room over costs a new connection, so a pool serves its own requests unless another's is this much
-// older.
-constexpr Duration head_start{100};
-
-}  // namespace
-
-void ConnectionLimit::set(std::optional<std::size_t> most) {
+void Upstream::set_max_connections(std::optional<std::size_t> most) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(most_, most.value_or(SIZE_MAX)) != most_) wake_members();
+  max_connections_ = most.value_or(SIZE_MAX);
+  std::erase_if(limits_, [this](const auto& entry) {
+    const auto limit = entry.second.lock();
+    if (limit) limit->set(max_connections_);
+    return !limit;
+  });
 }
 
-void ConnectionLimit::join(Member& member) {
+std::shared_ptr<ConnectionLimit> Upstream::limit_for(const std::string& address) {
   const std::lock_guard lock(mutex_);
-  members_.push_back(&member);
-}
-
-void ConnectionLimit::leave(Member& member) {
-  const std::lock_guard lock(mutex_);
-  std::erase(members_, &member);
-  if (member.waiting_since != never) wake_members();
-}
-
-ConnectionLimit::Slot ConnectionLimit::take(const Member& member, TimePoint waiting_since) {
-  const std::lock_guard lock(mutex_);
-  const Member* rival = most_ == SIZE_MAX ? nullptr : longest_waiting(&member);
-  return open_ >= most_ || (rival != nullptr && rival->waiting_since < waiting_since) ? nullptr
-                                                                                      : count(open_);
-}
-
-bool ConnectionLimit::review(Member& member, TimePoint waiting_since, bool has_spare) {
-  const std::lock_guard lock(mutex_);
-  member.has_spare = has_spare;
-  if (std::exchange(member.waiting_since, waiting_since) != waiting_since) wake_members();
-  const Member* rival = longest_waiting(&member);
-  const bool is_needed = rival != nullptr && rival->waiting_since + head_start < waiting_since;
-  return has_spare && open_ - closing_ + (is_needed ? 1 : 0) > most_;
-}
-
-ConnectionLimit::Slot ConnectionLimit::promise_room() {
-  const std::lock_guard lock(mutex_);
-  return count(closing_);
-}
-
-ConnectionLimit::Slot ConnectionLimit::count(std::size_t& counter) {
-  ++counter;
-  return {&counter, [this](std::size_t* counted) {
-            const std::lock_guard lock(mutex_);
-            assert(*counted > 0);
-            --*counted;
-            if (most_ != SIZE_MAX && longest_waiting() != nullptr) wake_members();
-          }};
-}
-
-ConnectionLimit::Member* ConnectionLimit::longest_waiting(const Member* except) const {
-  Member* longest = nullptr;
-  for (Member* member : members_) {
-    if (member != except && member->waiting_since < (longest != nullptr ? longest->waiting_since : never))
-      longest = member;
-  }
-  return longest;
-}
-
-void ConnectionLimit::wake_members() const {
-  const Member* next = open_ < most_ ? longest_waiting() : nullptr;
-  for (const Member* member : members_) {
-    if (member == next || member->has_spare) member->wake();
-  }
+  auto limit = limits_[address].lock();
+  if (!limit) limits_[address] = limit = std::make_shared<ConnectionLimit>(max_connections_);
+  return limit;
 }
 
 }  // namespace retry_proxy

@@ -1,55 +1,26 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <mutex>
-#include <vector>
+#include <map>
+#include <optional>
+#include <string>
 
-#include "policies/time.hpp"
+#include "proxy/upstream/connection_limit.hpp"
 
 namespace retry_proxy {
 
-// Holds one upstream to its max_connections, over all the pools of all workers. A connection belongs to one
-// pool for life, so a pool gets room from another only by having it close one. Connections are counted even
-// with no limit, so that one which a reload brings in holds at once.
-class ConnectionLimit {
+// What all workers and all routes know of one upstream, whose settings are a config::Upstream. It outlives
+// reloads, as its pools do. Any thread may call it.
+class Upstream {
  public:
-  // What the limit knows of one pool. Only the limit reads or writes it between join() and leave().
-  struct Member {
-    // Asks the pool to call review(). It runs on any thread, under the lock, so it may only post a message.
-    std::function<void()> wake;
-    TimePoint waiting_since = never;  // of its oldest request that needs a connection
-    bool has_spare = true;            // it may have a connection that it could close
-  };
-  // Counts for as long as it lives, which must not be longer than the limit.
-  using Slot = std::shared_ptr<void>;
-
-  void set(std::optional<std::size_t> most);
-  void join(Member& member);
-  void leave(Member& member);
-
-  // Room for one connection, or null if there is none or another pool's request has waited longer.
-  Slot take(const Member& member, TimePoint waiting_since);
-  // Takes note of how a pool stands, and returns whether it should close a connection.
-  bool review(Member& member, TimePoint waiting_since, bool has_spare);
-  // Marks one connection as closing, so that no other is closed for the same request.
-  Slot promise_room();
+  void set_max_connections(std::optional<std::size_t> most);
+  // Each URL has a limit of its own, or one that hangs would soon hold all the connections. A limit lasts for
+  // as long as a pool holds it.
+  std::shared_ptr<ConnectionLimit> limit_for(const std::string& address);
 
  private:
-  Slot count(std::size_t& counter);
-  Member* longest_waiting(const Member* except = nullptr) const;
-  void wake_members() const;
-
   std::mutex mutex_;
-  std::size_t most_ = SIZE_MAX;
-  std::size_t open_ = 0;
-  std::size_t closing_ = 0;  // of the open ones
-  std::vector<Member*> members_;
-};
-
-// What all workers and all routes know of one upstream. It outlives reloads, as its pools do.
-struct Upstream {
-  ConnectionLimit connections;
+  std::size_t max_connections_ = SIZE_MAX;
+  std::map<std::string, std::weak_ptr<ConnectionLimit>> limits_;
 };
 
 }  // namespace retry_proxy

@@ -47,13 +47,13 @@ def test_max_connections_holds_across_reloads(serve, upstream):
 
 
 @pytest.mark.parametrize("workers, limit, urls", [(4, 1, 1), (4, 3, 1), (2, 5, 1), (3, 2, 3)])
-def test_max_connections_holds_for_all_workers_and_urls_and_starves_none(serve, upstream, workers, limit, urls):
-    crowd = Crowd(lambda call: threading.Event().wait(0.005))
-    servers = [upstream(crowd) for _ in range(urls)]
+def test_max_connections_holds_for_all_workers_and_starves_none(serve, upstream, workers, limit, urls):
+    crowds = [Crowd(lambda call: threading.Event().wait(0.005)) for _ in range(urls)]
+    servers = [upstream(crowd) for crowd in crowds]
     proxy = serve({"url": [server.url for server in servers], "max_connections": limit}, workers=workers)
     with ThreadPoolExecutor(12) as clients:
         assert set(clients.map(lambda _: proxy.get().verdict, range(120))) == {(200, 1, None)}
-    assert crowd.most <= limit
+    assert max(crowd.most for crowd in crowds) <= limit
 
 
 def test_one_worker_may_use_all_of_max_connections(serve, upstream):
@@ -71,6 +71,17 @@ def test_workers_take_turns_on_one_http2_connection_and_the_log_says_so(serve, u
     with ThreadPoolExecutor(9) as clients:
         assert set(clients.map(lambda _: proxy.get().verdict, range(60))) == {(200, 1, None)}
     assert "raise max_connections" in proxy.diagnostics
+
+
+def test_a_long_http2_stream_from_before_a_reload_keeps_no_new_request_waiting(serve, upstream):
+    server = upstream(stall, 200, http2=True)
+    limited = {"url": server.url, "http2": True, "max_connections": 1}
+    proxy = serve(limited, workers=1)
+    proxy.send()
+    server.wait_for_calls(1)
+    proxy.reload(upstream={**limited, "idle_timeout": "1m"})
+    assert proxy.get().verdict == (200, 1, None)
+    assert not server.connections[0].closed
 
 
 @pytest.mark.parametrize("timeout", ["attempt", "total"])

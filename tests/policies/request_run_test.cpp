@@ -112,6 +112,26 @@ TEST_CASE_FIXTURE(Driven, "a hedge's echo does not end the race") {
   CHECK(reply(1, 200).ends_race);
 }
 
+TEST_CASE_FIXTURE(Driven,
+                  "a race is one failure to the circuit, but a hint in it pauses a holding one at once") {
+  policy.hedge = HedgeSettings{.after = 50ms};
+  for (const bool hold : {false, true}) {
+    CircuitSettings circuit;
+    circuit.hold = hold;
+    circuit.failure_threshold = 2;
+    Target& guarded = hold ? target : other_target;
+    guarded.configure(circuit, policy, now);
+    begin({.target = &guarded});
+    next<Send>();
+    now = next<Wait>().until;
+    next<Send>();
+    reply(2, 503, {{"Retry-After", "5"}}, true);
+    CHECK(guarded.circuit_state(now) == (hold ? CircuitState::open : CircuitState::closed));
+    reply(1, 503);
+    CHECK(guarded.circuit_state(now) == (hold ? CircuitState::open : CircuitState::closed));
+  }
+}
+
 TEST_CASE_FIXTURE(Driven, "a fault that the proxy or the client caused leaves the circuit closed") {
   guard(target, {});
   begin({.target = &target});

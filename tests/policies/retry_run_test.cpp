@@ -25,7 +25,6 @@ TEST_CASE("there is one wait between each two attempts and none after the last")
   const Decision last = run.after_failure(hinting(5s), {}, lowest);
   CHECK(last.stop == Stop::attempts);
   CHECK(last.wait == 0s);
-  CHECK(run.attempts_spent() == 3);
 }
 
 TEST_CASE("each refusal has its name") {
@@ -77,11 +76,14 @@ TEST_CASE("a hint under a second is believed once, and then only lengthens the b
 }
 
 TEST_CASE("a failed probe costs no attempt, wait or throttle, but is never resent unsafely") {
-  const RetryPolicy policy{.attempts = 1};
+  const RetryPolicy policy{.attempts = 2};
   const Circumstances probe{.probe = true, .throttle_allows = [] { return false; }};
   RetryRun run(policy, true);
-  const Decision decision = run.after_failure(hinting(5s), probe, lowest);
-  CHECK((!decision.stop && decision.wait == 0s && run.attempts_spent() == 0));
+  for (int probes = 0; probes < 3; ++probes) {
+    const Decision decision = run.after_failure(hinting(5s), probe, lowest);
+    CHECK((!decision.stop && decision.wait == 0s));
+  }
+  CHECK_FALSE(run.after_failure(failure, {}, lowest).stop);
   CHECK(first_decision(policy, failure, probe, false).stop == Stop::not_idempotent);
 }
 

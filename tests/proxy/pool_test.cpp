@@ -15,6 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::string_view http2_settings{"\0\0\0\4\0\0\0\0\0", 9};
+constexpr std::string_view http2_goaway_after_first_stream{"\0\0\10\7\0\0\0\0\0\0\0\0\1\0\0\0\0", 17};
 
 // One attempt: it takes a lease, and sends a request once it has a connection.
 struct Borrower final : Task {
@@ -90,9 +91,12 @@ class Pools {
     loop.settle();
   }
 
-  long open_lines() const {
-    return std::ranges::count_if(lines, [](const Line& line) { return !line.far.saw_close; });
+  long open_lines(std::string_view ip = "192.0.2.1") const {
+    return std::ranges::count_if(lines,
+                                 [&](const Line& line) { return line.ip == ip && !line.far.saw_close; });
   }
+
+  Pool& pool(std::size_t number) { return *pools_[number]; }
 
   FakeLoop loop;
   std::shared_ptr<Upstream> upstream = std::make_shared<Upstream>();
@@ -199,8 +203,27 @@ TEST_CASE_FIXTURE(Pools, "URLs take turns, also for requests that have been to a
   }
 }
 
+TEST_CASE_FIXTURE(Pools,
+                  "another upstream avoids the URL that a request has tried, and shares out the rest") {
+  Balancer first = balancer({"192.0.2.1", "192.0.2.2"});
+  Balancer second = balancer({"192.0.2.1", "192.0.2.3", "192.0.2.4"});
+  const Visits tried = borrow(first).visits;
+  std::set<std::size_t> chosen;
+  for (int request = 0; request < 6; ++request) chosen.insert(borrow(second, {}, tried).endpoint);
+  CHECK(chosen == std::set<std::size_t>{1, 2});
+}
+
+TEST_CASE_FIXTURE(Pools, "a URL that hangs takes no room from another") {
+  upstream->set_max_connections(1);
+  Balancer both = balancer({"192.0.2.1", "192.0.2.2"});
+  for (int round = 0; round < 3; ++round) {
+    CHECK((borrow(both).stream != nullptr) == (round == 0));
+    finish(borrow(both));
+  }
+}
+
 TEST_CASE_FIXTURE(Pools, "at the limit, requests take turns on the connections that there are") {
-  upstream->connections.set(1);
+  upstream->set_max_connections(1);
   Balancer one = balancer();
   Borrower& first = borrow(one);
   Borrower& second = borrow(one);
@@ -213,7 +236,7 @@ TEST_CASE_FIXTURE(Pools, "at the limit, requests take turns on the connections t
 }
 
 TEST_CASE_FIXTURE(Pools, "running out of time in the queue is marked as the proxy's own doing") {
-  upstream->connections.set(1);
+  upstream->set_max_connections(1);
   Balancer one = balancer();
   borrow(one);
   const Borrower& queued = borrow(one);
@@ -226,7 +249,7 @@ TEST_CASE_FIXTURE(Pools, "running out of time in the queue is marked as the prox
 
 TEST_CASE_FIXTURE(Pools,
                   "one pool's idle connection makes room for another, once the upstream has seen it go") {
-  upstream->connections.set(1);
+  upstream->set_max_connections(1);
   Balancer here = balancer();
   Balancer there = balancer();
   finish(borrow(here));
@@ -240,7 +263,7 @@ TEST_CASE_FIXTURE(Pools,
 }
 
 TEST_CASE_FIXTURE(Pools, "only as many connections are closed as are needed") {
-  upstream->connections.set(3);
+  upstream->set_max_connections(3);
   std::vector<Balancer> workers{balancer(), balancer(), balancer(), balancer()};
   for (int worker = 0; worker < 3; ++worker) finish(borrow(workers[worker]));
   const Borrower& waiting = borrow(workers[3]);
@@ -250,7 +273,7 @@ TEST_CASE_FIXTURE(Pools, "only as many connections are closed as are needed") {
 }
 
 TEST_CASE_FIXTURE(Pools, "a busy pool keeps its connection for a moment, but starves no other") {
-  upstream->connections.set(1);
+  upstream->set_max_connections(1);
   Balancer busy = balancer();
   Balancer other = balancer();
   Borrower* running = &borrow(busy);
@@ -269,7 +292,7 @@ TEST_CASE_FIXTURE(Pools, "a busy pool keeps its connection for a moment, but sta
 TEST_CASE_FIXTURE(Pools, "a new limit counts the connections that are already open") {
   Balancer one = balancer();
   std::vector<Borrower*> running{&borrow(one), &borrow(one), &borrow(one)};
-  upstream->connections.set(1);
+  upstream->set_max_connections(1);
   const Borrower& waiting = borrow(one);
   SUBCASE("they close until it holds") {
     for (Borrower* borrower : running) {
@@ -280,14 +303,14 @@ TEST_CASE_FIXTURE(Pools, "a new limit counts the connections that are already op
     CHECK(open_lines() == 1);
   }
   SUBCASE("lifting it lets the queue go") {
-    upstream->connections.set(std::nullopt);
+    upstream->set_max_connections(std::nullopt);
     loop.settle();
   }
   CHECK(waiting.stream);
 }
 
 TEST_CASE_FIXTURE(Pools, "an HTTP/2 connection is shared, and winds down for a pool that has none") {
-  upstream->connections.set(1);
+  upstream->set_max_connections(1);
   Balancer here = balancer({"192.0.2.1"}, config::Http2::always);
   Balancer there = balancer({"192.0.2.1"}, config::Http2::always);
   Borrower& first = borrow(here);
@@ -310,13 +333,53 @@ TEST_CASE_FIXTURE(Pools, "an HTTP/2 connection is shared, and winds down for a p
   }
 }
 
+TEST_CASE_FIXTURE(Pools,
+                  "a long stream on an HTTP/2 connection that takes no more keeps no request waiting") {
+  upstream->set_max_connections(1);
+  Balancer old = balancer({"192.0.2.1"}, config::Http2::always);
+  Balancer reloaded = balancer({"192.0.2.1"}, config::Http2::always);
+  const Borrower& running = borrow(old);
+  const Borrower* next = nullptr;
+  SUBCASE("a reload has replaced its pool") {
+    next = &borrow(reloaded);
+    REQUIRE_FALSE(next->stream);
+    pool(0).set_retired(true);
+  }
+  SUBCASE("the upstream has said GOAWAY") {
+    next = &borrow(reloaded);
+    lines[0].far.send(http2_goaway_after_first_stream);
+  }
+  loop.settle();
+  CHECK(next->stream);
+  CHECK(running.stream->read_head() == HeadStatus::pending);
+  CHECK(open_lines() == 2);
+}
+
+TEST_CASE("a pool that loses its room to a newcomer has a spare connection closed for it") {
+  ConnectionLimit limit(2);
+  int holder_wakes = 0;
+  ConnectionLimit::Member holder{[&] { ++holder_wakes; }};
+  ConnectionLimit::Member waiter{[] {}};
+  ConnectionLimit::Member newcomer{[] {}};
+  for (auto* member : {&holder, &waiter, &newcomer}) limit.join(*member);
+  const TimePoint now{1h};
+  const auto idle = limit.take(holder, now);
+  limit.review(waiter, now, false);
+  REQUIRE_FALSE(limit.review(holder, never, true));
+  holder_wakes = 0;
+  const auto taken = limit.take(newcomer, now);
+  CHECK(taken);
+  CHECK(holder_wakes == 1);
+  CHECK(limit.review(holder, never, true));
+}
+
 TEST_CASE("whatever the traffic, the limit holds and every request gets its turn") {
   Random random(12);
   for (int round = 0; round < 40; ++round) {
     CAPTURE(round);
     Pools pools;
     const long limit = 1 + static_cast<long>(random.below(4));
-    pools.upstream->connections.set(limit);
+    pools.upstream->set_max_connections(limit);
     std::vector<Balancer> workers{pools.balancer(), pools.balancer({"192.0.2.1", "192.0.2.2"}),
                                   pools.balancer()};
     std::vector<Borrower*> live;
@@ -333,7 +396,7 @@ TEST_CASE("whatever the traffic, the limit holds and every request gets its turn
       // No time passes near the end, so a lost wake cannot be made good by an alarm.
       if (step < 50) pools.loop.advance(random.between(0ms, 40ms));
       pools.answer_shutdowns();
-      REQUIRE(pools.open_lines() <= limit);
+      for (const char* ip : {"192.0.2.1", "192.0.2.2"}) REQUIRE(pools.open_lines(ip) <= limit);
     }
   }
 }

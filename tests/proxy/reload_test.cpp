@@ -70,6 +70,26 @@ TEST_CASE(
   CHECK(after[1].upstream == before[1].upstream);
 }
 
+TEST_CASE("an upstream that leaves and comes back is the same one, if a request still uses it") {
+  Registry registry(1);
+  const std::shared_ptr<Upstream> in_use = update(registry, "{upstream: 'http://a'}")[0].upstream;
+  const std::weak_ptr<Upstream> unused = update(registry, "{upstream: 'http://b'}")[0].upstream;
+  update(registry, "{upstream: 'http://c'}");
+  CHECK(unused.expired());
+  CHECK(update(registry, "{upstream: 'http://a'}")[0].upstream == in_use);
+}
+
+TEST_CASE("held requests are not refused by the new circuit of a route that holds no more") {
+  Rig rig(holding_before("http://dead"));
+  held_after(rig, {Fault::reset}, "GET");
+  rig.request();
+  rig.last_call().fail({Fault::reset});
+  for (int more = 0; more < 8; ++more) rig.request();
+  const std::size_t before = rig.calls();
+  rig.reload("upstream: http://live\ncircuit_breaker: {when_open: reject}");
+  CHECK(rig.calls() == before + 10);
+}
+
 TEST_CASE("held requests follow their route to a new upstream, and reach it a few at a time") {
   Rig rig(holding_before("http://dead"));
   std::vector<Client*> clients{
@@ -120,17 +140,24 @@ TEST_CASE(
   const auto chain = [](const std::string& second) {
     return "routes: [{name: first, retry_config: {attempts: 1, on_failure: continue}}, {name: second, "
            "upstream: " +
-           second + ", circuit_breaker: {when_open: hold, failure_threshold: 1, timeout: 1h}}]";
+           second + ", circuit_breaker: {when_open: hold, failure_threshold: 1, timeout: 5s}}]";
   };
-  Rig rig(chain("'http://dead'"));
-  rig.request("GET", "/", {{"Cookie", "a"}});
-  rig.respond(503);
-  rig.respond(503);
-  rig.advance(1s);
-  REQUIRE(rig.counts(1).held == 1);
-  rig.reload(chain("{url: 'http://live', headers: {X-Api-Key: own}}"));
-  CHECK(rig.last_call().request->authority == "live");
-  CHECK(rig.last_call().header("Cookie").empty());
+  for (const char* before :
+       {"'http://dead'", "{url: 'http://live', forward_credentials: true, headers: {X-Api-Key: own}}"}) {
+    Rig rig(chain(before));
+    rig.request("GET", "/", {{"Cookie", "a"}});
+    rig.respond(503);
+    CHECK(rig.last_call().header("Cookie") == "a");
+    rig.respond(503);
+    rig.advance(1s);
+    REQUIRE(rig.counts(1).held == 1);
+    rig.reload(chain("{url: 'http://live', headers: {X-Api-Key: own}}"));
+    // At the same address the circuit stays open until its time is up.
+    rig.advance(10s);
+    REQUIRE(rig.calls() == 3);
+    CHECK(rig.last_call().request->authority == "live");
+    CHECK(rig.last_call().header("Cookie").empty());
+  }
 }
 
 TEST_CASE("a request under way does not keep its configuration alive") {

@@ -210,6 +210,21 @@ TEST_CASE("a slow upload that runs into the deadline does not open the circuit")
   CHECK(rig.calls() == 2);
 }
 
+TEST_CASE("a deadline counts against the upstream only if it had nearly all of the time") {
+  for (const Duration queued : {0ms, 99ms, 100ms, 999ms}) {
+    CAPTURE(queued.count());
+    Rig rig("timeouts: {total: 1s}\ncircuit_breaker: {failure_threshold: 1}");
+    rig.upstream.accepts_at_once = false;
+    rig.request();
+    rig.advance(queued);
+    rig.last_call().queued_until = rig.loop.now();
+    rig.last_call().accept();
+    rig.advance(1s - queued);
+    rig.request();
+    CHECK(rig.calls() == (queued < 100ms ? 1 : 2));
+  }
+}
+
 TEST_CASE("a fallback upstream has a deadline too, and none is asked after the client's") {
   Rig rig("timeouts: {total: 1s}\nretry_config: {on_failure: {fallback: {upstream: http://spare}}}");
   Client& client = rig.request();

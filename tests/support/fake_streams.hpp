@@ -140,6 +140,7 @@ struct Call : Peer {
   TimePoint began;
   LeaseTerms terms;
   IoStatus connection = IoStatus::blocked;
+  TimePoint queued_until = TimePoint::min();
   std::optional<RequestHead> request;
   std::deque<ResponseHead> heads;
   Failure failure;
@@ -194,6 +195,7 @@ class FakeUpstream final : public Connector {
     }
     Failure failure() const override { return call_.failure; }
     std::size_t endpoint() const override { return 0; }
+    TimePoint queued_until() const override { return call_.queued_until; }
 
    private:
     Call& call_;

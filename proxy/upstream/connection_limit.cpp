@@ -1,0 +1,81 @@
+#include "proxy/upstream/connection_limit.hpp"
+
+#include <cassert>
+#include <utility>
+
+namespace retry_proxy {
+namespace {
+
+// Handing room over costs a new connection, so a pool does it only for a request this much older than its
+// own.
+constexpr Duration head_start{100};
+
+}  // namespace
+
+void ConnectionLimit::set(std::size_t most) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(most_, most) != most) wake_members();
+}
+
+void ConnectionLimit::join(Member& member) {
+  const std::lock_guard lock(mutex_);
+  members_.push_back(&member);
+}
+
+void ConnectionLimit::leave(Member& member) {
+  const std::lock_guard lock(mutex_);
+  std::erase(members_, &member);
+  if (member.waiting_since != never) wake_members();
+}
+
+ConnectionLimit::Slot ConnectionLimit::take(const Member& member, TimePoint waiting_since) {
+  const std::lock_guard lock(mutex_);
+  const Member* rival = most_ == SIZE_MAX ? nullptr : longest_waiting(&member);
+  if (open_ >= most_ || (rival != nullptr && rival->waiting_since < waiting_since)) return nullptr;
+  Slot slot = count(open_);
+  // The rival may have been woken for this very room, and now needs a connection closed for it.
+  if (rival != nullptr) wake_members();
+  return slot;
+}
+
+bool ConnectionLimit::review(Member& member, TimePoint waiting_since, bool has_spare) {
+  const std::lock_guard lock(mutex_);
+  member.has_spare = has_spare;
+  if (std::exchange(member.waiting_since, waiting_since) != waiting_since) wake_members();
+  const Member* rival = longest_waiting(&member);
+  const bool is_needed = rival != nullptr && rival->waiting_since + head_start < waiting_since;
+  return has_spare && open_ - closing_ + (is_needed ? 1 : 0) > most_;
+}
+
+ConnectionLimit::Slot ConnectionLimit::promise_room() {
+  const std::lock_guard lock(mutex_);
+  return count(closing_);
+}
+
+ConnectionLimit::Slot ConnectionLimit::count(std::size_t& counter) {
+  ++counter;
+  return {&counter, [this](std::size_t* counted) {
+            const std::lock_guard lock(mutex_);
+            assert(*counted > 0);
+            --*counted;
+            if (most_ != SIZE_MAX && longest_waiting() != nullptr) wake_members();
+          }};
+}
+
+ConnectionLimit::Member* ConnectionLimit::longest_waiting(const Member* except) const {
+  Member* longest = nullptr;
+  for (Member* member : members_) {
+    if (member != except && member->waiting_since < (longest != nullptr ? longest->waiting_since : never))
+      longest = member;
+  }
+  return longest;
+}
+
+void ConnectionLimit::wake_members() const {
+  const Member* next = open_ < most_ ? longest_waiting() : nullptr;
+  for (const Member* member : members_) {
+    if (member == next || member->has_spare) member->wake();
+  }
+}
+
+}  // namespace retry_proxy
