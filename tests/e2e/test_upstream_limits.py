@@ -125,7 +125,8 @@ def test_a_reload_keeps_warm_connections(pair, side):
     proxy, server = pair("h1", side)
     patient = {**proxy.config["upstream"], "idle_timeout": "5m"}
     for number in range(4):
-        proxy.reload(upstream={**patient, "headers": {"X-Version": number}}, retry_config={"attempts": number + 1})
+        changed = {**patient, "headers": {"X-Version": number}}
+        proxy.reload(upstream=changed, retry_config={"attempts": number + 1})
         assert proxy.get().status == 200
     assert [call.headers["x-version"] for call in server.calls] == ["0", "1", "2", "3"]
     assert len(server.connections) == 1

@@ -13,6 +13,7 @@ from plan import ATTEMPTS, BACKOFF, FAILING_OVER, REPLAY_BODY, ROUTES, SPARE, SP
 Settings = dict[str, object]
 
 WORKERS = 2
+CONNECTION_LIMITS = ("off", 3, 8)
 SPARE_PIPE_ENDS = 4 * WORKERS  # each keeps two pipes for the next large body
 
 
@@ -103,9 +104,16 @@ class Sidecar:
         return int(match[1])
 
     def reload(self) -> None:
-        """Every fifth file is broken. The others differ in a setting that changes no outcome."""
+        """Every fifth file is broken. The others keep or replace the pools, and move their limit."""
         self.reloads += 1
-        text = json.dumps({**self.config, "shutdown": {"timeout": f"{20_000 + self.reloads}ms"}})
+        change = {
+            "idle_timeout": f"{4_000 + self.reloads // 2}ms",
+            "max_connections": CONNECTION_LIMITS[self.reloads % len(CONNECTION_LIMITS)],
+        }
+        config = json.loads(json.dumps(self.config))
+        for route in config["routes"]:
+            route["upstream"] |= change
+        text = json.dumps(config)
         draft = self.file.with_name("draft")
         draft.write_text(text[:-1] if self.reloads % 5 == 0 else text)
         draft.rename(self.file)
