@@ -27,9 +27,8 @@ bool is_origin_of(const Upstream& known, const Upstream& other, const Endpoint& 
 }
 
 bool has_only_origins_of(const Upstream& known, const Upstream& other) {
-  return &known == &other || std::ranges::all_of(other.endpoints, [&](const Endpoint& endpoint) {
-    return is_origin_of(known, other, endpoint);
-  });
+  return std::ranges::all_of(other.endpoints,
+                             [&](const Endpoint& endpoint) { return is_origin_of(known, other, endpoint); });
 }
 
 std::set<std::pair<std::string, std::string_view>> own_credentials(const Upstream& upstream) {
@@ -98,8 +97,12 @@ Leg Itinerary::fall_back(const Deliver& otherwise, TimePoint now) {
 }
 
 Leg Itinerary::move_to(const Upstream* upstream, Station from, bool trusts_strangers, TimePoint now) {
-  const bool is_same_origin = has_only_origins_of(*latest_.upstream, *upstream);
-  const bool is_trusted = has_only_origins_of(*from.upstream, *upstream) ? from.is_trusted : trusts_strangers;
+  // A file that is only explained may give its first route no upstream, so pointers are compared first.
+  const auto stays_at = [upstream](const Station& station) {
+    return station.upstream == upstream || has_only_origins_of(*station.upstream, *upstream);
+  };
+  const bool is_same_origin = stays_at(latest_);
+  const bool is_trusted = stays_at(from) ? from.is_trusted : trusts_strangers;
   latest_ = {upstream, is_trusted || upstream->forward_credentials};
   // Each leg has its own timeouts.total, or it could never stand in for one that ran out of time.
   return {.policy = &route_->retry,
