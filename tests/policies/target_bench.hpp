@@ -55,7 +55,8 @@ class TargetBench {
   std::vector<int> release() {
     std::vector<int> numbers;
     for (const auto& [id, number] : held_) {
-      if ((requests_.at(number).pass = check(number).pass)) numbers.push_back(number);
+      requests_.at(number).pass = check(number).pass;
+      if (requests_.at(number).pass) numbers.push_back(number);
     }
     for (const int number : numbers) held_.erase(requests_.at(number).seat.applicant.id);
     return numbers;
