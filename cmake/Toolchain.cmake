@@ -19,6 +19,8 @@ include_directories("${PROJECT_SOURCE_DIR}")
 # Designated initialisers leave the other members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
+# A request makes hundreds of calls into shared libraries, and this spares each a jump.
+add_compile_options(-fno-plt)
 # GCC 12 sees an overlap in every `"text" + std::string`: GCC bug 105329.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)

@@ -18,7 +18,7 @@ add_library(policies STATIC
   retry/retry_run.cpp
   retry/schedule.cpp
   time.cpp)
-target_link_libraries(policies PUBLIC fmt::fmt PRIVATE PkgConfig::RE2)
+target_link_libraries(policies PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::RE2)
 
 add_library(simulation STATIC
   simulation/contender.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <memory>
 
 #include "policies/admission/queue.hpp"
@@ -50,7 +51,7 @@ class RequestRun {
   };
   struct Racing {
     TimePoint hold_began;
-    std::vector<std::pair<int, Pass>> attempts;  // by number
+    boost::container::small_vector<std::pair<int, Pass>, 1> attempts;  // by number
     TimePoint hedge_at = never;
     // What the upstream told an attempt that failed while a rival ran on. It binds any later retry.
     TimePoint hint_ends = at_once;

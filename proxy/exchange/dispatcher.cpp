@@ -37,7 +37,7 @@ bool Dispatcher::poll() {
       task.wake_later();
       return false;
     }
-    follow_reload();
+    if (context_.route().holds_requests()) follow_reload();
     const Action action = run_.advance(task.now());
     if (const auto* send = std::get_if<Send>(&action)) {
       start_attempt(*send);
@@ -106,6 +106,8 @@ bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
   // Kept through a wait, it is the answer if the wait is cut short.
   if (judgement.ends_race && (!judgement.retry || attempt->is_cheap_to_keep()))
     result_.last = std::move(attempt);
+  // Thousands of requests may wait at once, so spare room in each head adds up.
+  if (judgement.retry && result_.last) result_.last->head().fields.shrink();
   return judgement.retry.has_value();
 }
 
@@ -162,9 +164,7 @@ bool Dispatcher::poll_command() {
 void Dispatcher::follow_reload() {
   const Route& old = *context_.routes.back();
   const RouteTable& table = *context_.surroundings.table;
-  if (!old.settings->holds_requests() ||
-      (old.index < table.routes.size() && table.routes[old.index].get() == &old))
-    return;
+  if (old.index < table.routes.size() && table.routes[old.index].get() == &old) return;
   // It follows only where a new request would go too, or its credentials could reach a stranger.
   auto index = table.router.find(context_.request);
   while (index && table.routes[*index]->counters != old.counters) {

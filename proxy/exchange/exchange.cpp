@@ -105,8 +105,8 @@ void Exchange::commit(std::unique_ptr<Answer> answer) {
   if (!resumption_) dispatcher_.reset();
   context_.table.reset();
   context_.observer.on_commit(head.status);
-  relay_ = std::make_unique<Relay>(context_, std::move(answer),
-                                   (has_route ? context_.route().timeouts : config::Timeouts{}).idle);
+  relay_.emplace(context_, std::move(answer),
+                 (has_route ? context_.route().timeouts : config::Timeouts{}).idle);
   state_ = State::relaying;
 }
 
@@ -174,7 +174,7 @@ void Exchange::break_off(const std::string& why) {
 }
 
 void Exchange::abandon(Stop reason) {
-  context_.observer.on_interruption(reason, relay_ != nullptr);
+  context_.observer.on_interruption(reason, relay_.has_value());
   finish();
 }
 

@@ -33,7 +33,7 @@ class Exchange final : public Task {
   Context context_;
   State state_ = State::routing;
   std::optional<Dispatcher> dispatcher_;
-  std::unique_ptr<Relay> relay_;  // not inline, since a request that waits has none
+  std::optional<Relay> relay_;
   std::unique_ptr<const Resumption> resumption_;
   TimePoint half_closed_at_ = never;
 };

@@ -7,10 +7,23 @@ void Fields::reserve(std::size_t count, std::size_t bytes) {
   lines_.reserve(lines_.size() + bytes);
 }
 
+void Fields::shrink() {
+  entries_.shrink_to_fit();
+  lines_.shrink_to_fit();
+}
+
 void Fields::add(std::string_view name, std::string_view value) {
   entries_.push_back({static_cast<std::uint32_t>(lines_.size()), static_cast<std::uint32_t>(name.size()),
                       static_cast<std::uint32_t>(value.size())});
-  lines_.append(name).append(": ").append(value).append("\r\n");
+  // Growing the text once is much cheaper than four appends, and this runs for every field.
+  const std::size_t start = lines_.size();
+  lines_.resize(start + name.size() + value.size() + 4);
+  char* end = &lines_[start];
+  const auto put = [&end](std::string_view part) { end += part.copy(end, part.size()); };
+  put(name);
+  put(": ");
+  put(value);
+  put("\r\n");
 }
 
 void Fields::add(const Fields& others) {

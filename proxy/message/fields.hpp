@@ -35,6 +35,8 @@ class Fields {
 
   // Makes room for this many more.
   void reserve(std::size_t count, std::size_t bytes);
+  // Gives back the room that is not in use.
+  void shrink();
   void add(std::string_view name, std::string_view value);
   void add(const Fields& others);
   void set(std::string_view name, std::string_view value);

@@ -1,7 +1,6 @@
 #include "proxy/message/head.hpp"
 
 #include <algorithm>
-#include <array>
 #include <boost/beast/http/status.hpp>
 #include <ostream>  // Beast 1.81 uses it without including it
 
@@ -37,10 +36,12 @@ std::string_view media_type(const Fields& fields) {
 }
 
 bool is_hop_by_hop(std::string_view name) {
-  static constexpr std::array<std::string_view, 10> names{
-      "Connection", "Content-Length", "Keep-Alive",       "Transfer-Encoding",   "TE",
-      "Upgrade",    "HTTP2-Settings", "Proxy-Connection", "Proxy-Authorization", "Proxy-Authenticate"};
-  return std::ranges::any_of(names, [name](std::string_view other) { return iequals(name, other); });
+  // Unlike a loop over a table, this compiles to a test of the length. It runs for every field.
+  const auto is_one_of = [name](auto... others) { return (iequals(name, others) || ...); };
+  using namespace std::string_view_literals;
+  return is_one_of("Connection"sv, "Content-Length"sv, "Keep-Alive"sv, "Transfer-Encoding"sv, "TE"sv,
+                   "Upgrade"sv, "HTTP2-Settings"sv, "Proxy-Connection"sv, "Proxy-Authorization"sv,
+                   "Proxy-Authenticate"sv);
 }
 
 std::optional<Refusal> find_fault(const RequestHead& request) {

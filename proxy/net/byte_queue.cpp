@@ -1,7 +1,6 @@
 #include "proxy/net/byte_queue.hpp"
 
 #include <array>
-#include <cstring>
 
 namespace retry_proxy {
 namespace {
@@ -19,12 +18,6 @@ std::string_view ByteQueue::take(std::size_t most) {
   const std::string_view taken = view().substr(0, most);
   begin_ += taken.size();
   return taken;
-}
-
-void ByteQueue::append(std::string_view bytes) {
-  if (bytes.empty()) return;
-  std::memcpy(prepare(bytes.size()).data(), bytes.data(), bytes.size());
-  commit(bytes.size());
 }
 
 std::span<char> ByteQueue::prepare(std::size_t least) {

@@ -25,7 +25,10 @@ class ByteQueue {
 
   // Removes and returns the first bytes. They stay readable until the queue is added to or shrunk.
   std::string_view take(std::size_t most = SIZE_MAX);
-  void append(std::string_view bytes);
+  void append(std::string_view bytes) {
+    if (capacity_ - end_ < bytes.size()) prepare(bytes.size());
+    commit(bytes.copy(storage_.get() + end_, bytes.size()));
+  }
   // Returns room for at least this many bytes. Call commit() with the number that were put there.
   std::span<char> prepare(std::size_t least);
   void commit(std::size_t count) {

@@ -5,6 +5,8 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -58,7 +60,9 @@ Io Socket::note_write(ssize_t result) {
 
 Io Socket::read(std::span<char> into) {
   if (!may_read_or_wait()) return {IoStatus::blocked};
-  const Io io = note_read(::recv(watch_.fd(), into.data(), into.size(), 0));
+  // glibc's recv() and send() spend 1% of a request on letting the thread be cancelled, which it never is.
+  const Io io =
+      note_read(::syscall(SYS_recvfrom, watch_.fd(), into.data(), into.size(), 0, nullptr, nullptr));
   // After a short read another would only say EAGAIN, unless a close came with the bytes.
   if (io.status == IoStatus::ok && io.bytes < into.size() && !watch_.hung_up()) watch_.wait(Direction::read);
   reads_left_ = watch_.waiting(Direction::read) ? reads_per_turn : reads_left_ - 1;
@@ -69,7 +73,7 @@ Io Socket::write(std::string_view first, std::string_view second) {
   if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
   ssize_t result = 0;
   if (second.empty()) {
-    result = ::send(watch_.fd(), first.data(), first.size(), MSG_NOSIGNAL);
+    result = ::syscall(SYS_sendto, watch_.fd(), first.data(), first.size(), MSG_NOSIGNAL, nullptr, 0);
   } else {
     std::array<iovec, 2> parts{
         {{const_cast<char*>(first.data()), first.size()}, {const_cast<char*>(second.data()), second.size()}}};
