@@ -49,6 +49,7 @@ class RequestRun {
     TimePoint hold_began;
     std::unique_ptr<AdmissionQueue::Seat> seat;
   };
+  // NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector of plain values allocates nothing.
   struct Racing {
     TimePoint hold_began;
     boost::container::small_vector<std::pair<int, Pass>, 1> attempts;  // by number
