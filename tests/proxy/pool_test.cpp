@@ -91,9 +91,10 @@ class Pools {
     loop.settle();
   }
 
-  long open_lines(std::string_view ip = "192.0.2.1") const {
-    return std::ranges::count_if(lines,
-                                 [&](const Line& line) { return line.ip == ip && !line.far.saw_close; });
+  long open_lines(std::string_view only_to = "") const {
+    return std::ranges::count_if(lines, [&](const Line& line) {
+      return (only_to.empty() || line.ip == only_to) && !line.far.saw_close;
+    });
   }
 
   Pool& pool(std::size_t number) { return *pools_[number]; }

@@ -142,7 +142,7 @@ TEST_CASE(
            "upstream: " +
            second + ", circuit_breaker: {when_open: hold, failure_threshold: 1, timeout: 5s}}]";
   };
-  for (const char* before :
+  for (const std::string before :
        {"'http://dead'", "{url: 'http://live', forward_credentials: true, headers: {X-Api-Key: own}}"}) {
     Rig rig(chain(before));
     rig.request("GET", "/", {{"Cookie", "a"}});
@@ -153,7 +153,7 @@ TEST_CASE(
     REQUIRE(rig.counts(1).held == 1);
     rig.reload(chain("{url: 'http://live', headers: {X-Api-Key: own}}"));
     // At the same address the circuit stays open until its time is up.
-    rig.advance(10s);
+    if (before != "'http://dead'") rig.advance(10s);
     REQUIRE(rig.calls() == 3);
     CHECK(rig.last_call().request->authority == "live");
     CHECK(rig.last_call().header("Cookie").empty());
