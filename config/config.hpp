@@ -76,6 +76,7 @@ struct Upstream {
   UpstreamTls tls;
 
   bool operator==(const Upstream&) const = default;
+  bool uses_tls() const { return std::ranges::any_of(endpoints, &Endpoint::tls); }
   // Null if the header is left as the client sent it.
   const HeaderEdit* edit_of(std::string_view name) const {
     const auto found =

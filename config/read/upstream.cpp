@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "config/read/blocks.hpp"
 
@@ -72,8 +71,6 @@ const Table<Upstream> upstream_keys{"upstream", "under upstream", {
 
 using SharedUpstream = std::shared_ptr<const Upstream>;
 
-bool uses_tls(const Upstream& upstream) { return std::ranges::any_of(upstream.endpoints, &Endpoint::tls); }
-
 // `flag` is the URL of --upstream, which takes the place of the value's own.
 SharedUpstream read_upstream(const Value& value, const SharedUpstream& inherited,
                              const std::optional<std::string>& flag = std::nullopt) {
@@ -86,7 +83,7 @@ SharedUpstream read_upstream(const Value& value, const SharedUpstream& inherited
     const auto endpoint = value.context().report.accept_outside("--upstream", parse_endpoint(*flag));
     upstream.endpoints = endpoint ? std::vector{*endpoint} : std::vector<Endpoint>{};
   }
-  if (section["tls"] && !upstream.endpoints.empty() && !uses_tls(upstream))
+  if (section["tls"] && !upstream.endpoints.empty() && !upstream.uses_tls())
     section["tls"].warn("has no effect, as no URL starts with https://");
   return std::make_shared<const Upstream>(std::move(upstream));
 }
@@ -94,7 +91,7 @@ SharedUpstream read_upstream(const Value& value, const SharedUpstream& inherited
 json::value show_upstream(const SharedUpstream& upstream) {
   if (!upstream) return nullptr;
   json::object shown = upstream_keys.show(*upstream);
-  if (!uses_tls(*upstream)) shown.stable_erase("tls");
+  if (!upstream->uses_tls()) shown.stable_erase("tls");
   return shown;
 }
 

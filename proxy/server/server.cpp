@@ -37,8 +37,7 @@ void warn_of_scarce_connections(const config::Config& settings, std::size_t work
   const auto scarce = std::ranges::find_if(settings.routes, [workers](const config::Route& route) {
     const config::Upstream& upstream = *route.upstream;
     const bool may_share = upstream.http2 == config::Http2::always ||
-                           (upstream.http2 == config::Http2::automatic &&
-                            std::ranges::any_of(upstream.endpoints, &config::Endpoint::tls));
+                           (upstream.http2 == config::Http2::automatic && upstream.uses_tls());
     return may_share && upstream.max_connections.value_or(workers) < workers;
   });
   if (scarce == settings.routes.end()) return;

@@ -2,8 +2,6 @@
 
 #include <openssl/x509.h>
 
-#include <algorithm>
-
 #include "config/load.hpp"
 
 namespace retry_proxy {
@@ -29,8 +27,7 @@ Snapshot::Snapshot(config::Config settings, Registry& registry, const Snapshot* 
   for (const config::Route& route : config_.routes) {
     for (const config::Upstream* upstream : {route.upstream.get(), route.fallback_upstream()}) {
       // Only what a route needs is loaded: the system's authorities alone take 4 MiB.
-      if (upstream != nullptr && std::ranges::any_of(upstream->endpoints, &config::Endpoint::tls))
-        load_client_tls(upstream->tls, previous);
+      if (upstream != nullptr && upstream->uses_tls()) load_client_tls(upstream->tls, previous);
     }
   }
   routes_ = registry.update(config_.routes, now);

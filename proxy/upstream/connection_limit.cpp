@@ -6,8 +6,7 @@
 namespace retry_proxy {
 namespace {
 
-// Handing room over costs a new connection, so a pool does it only for a request this much older than its
-// own.
+// Handing room over costs a new connection, so it is done only for a request that is this much older.
 constexpr Duration head_start{100};
 
 }  // namespace

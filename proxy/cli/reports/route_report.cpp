@@ -52,8 +52,7 @@ std::string settings_as_text(const config::Route& route) {
   json::object& retry = settings["retry_config"].as_object();
   if (route.retry.backoff.jitter != Jitter::proportional) retry["jitter_factor"] = nullptr;
   if (retry["backoff"].as_object().size() == 1) retry["backoff"] = json::value(retry["backoff"].at("type"));
-  if (json::object* breaker = settings["circuit_breaker"].if_object();
-      breaker && !route.circuit_breaker->hold) {
+  if (json::object* breaker = settings["circuit_breaker"].if_object(); breaker && !route.holds_requests()) {
     for (const char* key : {"max_held", "max_hold"}) breaker->erase(key);
   }
   if (route.retry.idempotency_headers == RetryPolicy{}.idempotency_headers)
