@@ -106,6 +106,24 @@ struct ConcurrencySettings {
   bool operator==(const ConcurrencySettings&) const = default;
 };
 
+// So many attempts in so long, as it was written.
+struct Rate {
+  double count = 1;
+  Duration per{1'000};
+
+  double a_second() const { return count * 1'000 / static_cast<double>(per.count()); }
+  bool operator==(const Rate&) const = default;
+};
+
+struct RateLimitSettings {
+  std::optional<Rate> rate;  // absent: auto
+  int burst = 1;
+  Duration max_wait{60'000};
+  std::size_t max_queued = 10'000;
+
+  bool operator==(const RateLimitSettings&) const = default;
+};
+
 enum class Balance : std::uint8_t { least_loaded, round_robin };
 
 struct EjectSettings {
