@@ -13,6 +13,7 @@ from support.control import Control  # noqa: E402
 from support.programs import Nginx, run  # noqa: E402
 from support.proxy import Proxy  # noqa: E402
 from support.resolver import Resolver  # noqa: E402
+from support.store import Store  # noqa: E402
 from support.upstream import Upstream  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
@@ -134,6 +135,21 @@ def nginx(new_folder):
     server = Nginx(new_folder(), 'location / { return 200 "$request_method $request_uri"; }')
     yield server
     server.finish()
+
+
+@pytest.fixture
+def store(new_folder):
+    """Starts a Store for a fleet."""
+    with ExitStack() as stack:
+
+        def start(up=True, **options):
+            server = Store(new_folder(), up=False, **options)
+            stack.callback(server.finish)
+            if up:
+                server.start()
+            return server
+
+        yield start
 
 
 @pytest.fixture(scope="session")
