@@ -13,7 +13,6 @@ constexpr std::int64_t second = 1'000;
 constexpr std::int64_t minute = 60 * second;
 constexpr std::int64_t hour = 60 * minute;
 constexpr std::int64_t day = 24 * hour;
-constexpr std::string_view decimal_characters = "0123456789.";
 
 struct Unit {
   std::string_view names;
@@ -35,6 +34,10 @@ constexpr std::array<Unit, 10> units{{
 }};
 
 std::optional<double> unit_named(std::string_view name) {
+  // Quota headers bring these three with every response.
+  if (name == "s") return second;
+  if (name == "ms") return 1;
+  if (name == "m") return minute;
   if (name == "M") return month;  // the one place where humantime's letter case matters
   for (const Unit& unit : units) {
     for (std::string_view names = unit.names; !names.empty();) {
@@ -44,9 +47,14 @@ std::optional<double> unit_named(std::string_view name) {
   return std::nullopt;
 }
 
-std::string_view take(std::string_view& text, std::size_t count) {
+constexpr bool is_of_decimal(char c) { return (c >= '0' && c <= '9') || c == '.'; }
+
+// Removes the characters up to the next number, or up to the end of this one.
+std::string_view take(std::string_view& text, bool is_number) {
+  std::size_t count = 0;
+  while (count < text.size() && is_of_decimal(text[count]) == is_number) ++count;
   const auto taken = text.substr(0, count);
-  text.remove_prefix(taken.size());
+  text.remove_prefix(count);
   return trim(taken);
 }
 
@@ -59,7 +67,15 @@ std::string format_seconds(std::int64_t milliseconds) {
 }  // namespace
 
 std::optional<double> parse_decimal(std::string_view text) {
-  if (text.find_first_not_of(decimal_characters) != std::string_view::npos) return std::nullopt;
+  std::uint64_t whole = 0;
+  bool has_point = false;
+  for (const char c : text) {
+    if (!is_of_decimal(c)) return std::nullopt;
+    has_point |= c == '.';
+    whole = whole * 10 + static_cast<std::uint64_t>(c - '0');
+  }
+  if (!has_point && !text.empty() && text.size() <= std::numeric_limits<double>::digits10)
+    return static_cast<double>(whole);
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
@@ -81,8 +97,8 @@ std::optional<Duration> parse_duration(std::string_view text) {
   if (text == "0") return Duration{0};
   double total = 0;
   do {
-    const auto count = parse_decimal(take(text, text.find_first_not_of(decimal_characters)));
-    const auto unit = unit_named(take(text, text.find_first_of(decimal_characters)));
+    const auto count = parse_decimal(take(text, true));
+    const auto unit = unit_named(take(text, false));
     if (!count || !unit) return std::nullopt;
     total += *count * *unit;
   } while (!text.empty());
