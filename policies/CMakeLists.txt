@@ -26,17 +26,21 @@ add_library(policies STATIC
   credentials.cpp
   date.cpp
   pattern.cpp
+  quota/quota_field.cpp
+  quota/quota_headers.cpp
+  quota/quota_terms.cpp
+  quota/report_list.cpp
   random.cpp
   request_kind.cpp
   retry/backoff.cpp
   retry/hint_forms.cpp
   retry/matcher.cpp
   retry/outcome.cpp
-  retry/quota_headers.cpp
   retry/request_run.cpp
   retry/retry_after.cpp
   retry/retry_run.cpp
   retry/schedule.cpp
+  retry/spent_quotas.cpp
   time.cpp)
 target_link_libraries(policies PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::RE2)
 

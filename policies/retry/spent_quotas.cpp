@@ -2,13 +2,13 @@
 #include <vector>
 
 #include "policies/retry/retry_after.hpp"
-#include "policies/text.hpp"
+#include "policies/structured_field.hpp"
 
-// Reads the headers in which services report how much of a quota is left and when it is renewed.
+// Finds a hint in the quotas that a refusal reports. Unlike pacing, it can use a reset that stands alone.
 namespace retry_proxy {
 namespace {
 
-struct QuotaHeaders {
+struct QuotaHeaderPair {
   std::string_view remaining;
   std::string_view reset;
 };
@@ -16,7 +16,7 @@ struct QuotaHeaders {
 // A server may report one quota in several families, so the first family that gives a hint is taken.
 // Within a family, each pair is a quota of its own.
 // clang-format off
-const std::vector<std::vector<QuotaHeaders>> quota_families{
+const std::vector<std::vector<QuotaHeaderPair>> quota_families{
   // The IETF's early drafts, GitLab, Twitch and Zendesk.
   {{"RateLimit-Remaining", "RateLimit-Reset"}},
   // Discord, whose relative time is exact where an epoch time depends on a clock.
@@ -58,14 +58,6 @@ class Resets {
   Hint of_unstated_;
 };
 
-std::optional<std::string_view> parameter_in(std::string_view list, char separator, std::string_view name) {
-  while (!list.empty()) {
-    std::string_view parameter = next_item(list, separator);
-    if (next_item(parameter, '=') == name) return trim(parameter);
-  }
-  return std::nullopt;
-}
-
 // The IETF's draft 7 has `limit=10, remaining=0, reset=5`, and later ones `"burst";r=0;t=2, "day";r=9;t=80`.
 Hint read_rate_limit_field(const std::vector<std::string_view>& lines, Date now) {
   Resets resets;
@@ -73,7 +65,7 @@ Hint read_rate_limit_field(const std::vector<std::string_view>& lines, Date now)
     if (const auto reset = parameter_in(line, ',', "reset"))
       resets.add(parameter_in(line, ',', "remaining"), read_wait(*reset, now));
     while (!line.empty()) {
-      const std::string_view quota = next_item(line);
+      const std::string_view quota = next_member(line);
       if (const auto reset = parameter_in(quota, ';', "t"))
         resets.add(parameter_in(quota, ';', "r"), read_wait(*reset, now));
     }
@@ -81,9 +73,9 @@ Hint read_rate_limit_field(const std::vector<std::string_view>& lines, Date now)
   return resets.hint();
 }
 
-Hint read_family(const std::vector<QuotaHeaders>& family, const HeaderLookup& headers, Date now) {
+Hint read_family(const std::vector<QuotaHeaderPair>& family, const HeaderLookup& headers, Date now) {
   Resets resets;
-  for (const QuotaHeaders& names : family) {
+  for (const QuotaHeaderPair& names : family) {
     const auto reset = headers(names.reset);
     if (reset.empty()) continue;
     // A gateway and the service behind it may each add a pair of lines.

@@ -1,7 +1,9 @@
 #include <ctime>
+#include <set>
 #include <vector>
 
 #include "policies/date.hpp"
+#include "policies/quota/quota_headers.hpp"
 #include "policies/retry/retry_after.hpp"
 #include "policies/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
@@ -41,6 +43,40 @@ void check_hint(std::string_view text) {
       "with a Date, our clock does not count");
 }
 
+void check_report(const QuotaReport& report) {
+  require(!report.name.empty() && report.name.size() <= 32, "a name is short");
+  require(std::ranges::all_of(report.name, [](char c) { return c >= ' ' && c <= '~'; }),
+          "a name is printable");
+  require(report.remaining >= 0 && report.remaining <= 1e15, "what remains is in range");
+  require(!report.limit || (*report.limit > 0 && *report.limit >= report.remaining && *report.limit <= 1e15),
+          "a limit is in range");
+  require(!report.window || (*report.window > 0ms && *report.window <= longest_duration),
+          "a window is in range");
+  require(!report.reset || std::chrono::abs(*report.reset) <= longest_duration, "a reset is in range");
+  require(report.is_reset_dated ? report.reset.has_value() : report.reset.value_or(0ms) >= 0ms,
+          "only a dated reset is negative");
+  require(report.reset.has_value() == (report.reset_error > 0ms) && report.reset_error <= 2s,
+          "a reset has a small error");
+}
+
+void check_quotas(std::string_view text) {
+  QuotaHeaders headers;
+  while (!text.empty()) {
+    std::string_view line = next_item(text, '\n');
+    const std::string_view name = next_item(line, ':');
+    require(may_be_quota_field(name) || !read_quota_field(name, line) || !fits_on_a_line(name),
+            "the quick test passes every quota's field");
+    headers.add(name, line);
+  }
+  const QuotaReports reports = headers.reports(now);
+  require(reports.size() <= 8, "reports are few");
+  std::set<std::string> names;
+  for (const QuotaReport& report : reports) {
+    check_report(report);
+    require(names.insert(report.name).second, "names differ");
+  }
+}
+
 // Writes the date out with the C library, which shares no arithmetic with the parser.
 void check_date(Date date) {
   const auto whole = std::chrono::floor<std::chrono::seconds>(date);
@@ -59,6 +95,7 @@ void check_date(Date date) {
 
 void check(std::string_view text) {
   check_hint(text);
+  check_quotas(text);
   while (!text.empty()) {
     std::string_view line = next_item(text, '\n');
     next_item(line, ':');

@@ -8,6 +8,7 @@ add_doctest(policies simulation
   outcome_test.cpp
   pause_test.cpp
   queue_test.cpp
+  quota_headers_test.cpp
   request_run_test.cpp
   retry_after_test.cpp
   retry_run_test.cpp
