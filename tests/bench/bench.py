@@ -24,6 +24,7 @@ MEASURES: dict[str, Callable[[Bench], list[Row]]] = {
     "latency": speed.latency,
     "routes": speed.routes,
     "endpoints": speed.endpoints,
+    "pacing": speed.pacing,
     "retries": speed.retries,
     "workers": speed.workers,
     "connections": speed.connections,
@@ -31,6 +32,7 @@ MEASURES: dict[str, Callable[[Bench], list[Row]]] = {
     "idle": footprint.idle,
     "backoff": footprint.backoff,
     "hold": footprint.hold,
+    "queued": footprint.queued,
     "hedge": hedging.hedge,
 }
 

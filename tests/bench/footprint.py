@@ -63,18 +63,19 @@ def idle(bench: Bench) -> list[Row]:
             Row("The same, against 1,000", "KiB", many, Target(1.1, "each of 1,000", [few.get(OURS)]))]
 
 
-def waiting_requests(server: Server) -> int:
+def waiting_requests(server: Server, gauge: str) -> int:
     admin = http.client.HTTPConnection("127.0.0.1", server.admin_port, timeout=10)
     admin.request("GET", "/metrics")
     metrics = admin.getresponse().read().decode()
     admin.close()
-    gauges = re.findall(r"^retry_proxy_waiting_requests\S* (\S+)", metrics, re.MULTILINE)
-    return sum(int(float(gauge)) for gauge in gauges)
+    values = re.findall(rf"^retry_proxy_{gauge}\S* (\S+)", metrics, re.MULTILINE)
+    return sum(int(float(value)) for value in values)
 
 
-async def resident_while_all_wait(server: Server, within_seconds: float) -> int:
+async def resident_while_all_wait(server: Server, within_seconds: float,
+                                  gauge: str = "waiting_requests") -> int:
     deadline = time.monotonic() + within_seconds
-    while (waiting := waiting_requests(server)) < CROWD - 1:  # with hold, one may be out as the probe
+    while (waiting := waiting_requests(server, gauge)) < CROWD - 1:  # with hold, one may be out as the probe
         if time.monotonic() > deadline:
             raise BenchError(f"only {waiting} of {CROWD} requests were waiting at once")
         await asyncio.sleep(0.05)
@@ -131,3 +132,19 @@ def hold(bench: Bench) -> list[Row]:
 
     [each] = collect(bench, bench.ours(), 1, sample)
     return [Row("Memory: each of 10,000 held requests", "KiB", each, Target(8))]
+
+
+def queued(bench: Bench) -> list[Row]:
+    async def sample(proxy: Proxy) -> list[float]:
+        # A request that could not go within max_wait would be refused at once.
+        upstream = {"url": f"http://127.0.0.1:{bench.origin.port}",
+                    "rate_limit": {"rate": "1/min", "max_wait": "240h"}}
+        job = Job(bench.origin.port, settings={"upstream": upstream})
+        with proxy.serving(job) as server, Crowd(server.port) as crowd:
+            await add_idle_client(crowd)
+            before = server.resident_kib()
+            await crowd.arrive(CROWD, 1)
+            return [(await resident_while_all_wait(server, 10, "rate_limit_queued") - before) / CROWD]
+
+    [each] = collect(bench, bench.ours(), 1, sample)
+    return [Row("Memory: each of 10,000 requests queued for a quota", "KiB", each, Target(4))]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from processes import LOAD_CORES, Launch, free_port, serving
 from proxies import TLS_NAME, nginx_command
+from quota_headers import PLENTY
 
 SMALL = 1024
 LARGE = 1024 * 1024
@@ -35,6 +36,7 @@ def running_origin() -> Iterator[Origin]:
                        cwd=folder, check=True, capture_output=True)
         reply = f'return 200 "{"x" * SMALL}";'
         listens = "".join(f"listen {address}:{origin.port} backlog=4096;" for address in ADDRESSES)
+        quotas = "".join(f"add_header {name} {value};" for name, value in PLENTY.items())
         http = f"""
             split_clients $request_id $fails {{ 10% 1; * 0; }}
             server {{
@@ -50,6 +52,7 @@ def running_origin() -> Iterator[Origin]:
                 client_body_buffer_size 32k;
                 location / {{ {reply} }}
                 location /flaky {{ if ($fails) {{ return 503 "busy"; }} {reply} }}
+                location /metered {{ {quotas} {reply} }}
                 # `return` alone would answer before the body has arrived.
                 location /upload {{ echo_read_request_body; echo_exec /; }}
                 location /large {{ root .; sendfile on; tcp_nopush on; }}

@@ -99,6 +99,21 @@ def endpoints(bench: Bench) -> list[Row]:
                                         "CPU: balancing over ten endpoints": over(10)})
 
 
+def pacing(bench: Bench) -> list[Row]:
+    def paced(load: Load, limit: object = None) -> tuple[Job, Sampler]:
+        upstream: dict[str, object] = {"url": f"http://127.0.0.1:{bench.origin.port}"}
+        if limit:
+            upstream["rate_limit"] = limit
+        return Job(bench.origin.port, settings={"upstream": upstream}), cpu_under(load)
+
+    # Without a burst, two requests that come in the same instant would have to be spaced.
+    ample, metered = {"rate": "1000000/s", "burst": 100_000}, Load("/metered")
+    return [*against_itself(bench, 1.05, {"CPU: no rate limit": paced(Load()),
+                                          "CPU: a stated rate, far off": paced(Load(), ample)}),
+            *against_itself(bench, 1.05, {"CPU: six quota headers, no rate limit": paced(metered),
+                                          "CPU: the same with `auto`": paced(metered, "auto")})]
+
+
 def retries(bench: Bench) -> list[Row]:
     # Enough attempts that no request runs out, and waits short enough to keep the connections busy.
     policy = {"attempts": 12, "backoff": "fixed", "initial_delay": "1ms"}
