@@ -27,11 +27,12 @@ def fake_resolver(hosts: Mapping[str, Sequence[str]], folder: Path) -> list[str]
     return ["env", f"LD_PRELOAD={library}", f"FAKE_HOSTS={folder}"]
 
 
-def ours_with(binary: Path, upstream: object, hosts: Mapping[str, Sequence[str]] | None = None) -> Proxy:
-    """Everything but `upstream` keeps its default."""
+def ours_with(binary: Path, upstream: object, hosts: Mapping[str, Sequence[str]] | None = None,
+              settings: Mapping[str, object] | None = None) -> Proxy:
+    """Everything but `upstream` and those settings keeps its default."""
     def prepare(job: Job, folder: Path) -> Launch:
-        launch = prepare_ours(binary, replace(job, settings={"upstream": upstream, "retry_config": {}}),
-                              folder)
+        job = replace(job, settings={"upstream": upstream, "retry_config": {}, **(settings or {})})
+        launch = prepare_ours(binary, job, folder)
         check = subprocess.run([binary, "check", "config.yaml"], cwd=folder, capture_output=True, text=True)
         if check.returncode != 0:
             raise Refused((check.stderr + check.stdout).split(" ", 1)[-1].split(";")[0].strip() or "refused")

@@ -32,10 +32,13 @@ class Stage:
         self.services_up = FORKING.Barrier(plays)
         self.choosing_ports = FORKING.Lock()
 
-    def wait_for_every_service(self) -> None:
-        """One that is still starting would disturb the figures, or take a port chosen for a proxy."""
+    def wait_for_every_service(self) -> int:
+        """One that is still starting would disturb the figures, or take a port chosen for a proxy.
+
+        Gives each play a different number, from 0 up.
+        """
         os.sched_setaffinity(0, CORES)
-        self.services_up.wait()
+        return self.services_up.wait()
 
     @contextmanager
     def serving(self, proxy: Proxy, workers: int) -> Iterator[Server]:
