@@ -30,12 +30,23 @@ add_library(policies STATIC
   quota/quota_headers.cpp
   quota/quota_terms.cpp
   quota/report_list.cpp
+  quota/bulletin.cpp
+  quota/division.cpp
+  quota/fleet_member.cpp
+  quota/learned_rate.cpp
+  quota/ledger.cpp
+  quota/pacer.cpp
+  quota/pacers.cpp
+  quota/renewal.cpp
+  quota/send_log.cpp
+  quota/shared_turns.cpp
   random.cpp
   request_kind.cpp
   retry/backoff.cpp
   retry/hint_forms.cpp
   retry/matcher.cpp
   retry/outcome.cpp
+  retry/quota_ticket.cpp
   retry/request_run.cpp
   retry/retry_after.cpp
   retry/retry_run.cpp
@@ -46,8 +57,11 @@ target_link_libraries(policies PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig:
 
 add_library(simulation STATIC
   simulation/contender.cpp
+  simulation/fleet.cpp
+  simulation/limiter.cpp
   simulation/outage.cpp
   simulation/overload.cpp
+  simulation/rate_limit.cpp
   simulation/restart.cpp
   simulation/score.cpp
   simulation/sick_replica.cpp

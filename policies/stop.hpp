@@ -18,6 +18,7 @@ enum class Stop : std::uint8_t {
   throttled,
   circuit_open,
   overloaded,
+  rate_limited,
   draining,
   client_gone,
 };
@@ -36,6 +37,7 @@ constexpr std::string_view name_of(Stop stop) {
     case Stop::throttled: return "throttled";
     case Stop::circuit_open: return "circuit_open";
     case Stop::overloaded: return "overloaded";
+    case Stop::rate_limited: return "rate_limited";
     case Stop::draining: return "draining";
     case Stop::client_gone: break;
   }

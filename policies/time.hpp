@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 namespace retry_proxy {
 
 using Duration = std::chrono::milliseconds;
+using Seconds = std::chrono::duration<double>;
 using TimePoint = std::chrono::steady_clock::time_point;
 using Elapsed = TimePoint::duration;
 using WallTime = std::chrono::system_clock::time_point;
@@ -16,10 +18,19 @@ using WallTime = std::chrono::system_clock::time_point;
 using Timeout = std::optional<Duration>;
 
 inline constexpr TimePoint never = TimePoint::max();
+inline constexpr TimePoint at_once = TimePoint::min();
 // Every duration is held under this, so adding one to a TimePoint cannot overflow.
 inline constexpr Duration longest_duration = std::chrono::hours(24 * 365 * 100);
 
 constexpr TimePoint expiry(TimePoint start, Timeout timeout) { return timeout ? start + *timeout : never; }
+
+// Leaves `never` and `at_once` as they are, and cannot overflow, whatever was computed for the gap.
+constexpr TimePoint later(TimePoint time, Seconds gap) {
+  if (time == never || time == at_once) return time;
+  const Seconds furthest = 2 * longest_duration - time.time_since_epoch();
+  const Seconds bounded = gap < furthest ? std::max<Seconds>(gap, -longest_duration) : furthest;
+  return time + Elapsed{static_cast<Elapsed::rep>(bounded / Elapsed{1})};
+}
 
 // Digits with an optional fraction: no sign, exponent, "inf" or "nan". Too many digits give infinity.
 std::optional<double> parse_decimal(std::string_view text);

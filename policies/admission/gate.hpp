@@ -5,12 +5,11 @@
 #include "policies/admission/caller.hpp"
 #include "policies/excuse.hpp"
 #include "policies/policy.hpp"
+#include "policies/quota/quota_report.hpp"
 #include "policies/request_kind.hpp"
 #include "policies/stop.hpp"
 
 namespace retry_proxy {
-
-inline constexpr TimePoint at_once = TimePoint::min();
 
 // Names a request for all its attempts, and orders those that wait oldest first.
 struct RequestId {
@@ -45,6 +44,7 @@ struct AttemptReport {
   Duration hint{0};  // already capped by max_delay
   bool is_rate_limit = false;
   bool was_sent = true;
+  const QuotaReports* quotas = nullptr;  // what its response said of them
 
   bool succeeded() const { return kind == Kind::success; }
   bool failed() const { return kind == Kind::failure; }
@@ -72,12 +72,15 @@ struct Turn {
   bool is_newest_first = false;  // in that line
 };
 
+// Who makes way for a newcomer when the queue is full.
+enum class Eviction : std::uint8_t { of_latest_turn, of_oldest, from_longest_line };
+
 // What becomes of the requests that a gate keeps out.
 struct Patience {
   Stop refusal = Stop::circuit_open;
   Duration max_wait{0};
   std::size_t max_waiting = 0;  // zero: they are refused at once
-  bool evicts_oldest = false;   // to seat a newcomer when the queue is full
+  Eviction eviction = Eviction::of_latest_turn;
 };
 
 // The settings that gates are made from.
@@ -85,6 +88,7 @@ struct Protections {
   std::optional<CircuitSettings> circuit;
   bool is_paused = false;  // by the operator
   std::optional<ConcurrencySettings> concurrency;
+  std::optional<RateLimitSettings> rate_limit;
 };
 
 // One rule for when a request may be sent. A gate only answers questions and takes notes: its AdmissionQueue
@@ -121,6 +125,8 @@ class Gate {
 
   // Comes before any question that is asked at that moment.
   virtual void on_time(const Moment& /*moment*/) {}
+  virtual void on_seated(const Applicant& /*applicant*/) {}
+  virtual void on_unseated(const Applicant& /*applicant*/) {}
   virtual void on_pass(const Pass& /*pass*/, bool /*has_waited*/) {}
   // Returns why the attempt, if it failed, is not to be held against its request.
   virtual Excuse on_report(const Pass& pass, const AttemptReport& report, const Moment& moment) = 0;

@@ -34,6 +34,20 @@ std::size_t HintPauses::count_in_force(TimePoint now) const {
       entries_, [now](const auto& entry) { return entry.second.pause && now < entry.second.pause->until(); });
 }
 
+std::vector<std::pair<Scope, TimePoint>> HintPauses::own_pauses(TimePoint now) const {
+  std::vector<std::pair<Scope, TimePoint>> pauses;
+  for (const auto& [scope, entry] : entries_) {
+    if (entry.pause && now < entry.pause->own_until()) pauses.emplace_back(scope, entry.pause->own_until());
+  }
+  return pauses;
+}
+
+void HintPauses::adopt(Scope scope, TimePoint until, const Moment& moment) {
+  Entry& entry = keep(scope, until);
+  if (!entry.pause) entry.pause.emplace();
+  entry.pause->adopt(until, moment);
+}
+
 Turn HintPauses::turn_of(const Applicant& applicant, TimePoint now) {
   for (const Scope scope : applicant.caller.scopes()) {
     Entry* const entry = find(scope);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "policies/admission/pause.hpp"
 #include "policies/admission/widening.hpp"
@@ -21,6 +22,9 @@ class HintPauses final : public Gate {
   // Needs no lock, and writes only for a caller that is new.
   void note_served(const Caller& caller);
   std::size_t count_in_force(TimePoint now) const;
+  // For a fleet: the pauses in force that this proxy's attempts earned, and one that another's did.
+  std::vector<std::pair<Scope, TimePoint>> own_pauses(TimePoint now) const;
+  void adopt(Scope scope, TimePoint until, const Moment& moment);
   // Whether a pause is in force and nobody has been served since it began.
   bool stops_everybody(TimePoint now) const { return now < unserved_until_; }
 

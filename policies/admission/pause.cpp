@@ -17,6 +17,12 @@ TimePoint Pause::turn(TimePoint now) {
   return window_.turn();
 }
 
+void Pause::adopt(TimePoint until, const Moment& moment) {
+  if (moment.now >= until_) window_.interrupt({.tick = moment.tick, .issued = moment.now}, moment.now);
+  until_ = std::max(until_, until);
+  last_refused_ = moment.tick;
+}
+
 bool Pause::doubts_hints() const {
   return contradictions_ >= (is_rate_limit_ ? contradictions_of_a_quota : 1);
 }
@@ -33,6 +39,7 @@ Excuse Pause::on_report(const Pass& pass, const AttemptReport& report, TimePoint
   if (!doubts_hints() || refusals_in_a_row_ == convincing_run) {
     if (now >= until_) is_contradicted_ = false;
     until_ = std::max(until_, now + report.hint);
+    own_until_ = std::max(own_until_, now + report.hint);
     window_.interrupt(pass, now);
   }
   // A request that is refused again although others were served in its lifetime must come to an end.

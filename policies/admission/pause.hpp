@@ -12,6 +12,9 @@ namespace retry_proxy {
 class Pause {
  public:
   TimePoint until() const { return until_; }
+  // Without what other proxies have told of, which must not be told back to them.
+  TimePoint own_until() const { return std::min(own_until_, until_); }
+  void adopt(TimePoint until, const Moment& moment);
   TimePoint turn(TimePoint now);
   void on_pass(const Pass& pass) { window_.on_pass(pass); }
   Excuse on_report(const Pass& pass, const AttemptReport& report, TimePoint now);
@@ -21,6 +24,7 @@ class Pause {
   bool doubts_hints() const;
 
   TimePoint until_ = at_once;
+  TimePoint own_until_ = at_once;
   TimePoint last_success_ = at_once;
   ReleaseWindow window_;
 

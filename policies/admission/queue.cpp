@@ -13,7 +13,7 @@ void AdmissionQueue::configure(const Protections& settings, TimePoint now) {
   for (Gate* gate : all_gates_) {
     if (gate->configure(settings, moment(now))) gates_.push_back(gate);
   }
-  room_.call_lines_due(never);
+  room_.call_all_lines();
   settle(now);
   for (const auto& [id, seat] : room_.all()) seat->wake();
 }
@@ -41,9 +41,10 @@ AdmissionQueue::Standing AdmissionQueue::join(Seat& seat, TimePoint now) {
     seat.pass = let_through(seat.applicant, false, now);
   } else {
     Standing standing = standing_of(seat.applicant, now);
-    standing.is_refused = !make_room(standing, turn.at);
+    standing.is_refused = !make_room(standing.patience, turn);
     if (standing.is_refused) return standing;
     room_.add(seat);
+    for (Gate* gate : gates_) gate->on_seated(seat.applicant);
     if (turn.line) room_.send_to_line(seat, *turn.line, turn);
   }
   lock.unlock();
@@ -51,16 +52,26 @@ AdmissionQueue::Standing AdmissionQueue::join(Seat& seat, TimePoint now) {
 }
 
 // Callers that are paused for long must not crowd out a request that has only a moment to wait.
-bool AdmissionQueue::make_room(const Standing& standing, TimePoint turn) {
-  if (room_.all().size() < standing.patience.max_waiting) return true;
+bool AdmissionQueue::make_room(const Patience& patience, const Turn& turn) {
+  if (room_.all().size() < patience.max_waiting) return true;
   note_loss();
-  if (standing.patience.max_waiting == 0) return false;
-  Seat* const last =
-      standing.patience.evicts_oldest ? room_.all().begin()->second : room_.last_in_line_after(turn);
+  if (patience.max_waiting == 0) return false;
+  Seat* last = nullptr;
+  switch (patience.eviction) {
+    case Eviction::of_latest_turn: last = room_.last_in_line_after(turn.at); break;
+    case Eviction::of_oldest: last = room_.all().begin()->second; break;
+    case Eviction::from_longest_line: last = room_.last_in_line_longer_than(turn.line.value_or(whole_route));
+  }
   if (last == nullptr) return false;
-  room_.remove(*last);
+  unseat(*last);
   last->is_evicted = true;
   last->wake();
+  return true;
+}
+
+bool AdmissionQueue::unseat(Seat& seat) {
+  if (!room_.remove(seat)) return false;
+  for (Gate* gate : gates_) gate->on_unseated(seat.applicant);
   return true;
 }
 
@@ -80,7 +91,7 @@ AdmissionQueue::Standing AdmissionQueue::check(Seat& seat, TimePoint now) {
 void AdmissionQueue::leave(Seat& seat, TimePoint now) {
   {
     const std::lock_guard lock(mutex_);
-    if (room_.remove(seat)) {
+    if (unseat(seat)) {
       note_loss();
       return settle(now);
     }
@@ -147,7 +158,7 @@ TimePoint AdmissionQueue::let_out(TimePoint now) {
       room_.send_to_line(*seat, *turn.line, turn);
       continue;
     }
-    room_.remove(*seat);
+    unseat(*seat);
     seat->pass = let_through(seat->applicant, true, now);
     seat->wake();
   }

@@ -54,6 +54,14 @@ class AdmissionQueue {
     const std::lock_guard lock(mutex_);
     return look(room_.all().size());
   }
+  // Runs a function that changes the gates, and then asks them again about that caller, or about all.
+  template <class Change>
+  void amend(const std::optional<Caller>& caller, TimePoint now, Change change) {
+    const std::lock_guard lock(mutex_);
+    change(moment(now));
+    caller ? room_.call_lines_of(*caller) : room_.call_all_lines();
+    settle(now);
+  }
 
  private:
   // A request that may go, or that belongs in a line. If there is none, the earliest turn at the front.
@@ -69,7 +77,8 @@ class AdmissionQueue {
   Choice choose(TimePoint now) const;
   Turn turn_of(const Applicant& applicant, TimePoint now) const;
   Standing standing_of(const Applicant& applicant, TimePoint now) const;
-  bool make_room(const Standing& standing, TimePoint turn);
+  bool make_room(const Patience& patience, const Turn& turn);
+  bool unseat(Seat& seat);
   Pass let_through(const Applicant& applicant, bool has_waited, TimePoint now);
   void note_loss();
   Moment moment(TimePoint now);

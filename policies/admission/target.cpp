@@ -28,4 +28,12 @@ std::size_t Target::paused_callers(TimePoint now) const {
   return queue_.inspect([&](std::size_t) { return pauses_.count_in_force(now); });
 }
 
+std::vector<std::pair<Scope, TimePoint>> Target::own_pauses(TimePoint now) const {
+  return queue_.inspect([&](std::size_t) { return pauses_.own_pauses(now); });
+}
+
+void Target::adopt_pause(Scope scope, TimePoint until, TimePoint now) {
+  queue_.amend(Caller{scope, scope}, now, [&](const Moment& moment) { pauses_.adopt(scope, until, moment); });
+}
+
 }  // namespace retry_proxy

@@ -32,6 +32,9 @@ class Target {
   CircuitState circuit_state(TimePoint now) const;
   // How many callers, or paths of callers, are waiting out a hint.
   std::size_t paused_callers(TimePoint now) const;
+  // For a fleet, if the route holds requests.
+  std::vector<std::pair<Scope, TimePoint>> own_pauses(TimePoint now) const;
+  void adopt_pause(Scope scope, TimePoint until, TimePoint now);
 
  private:
   std::size_t lanes_;

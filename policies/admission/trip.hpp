@@ -7,8 +7,6 @@
 
 namespace retry_proxy {
 
-using Seconds = std::chrono::duration<double>;
-
 // What a concurrency limit notes of an attempt as it leaves.
 struct Trip {
   std::uint64_t number = 0;  // they count up with no gaps

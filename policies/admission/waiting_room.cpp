@@ -11,6 +11,15 @@ Seat* WaitingRoom::last_in_line_after(TimePoint time) const {
   return lines_.at(alarms_.rbegin()->second).seats.rbegin()->second;
 }
 
+Seat* WaitingRoom::last_in_line_longer_than(Scope scope) const {
+  const auto own = lines_.find(scope);
+  const std::size_t length = (own == lines_.end() ? 0 : own->second.seats.size()) + 1;
+  // A flood from one caller must not cost a search for each of its requests.
+  if (length * lines_.size() >= all_.size()) return nullptr;
+  const auto longest = std::ranges::max_element(lines_, {}, [](const auto& line) { return line.second.seats.size(); });
+  return longest == lines_.end() ? nullptr : longest->second.seats.rbegin()->second;
+}
+
 void WaitingRoom::add(Seat& seat) {
   [[maybe_unused]] const bool is_new = all_.emplace(seat.applicant.id, &seat).second;
   assert(is_new);
@@ -43,6 +52,11 @@ void WaitingRoom::call_lines_of(const Caller& caller) {
 
 void WaitingRoom::call_lines_due(TimePoint now) {
   while (!alarms_.empty() && next_alarm() <= now) call(alarms_.begin()->second);
+}
+
+void WaitingRoom::call_all_lines() {
+  // Calling a line's only request erases the line.
+  for (auto line = lines_.begin(); line != lines_.end();) call((line++)->first);
 }
 
 // The line needs no alarm until the request that was called has gone or come back.

@@ -31,6 +31,8 @@ class WaitingRoom {
   TimePoint next_alarm() const { return alarms_.empty() ? never : alarms_.begin()->first; }
   // The newest of the line that has longest to wait, if that is past this time.
   Seat* last_in_line_after(TimePoint time) const;
+  // The newest of the longest line, if that would stay longer than this scope's.
+  Seat* last_in_line_longer_than(Scope scope) const;
 
   // A newcomer starts at the front.
   void add(Seat& seat);
@@ -39,9 +41,10 @@ class WaitingRoom {
   // Moves a request from the front to the line that its turn names.
   void send_to_line(Seat& seat, Scope scope, const Turn& turn);
 
-  // Each brings one request to the front from some lines: those that the caller is in, or those that are due.
+  // Each brings one request to the front from some lines: those that the caller is in, that are due, or all.
   void call_lines_of(const Caller& caller);
   void call_lines_due(TimePoint now);
+  void call_all_lines();
 
  private:
   struct Line {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 
 #include "policies/admission/target.hpp"
+#include "policies/quota/division.hpp"
 #include "policies/quota/quotas.hpp"
 
 namespace retry_proxy {
@@ -34,7 +36,26 @@ class FleetMember {
   void read(const FleetRound& round, std::span<const std::string_view> bulletins, TimePoint now);
   void on_store_lost(TimePoint now);
   // As last seen, with this one.
-  std::size_t members() const;
+  std::size_t members() const { return even_.members; }
+
+ private:
+  using CallerKey = std::pair<std::uint64_t, Scope>;
+  struct Member {
+    std::int64_t round = 0;  // in which it was last heard from
+    Bulletin bulletin;
+  };
+
+  std::optional<double> phase_after(const CallerKey& key, const FleetRound& round) const;
+  void divide_all(const FleetRound& round, TimePoint now);
+  void allot(const CallerKey& key, std::span<const Claim> claims, TimePoint now);
+  void take_pauses(const Bulletin& bulletin, TimePoint now);
+
+  std::uint64_t id_;
+  std::map<std::uint64_t, std::shared_ptr<Quotas>> quotas_;
+  std::map<std::uint64_t, std::shared_ptr<Target>> targets_;
+  std::map<std::uint64_t, Member> members_;  // their order gives their ranks
+  Allotment even_;                           // for a caller that no member has told of
+  std::map<CallerKey, Allotment> allotments_;
 };
 
 }  // namespace retry_proxy

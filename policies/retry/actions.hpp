@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "policies/admission/caller.hpp"
+#include "policies/quota/quota_report.hpp"
 #include "policies/request_kind.hpp"
 #include "policies/retry/retry_run.hpp"
 
@@ -11,6 +12,7 @@
 namespace retry_proxy {
 
 class Concurrency;
+class Quotas;
 class Target;
 
 struct Deadlines {
@@ -47,7 +49,7 @@ struct Wait {
 // A gate keeps the request back. Ask again by then, or when woken.
 struct Hold {
   TimePoint until = never;
-  bool is_for_slot = false;  // the gate is the upstream's concurrency limit
+  bool is_at_upstream = false;  // the gate is the upstream's concurrency or rate limit
 };
 
 // Give the client the last attempt's response, or an error if there is none.
@@ -57,7 +59,7 @@ struct Deliver {
   bool ruled_out = false;          // retry_unless matched the failure
   bool skipped_fallback = false;   // on_failure could have repeated the request's effect
   bool from_fallback = false;      // the last attempt was the fallback upstream's, and it succeeded
-  bool fallback_was_full = false;  // its concurrency limit refused the request
+  std::optional<Stop> fallback_refusal;  // by its concurrency or rate limit
 };
 
 // Hand the request to on_failure. For an upstream or a route, that means entering its leg.
@@ -78,9 +80,9 @@ struct Leg {
   bool is_same_origin = false;  // as that of the leg before
   // Set for a fallback upstream, which gets one attempt: how the request ends if that fails.
   std::optional<Deliver> otherwise;
-  // Both are set only if the target holds requests.
-  Timeout max_hold;
-  Caller caller;
+  Timeout max_hold;  // set only if the target holds requests
+  Caller caller;     // set only then, or if there are quotas
+  Quotas* quotas = nullptr;  // null: the upstream has no rate limit
   Concurrency* concurrency = nullptr;  // null: the upstream has no limit
   RequestKind kind = 0;                // set only if it has one
 
@@ -94,6 +96,7 @@ struct AttemptEnd {
   bool rival_in_flight = false;  // another attempt has been sent and not answered
   bool is_blameless = false;     // the client or the proxy held it up, so a fault is not the upstream's
   bool client_stalled = false;   // the client stopped sending its body
+  const QuotaReports* quotas = nullptr;
 };
 
 // What the run made of an attempt's end.

@@ -6,6 +6,7 @@
 
 #include "policies/admission/concurrency.hpp"
 #include "policies/admission/target.hpp"
+#include "policies/quota/quotas.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -23,6 +24,19 @@ AttemptReport slot_report_of(const AttemptEnd& end) {
               : Kind::success};
 }
 
+// What it means for the rate limit. A 429 that retry_unless matches, as for an empty account, is not one that
+// going slower would avoid.
+AttemptReport quota_report_of(const AttemptEnd& end, const RetryPolicy& policy) {
+  const Outcome& outcome = end.outcome;
+  const bool is_refusal = outcome.label == "rate_limit";
+  const bool is_telling = end.status != 0 && !(is_refusal && (outcome.ruled_out || outcome.vetoed));
+  return {.kind = is_telling ? AttemptReport::Kind::success : AttemptReport::Kind::abandoned,
+          .hint = std::min(outcome.hint.value_or(Duration{0}), policy.backoff.max_delay),
+          .is_rate_limit = is_telling && is_refusal,
+          .was_sent = outcome.reach != Reach::not_sent,
+          .quotas = end.quotas};
+}
+
 }  // namespace
 
 RequestRun::RequestRun(Requester& requester, RequestId id, const Leg& first, TimePoint now, std::size_t lane)
@@ -32,7 +46,7 @@ RequestRun::RequestRun(Requester& requester, RequestId id, const Leg& first, Tim
 
 RequestRun::~RequestRun() {
   assert(!std::holds_alternative<Held>(state_) && !std::holds_alternative<Queued>(state_) &&
-         !std::holds_alternative<Racing>(state_));
+ !std::holds_alternative<Paced>(state_) &&         !std::holds_alternative<Racing>(state_));
 }
 
 void RequestRun::enter(const Leg& leg, TimePoint now) {
@@ -41,6 +55,7 @@ void RequestRun::enter(const Leg& leg, TimePoint now) {
   retries_ = RetryRun(*leg.policy, leg.always_resendable(), leg.deadlines.for_waits());
   last_ = {.reach = Reach::not_sent};
   failures_ = 0;
+  ticket_ = {};
   may_be_running_ = may_be_running_ && leg.is_same_origin;
   if (leg.target != nullptr && leg.policy->throttle) leg.target->throttle().count_request(lane_, now);
   state_ = Applying{};
@@ -54,28 +69,34 @@ bool RequestRun::may_follow(bool knows_repeat) const {
 
 void RequestRun::follow(const Leg& leg, TimePoint now) {
   assert(may_follow(true));
-  const auto* held = std::get_if<Held>(&state_);
-  const auto* queued = std::get_if<Queued>(&state_);
-  if (held != nullptr || queued != nullptr) {
-    const Applying again{held != nullptr ? held->hold_began : queued->hold_began};
-    cancel(now);
-    state_ = again;
-  }
+  if (const auto* held = std::get_if<Held>(&state_)) apply_again(held->hold_began, now);
+  if (const auto* paced = std::get_if<Paced>(&state_)) apply_again(paced->hold_began, now);
+  if (const auto* queued = std::get_if<Queued>(&state_)) apply_again(queued->hold_began, now);
   leg_.deadlines = std::exchange(leg_, leg).deadlines;
   retries_.change_policy(*leg.policy, leg.always_resendable());
   may_be_running_ = may_be_running_ && leg.is_same_origin;
 }
 
+std::nullopt_t RequestRun::apply_again(TimePoint hold_began, TimePoint now) {
+  cancel(now);
+  state_ = Applying{hold_began};
+  return std::nullopt;
+}
+
 void RequestRun::cancel(TimePoint now) {
+  if (const auto* paced = std::get_if<Paced>(&state_)) leg_.quotas->queue().leave(*paced->seat, now);
+  if (leg_.quotas != nullptr) ticket_.give_back(leg_, now);
   if (const auto* held = std::get_if<Held>(&state_)) leg_.target->queue().leave(*held->seat, now);
   if (const auto* queued = std::get_if<Queued>(&state_)) {
     leg_.concurrency->queue().leave(queued->place->seat, now);
     report(queued->place->pass, unused_pass, now);
   }
   if (const auto* race = std::get_if<Racing>(&state_)) {
-    for (const auto& [number, pass, slot] : race->attempts) {
+    for (const auto& [number, pass, slot, turn] : race->attempts) {
       report(pass, {AttemptReport::Kind::abandoned}, now);
-      free_slot(slot, {.kind = AttemptReport::Kind::abandoned, .was_sent = requester_.has_sent(number)}, now);
+      const AttemptReport cut{.kind = AttemptReport::Kind::abandoned, .was_sent = requester_.has_sent(number)};
+      free_slot(slot, cut, now);
+      QuotaTicket::report(leg_, turn, cut, now);
       retries_.count_raced_attempt();
     }
   }
@@ -89,7 +110,7 @@ Action RequestRun::advance(TimePoint now) {
 }
 
 std::optional<Action> RequestRun::step(Applying& state, TimePoint now) {
-  if (const auto pass = pass_if_calm(now)) return seek_slot(*pass, state.hold_began, now);
+  if (const auto pass = pass_if_calm(now)) return seek_turn(*pass, state.hold_began, now);
   state_ = Held{state.hold_began, std::make_unique<Seat>(Seat{applicant(), requester_.waker()})};
   Held& held = std::get<Held>(state_);
   return act_on(leg_.target->queue().join(*held.seat, now), held, now);
@@ -102,7 +123,9 @@ std::optional<Action> RequestRun::step(Held& state, TimePoint now) {
 std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standing, Held& held,
                                          TimePoint now) {
   held.hold_began = std::max(held.hold_began, standing.wait_counts_from);
-  if (standing.pass) return seek_slot(*standing.pass, held.hold_began, now);
+  if (standing.pass) return seek_turn(*standing.pass, held.hold_began, now);
+  // Turns kept through a hold would all be used together at its end.
+  ticket_.give_back(leg_, now);
   const Stop refusal = standing.patience.refusal;
   if (standing.is_refused) {
     const bool has_left = (failures_ > 0 || held.hold_began != never) && !requester_.is_present(true);
@@ -119,9 +142,43 @@ std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standin
   return Hold{std::min({limit, drain_deadline, standing.check_again_at})};
 }
 
+std::optional<Action> RequestRun::seek_turn(const Pass& pass, TimePoint hold_began, TimePoint now) {
+  if (leg_.quotas == nullptr || ticket_.has_turn_or_takes_one(leg_, now)) return seek_slot(pass, hold_began, now);
+  report(pass, unused_pass, now);
+  const Applicant asking = QuotaTicket::applicant(leg_, id_, failures_);
+  const auto [turn, max_wait] = leg_.quotas->forecast(asking, now);
+  if (turn > std::min(ticket_.waiting_since(now) + max_wait, leg_.deadlines.for_waits()))
+    return stop(Stop::rate_limited, now, turn);
+  Paced& paced = state_.emplace<Paced>(Paced{hold_began, std::make_unique<Seat>(Seat{asking, requester_.waker()})});
+  AdmissionQueue::Standing standing = leg_.quotas->queue().join(*paced.seat, now);
+  if (standing.is_refused) standing.shut_until = turn;
+  return act_on(standing, paced, now);
+}
+
+std::optional<Action> RequestRun::step(Paced& state, TimePoint now) {
+  return act_on(leg_.quotas->queue().check(*state.seat, now), state, now);
+}
+
+std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standing, Paced& paced, TimePoint now) {
+  if (standing.pass) {
+    ticket_.take(*standing.pass);
+    state_ = Applying{paced.hold_began};
+    return std::nullopt;
+  }
+  if (!requester_.is_present(false)) return stop(Stop::client_gone, now);
+  const TimePoint limit =
+      std::min(ticket_.waiting_since(now) + standing.patience.max_wait, leg_.deadlines.for_waits());
+  if (standing.is_refused || now >= limit || standing.shut_until > limit)
+    return stop(Stop::rate_limited, now, standing.shut_until);
+  const TimePoint drain_deadline = requester_.drain_deadline();
+  if (now >= drain_deadline || standing.shut_until > drain_deadline) return stop(Stop::draining, now);
+  return Hold{std::min({limit, drain_deadline, standing.check_again_at}), true};
+}
+
 std::optional<Action> RequestRun::seek_slot(const Pass& pass, TimePoint hold_began, TimePoint now) {
   if (const auto slot = take_free_slot(now))
-    return begin_race({.pass = pass, .slot = *slot}, hold_began, failures_ > 0 || hold_began != never, now);
+    return begin_race({.pass = pass, .slot = *slot}, hold_began, failures_ > 0 || hold_began != never || ticket_.has_waited(), now);
+  ticket_.delay(leg_, now);
   const TimePoint shut_until =
       leg_.target != nullptr ? leg_.target->queue().shut_until(applicant(), now) : at_once;
   auto place = std::make_unique<Queued::Place>(
@@ -136,10 +193,7 @@ std::optional<Action> RequestRun::step(Queued& state, TimePoint now) {
   if (target == nullptr || (!target->is_paused() && target->queue().shut_until(applicant(), now) <=
                                                         std::max(state.place->shut_until, now)))
     return act_on(leg_.concurrency->queue().check(state.place->seat, now), state, now);
-  const Applying again{state.hold_began};
-  cancel(now);
-  state_ = again;
-  return std::nullopt;
+  return apply_again(state.hold_began, now);
 }
 
 std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standing, Queued& queued,
@@ -178,6 +232,7 @@ Send RequestRun::send(Racing& race, Runner runner, TimePoint now) {
   const auto& hedge = leg_.policy->hedge;
   race.hedge_at = hedge && !leg_.otherwise ? now + hedge->after : never;
   runner.number = ++sent_;
+  if (leg_.quotas != nullptr) runner.turn = ticket_.use(leg_, now);
   race.attempts.push_back(runner);
   const bool is_hedge = race.attempts.size() > 1;
   return {sent_, is_hedge, leg_.always_resendable(), failures_ == 0 && !is_hedge};
@@ -209,7 +264,7 @@ std::optional<Action> RequestRun::step(Racing& state, TimePoint now) {
   if (!pass) return Wait{};
   const std::optional<std::uint64_t> slot = take_free_slot(now);
   const Runner hedge{.pass = *pass, .slot = slot.value_or(0)};
-  if (slot && requester_.is_present(true) && throttle_allows(now)) return send(state, hedge, now);
+  if (slot && requester_.is_present(true) && ticket_.has_turn_or_takes_one(leg_, now) && throttle_allows(now)) return send(state, hedge, now);
   give_back(hedge, now);
   return Wait{};
 }
@@ -237,6 +292,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   const auto ended = std::ranges::find(race.attempts, end.number, &Runner::number);
   assert(ended != race.attempts.end());
   const Pass pass = ended->pass;
+  if (ended->turn != never) QuotaTicket::report(leg_, ended->turn, quota_report_of(end, *leg_.policy), now);
   free_slot(ended->slot, slot_report_of(end), now);
   race.attempts.erase(ended);
   if (leg_.otherwise) {
@@ -325,6 +381,8 @@ AttemptReport RequestRun::report_of(const AttemptEnd& end, const Outcome& outcom
   const bool shows_nothing = end.is_blameless || now >= leg_.deadlines.grpc || !outcome.retryable;
   if (outcome.echo || (end.status == 0 && shows_nothing)) return {Kind::abandoned};
   if (!outcome.retryable) return {Kind::success};
+  // The rate limit deals with these, and one caller's quota must not open the circuit for another.
+  if (leg_.quotas != nullptr && outcome.label == "rate_limit") return {Kind::abandoned};
   if (!outcome.hint) return {.kind = Kind::failure, .was_sent = outcome.reach != Reach::not_sent};
   // Short hints must not set a furious pace for all who wait.
   const Duration least = retries_.doubts(*outcome.hint) ? holding_circuit_defaults.timeout : Duration{0};
@@ -357,7 +415,8 @@ void RequestRun::watch_client(Racing& race, TimePoint now) {
   }
 }
 
-void RequestRun::give_back(const Runner& runner, TimePoint now) const {
+void RequestRun::give_back(const Runner& runner, TimePoint now) {
+  ticket_.give_back(leg_, now);
   report(runner.pass, unused_pass, now);
   free_slot(runner.slot, unused_pass, now);
 }
@@ -379,12 +438,12 @@ std::optional<Decision> RequestRun::decide(Excuse excuse, TimePoint hold_began, 
 
 std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until) {
   const bool was_refused =
-      reason == Stop::circuit_open || reason == Stop::overloaded ||
+      reason == Stop::circuit_open || reason == Stop::overloaded || reason == Stop::rate_limited ||
       (std::holds_alternative<Held>(state_) && reason != Stop::client_gone && reason != Stop::draining);
   cancel(now);
   // A fallback upstream that cannot be reached leaves the request as it had ended before.
   if (leg_.otherwise) {
-    leg_.otherwise->fallback_was_full = reason == Stop::overloaded;
+    if (reason == Stop::overloaded || reason == Stop::rate_limited) leg_.otherwise->fallback_refusal = reason;
     state_ = Over{*leg_.otherwise};
     return std::nullopt;
   }

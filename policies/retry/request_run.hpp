@@ -5,6 +5,7 @@
 
 #include "policies/admission/queue.hpp"
 #include "policies/retry/actions.hpp"
+#include "policies/retry/quota_ticket.hpp"
 
 namespace retry_proxy {
 
@@ -55,6 +56,11 @@ class RequestRun {
     TimePoint hold_began;
     std::unique_ptr<Seat> seat;
   };
+  // It waits for its caller's turn, without the target's pass, which may be a probe that others wait on.
+  struct Paced {
+    TimePoint hold_began;
+    std::unique_ptr<Seat> seat;
+  };
   // It has the target's pass, and waits for a slot. That is boxed, so as to enlarge no other request.
   struct Queued {
     struct Place {
@@ -69,6 +75,7 @@ class RequestRun {
     int number = 0;
     Pass pass;
     std::uint64_t slot = 0;  // the tick of the concurrency limit's pass, or zero
+    TimePoint turn = never;  // when the rate limit let it go
   };
   // NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector of plain values allocates nothing.
   struct Racing {
@@ -92,12 +99,15 @@ class RequestRun {
   // Each gives the action, or nothing once it has moved to a state that must be asked in its turn.
   std::optional<Action> step(Applying& state, TimePoint now);
   std::optional<Action> step(Held& state, TimePoint now);
+  std::optional<Action> step(Paced& state, TimePoint now);
   std::optional<Action> step(Queued& state, TimePoint now);
   std::optional<Action> step(Racing& state, TimePoint now);
   std::optional<Action> step(BackingOff& state, TimePoint now);
   static std::optional<Action> step(Over& state, TimePoint /*now*/) { return state.last; }
 
   std::optional<Action> act_on(const AdmissionQueue::Standing& standing, Held& held, TimePoint now);
+  std::optional<Action> seek_turn(const Pass& pass, TimePoint hold_began, TimePoint now);
+  std::optional<Action> act_on(const AdmissionQueue::Standing& standing, Paced& paced, TimePoint now);
   std::optional<Action> seek_slot(const Pass& pass, TimePoint hold_began, TimePoint now);
   std::optional<Action> act_on(const AdmissionQueue::Standing& standing, Queued& queued, TimePoint now);
   std::optional<Action> begin_race(const Runner& runner, TimePoint hold_began, bool has_waited,
@@ -107,13 +117,14 @@ class RequestRun {
   std::optional<std::uint64_t> take_free_slot(TimePoint now) const;
   void free_slot(std::uint64_t slot, const AttemptReport& result, TimePoint now) const;
   void watch_client(Racing& race, TimePoint now);
-  void give_back(const Runner& runner, TimePoint now) const;
+  void give_back(const Runner& runner, TimePoint now);
   void note_failure(const Outcome& outcome);
   void note_sent(bool may_be_running);
   void set_aside(Racing& race, const Outcome& outcome, TimePoint now);
   AttemptReport report_of(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const;
   Excuse report(const Pass& pass, const AttemptReport& result, TimePoint now) const;
   std::optional<Decision> decide(Excuse excuse, TimePoint hold_began, TimePoint now);
+  std::nullopt_t apply_again(TimePoint hold_began, TimePoint now);
   std::nullopt_t stop(Stop reason, TimePoint now, TimePoint shut_until = at_once);
   Action hand_over(Deliver failure, bool was_refused, TimePoint now) const;
 
@@ -130,7 +141,8 @@ class RequestRun {
   std::size_t lane_;
   Leg leg_;
   RetryRun retries_;
-  std::variant<Applying, Held, Queued, Racing, BackingOff, Over> state_;
+  std::variant<Applying, Held, Paced, Queued, Racing, BackingOff, Over> state_;
+  QuotaTicket ticket_;
   Outcome last_;      // of this leg's last race; before any, "not sent"
   int failures_ = 0;  // on this leg
   int sent_ = 0;

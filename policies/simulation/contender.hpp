@@ -20,6 +20,7 @@ struct Contender {
   Timeout attempt_timeout;
   std::optional<ConcurrencySettings> concurrency;
   Balancing balancing;
+  std::optional<RateLimitSettings> rate_limit;
 
   // The one leg of a request that starts then. Simulated time starts at TimePoint{}.
   Leg leg(TimePoint start, Target* target, Duration end = horizon) const;

@@ -26,6 +26,8 @@ struct Response {
   bool was_sent = true;
   bool is_refusal = false;    // the upstream did no work for it
   TimePoint look_at = never;  // when to call on_look(), if it is still unanswered
+  std::optional<Duration> hint;
+  QuotaReports quotas;
 };
 
 // How a client fared, over all its tries.

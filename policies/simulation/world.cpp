@@ -22,7 +22,8 @@ enum class Happening : std::uint8_t {
   hold_due,
   wait_due,
   came_back,
-  arrived
+  arrived,
+  fleet_due
 };
 
 struct Event {
@@ -42,6 +43,7 @@ struct Client {
   int path = 0;
   int tries = 0;
   int attempts = 0;
+  std::size_t number = 0;  // among clients that send one request after another
 
   RequestKind kind() const { return 2 * static_cast<RequestKind>(path) + (is_post ? 2 : 1); }
 };
@@ -55,13 +57,16 @@ class World {
         progress_(progress),
         unavailable_(contender.assess_unavailable(false)),
         chance_(traffic.seed),
-        crowd_(traffic.seed + 1) {
-    target_.configure(contender.circuit_breaker, contender.retry, now_);
+        crowd_(traffic.seed + 1),
+        fleet_(traffic.deployment, contender.rate_limit.value_or(RateLimitSettings{})) {
+    for (const Fleet::Proxy& proxy : fleet_.proxies()) proxy.target->configure(contender.circuit_breaker, contender.retry, now_);
     concurrency_.configure(contender.concurrency, now_);
   }
 
   Score play() {
-    events_.push({now_, Happening::arrived});
+    for (std::size_t client = 0; client < std::max<std::size_t>(traffic_.clients, 1); ++client)
+      events_.push({now_, Happening::arrived, client});
+    if (fleet_.next_step() != never) events_.push({fleet_.next_step(), Happening::fleet_due});
     while (score_.requests() < traffic_.requests) {
       assert(!events_.empty());
       const Event event = events_.top();
@@ -99,7 +104,9 @@ class World {
   };
 
   Leg leg_of(const Client& client) {
-    Leg leg = contender_.leg(now_, &target_, traffic_.horizon);
+    const Fleet::Proxy& proxy = fleet_.proxy_of(client.number);
+    Leg leg = contender_.leg(now_, proxy.target.get(), traffic_.horizon);
+    if (contender_.rate_limit) leg.quotas = proxy.quotas.get();
     leg.is_harmless = !client.is_post || contender_.retry.idempotent;
     if (contender_.concurrency) leg.concurrency = &concurrency_;
     leg.kind = client.kind();
@@ -108,7 +115,8 @@ class World {
 
   void handle(const Event& event) {
     if (event.what == Happening::served || event.what == Happening::failed) service_.on_work_done(now_);
-    if (event.what == Happening::arrived) return arrive();
+    if (event.what == Happening::arrived) return arrive(event.request);
+    if (event.what == Happening::fleet_due) return step_fleet();
     if (event.what == Happening::came_back) return begin(pausing_.extract(event.request).mapped());
     Request* const request = requests_[event.request].get();
     if (request == nullptr) return;
@@ -117,12 +125,18 @@ class World {
     event.attempt > 0 ? end_attempt(*request, event) : drive(event.request);
   }
 
-  void arrive() {
-    Client client{now_, Random(crowd_.next())};
+  void step_fleet() {
+    fleet_.step();
+    if (fleet_.next_step() != never) events_.push({fleet_.next_step(), Happening::fleet_due});
+  }
+
+  void arrive(std::size_t number) {
+    if (clients_ == traffic_.requests) return;
+    Client client{.arrived = now_, .luck = Random(crowd_.next()), .number = number};
     client.is_post = traffic_.post_share > 0 && client.luck.fraction() < traffic_.post_share;
     if (traffic_.paths > 1) client.path = static_cast<int>(client.luck.below(traffic_.paths));
     begin(client);
-    if (++clients_ == traffic_.requests) return;
+    if (++clients_ == traffic_.requests || traffic_.clients > 0) return;
     arrived_ += traffic_.is_irregular ? -std::log(1 - crowd_.fraction()) : 1;
     const double due =
         static_cast<double>(traffic_.arrivals.count()) * arrived_ / static_cast<double>(traffic_.requests);
@@ -182,6 +196,7 @@ class World {
     if (client.arrived >= expiry({}, traffic_.recovery))
       score_.count_after_recovery(stop ? longest_duration : took);
     service_.on_visit_end({client.arrived, now_, !stop, stop, client.path});
+    if (traffic_.clients > 0) events_.push({now_, Happening::arrived, client.number});
     if (progress_) progress_(score_.requests());
   }
 
@@ -222,15 +237,18 @@ class World {
       return {number, assess(contender_.retry, {.fault = response.fault, .sent = response.was_sent}, {})};
     if (response.status == 200) return {number, {}, 200};
     if (response.status == 503) return {number, unavailable_, 503};
-    return {number, assess(contender_.retry, {.status = response.status}, {}), response.status};
+    AttemptEnd end{number, assess(contender_.retry, {.status = response.status}, {}), response.status};
+    if (contender_.retry.retry_after.enabled) end.outcome.hint = response.hint;
+    return end;
   }
 
   void end_attempt(Request& request, const Event& event) {
     const auto attempt = std::ranges::find(request.open, event.attempt, &std::pair<int, Response>::first);
     if (attempt == request.open.end()) return;
     const bool is_late = event.what == Happening::timed_out;
-    const AttemptEnd end =
-        end_of(event.attempt, is_late ? Response{.fault = Fault::attempt_timeout} : attempt->second);
+    const Response response = is_late ? Response{.fault = Fault::attempt_timeout} : std::move(attempt->second);
+    AttemptEnd end = end_of(event.attempt, response);
+    end.quotas = &response.quotas;
     request.open.erase(attempt);
     service_.on_attempt_end(event.request, end, now_);
     const Judgement judgement = request.run.on_attempt_end(end, now_);
@@ -253,7 +271,7 @@ class World {
   Random crowd_;
   std::uint64_t clients_ = 0;
   double arrived_ = 0;  // the time of the next arrival, in mean gaps
-  Target target_;
+  Fleet fleet_;
   Concurrency concurrency_;
   std::vector<std::unique_ptr<Request>> requests_;  // null once ended
   std::map<std::size_t, Client> pausing_;           // by the request that failed

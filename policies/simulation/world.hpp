@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policies/simulation/contender.hpp"
+#include "policies/simulation/fleet.hpp"
 #include "policies/simulation/score.hpp"
 #include "policies/simulation/service.hpp"
 
@@ -11,6 +12,7 @@ struct Traffic {
   std::uint64_t requests = 1'000;
   std::uint32_t seed = 60;
   Duration arrivals{5'000};   // requests arrive over this long
+  std::size_t clients = 0;    // if set, so many send one request after another instead
   bool is_irregular = false;  // at random, rather than evenly
   double post_share = 0;      // of POSTs with no key; the rest are GETs
   int paths = 1;              // each request is for one of these, at random
@@ -20,6 +22,7 @@ struct Traffic {
   Duration pause{100};        // between those
   Duration horizon = simulation::horizon;
   Timeout recovery;  // requests that arrive from then on count towards Score::median_after_recovery()
+  Deployment deployment;
 };
 
 // Stands where the proxy's sockets and timers do: it carries out what each request's run says, until all

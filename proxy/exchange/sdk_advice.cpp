@@ -18,6 +18,7 @@ bool is_the_last_word(const Ending& ending) {
     case Stop::body_too_large:
     case Stop::circuit_open:
     case Stop::overloaded:
+    case Stop::rate_limited:
     case Stop::draining: break;
   }
   // A resent request comes with no history, so it could fail over to an origin that this one was kept from.

@@ -14,9 +14,9 @@ void Observer::on_route(std::string_view name, RouteCounters& counters) {
 
 void Observer::on_hold(const Hold& hold, TimePoint now) {
   held_since_ = std::min(held_since_, now);
-  // The upstream counts those that wait for a slot.
+  // The upstream counts those that wait for a slot or a turn.
   gauge_.reset();
-  if (!hold.is_for_slot) gauge_.emplace(*counters_, &RouteCounts::held);
+  if (!hold.is_at_upstream) gauge_.emplace(*counters_, &RouteCounts::held);
 }
 
 void Observer::on_send(const Send& send, TimePoint now) {

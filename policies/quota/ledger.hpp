@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cmath>
+
+#include "policies/quota/quota_reading.hpp"
+#include "policies/quota/renewal.hpp"
+#include "policies/quota/send_log.hpp"
+#include "policies/quota/spacing.hpp"
+
+namespace retry_proxy {
+
+// What the provider made of one attempt.
+struct Verdict {
+  TimePoint sent;
+  bool is_refusal = false;
+  bool was_long_shot = false;  // it went against what was known, to see whether that is true
+};
+
+// Keeps the account of one quota that the headers report. A report describes the moment at which its attempt
+// arrived, so the account starts from that of the latest attempt, takes off those sent since, and adds what
+// has been renewed. What is surely left may be used at once, and the rest at the pace of renewal.
+class Ledger {
+ public:
+  explicit Ledger(std::string name) : name_(std::move(name)) {}
+
+  void on_send(TimePoint now);
+  void on_report(const QuotaReport& report, const Verdict& verdict, const SendLog& log, TimePoint now);
+  // For a success that did not mention this quota. Returns whether the account should be closed.
+  bool on_silence(const Verdict& verdict);
+
+  // For the attempt that has `ahead` others before it. With any ahead it errs on the early side.
+  TimePoint turn(const SendLog& log, double ahead, TimePoint now) const;
+  // How many attempts could go now, with no renewal to count on.
+  double spare(const SendLog& log) const;
+  // If nothing is left, the earliest that anything could be.
+  TimePoint spent_until(const SendLog& log) const;
+  // Attempts a second. Other proxies' attempts reach the log late, so a fleet does not judge by it.
+  double rate(bool is_shared) const;
+  // Whether so little was left that it could have caused a refusal.
+  bool is_low() const { return latest_.remaining < (counts_requests_ ? 1 : 3) * cost_; }
+  bool is_believed() const { return is_believed_; }
+  Seconds period() const { return renewal_.period(); }
+  const std::string& name() const { return name_; }
+  QuotaReading read(const SendLog& log, TimePoint now) const;
+
+ private:
+  struct Balance {
+    TimePoint sent = at_once;
+    double remaining = 0;
+    TimePoint reset_earliest = at_once;
+    TimePoint reset_latest = at_once;
+  };
+  // The lowest value of the last few periods.
+  struct RecentLeast {
+    void note(double value, Seconds period, TimePoint now);
+    double get() const { return std::min(older, newer); }
+
+    double older = HUGE_VAL;
+    double newer = HUGE_VAL;
+    TimePoint ends = at_once;
+  };
+
+  void judge_honesty(const Balance& balance, const Verdict& verdict, const SendLog& log);
+  void learn_cost(const Balance& balance, const SendLog& log);
+  double left(const SendLog& log) const;
+  double reserve() const;
+  double refill_rate() const { return limit_ / period().count(); }
+  double room() const;
+  TimePoint turn_in_bucket(const SendLog& log, double ahead, TimePoint now) const;
+  TimePoint turn_in_window(const SendLog& log, double ahead, TimePoint now) const;
+
+  std::string name_;
+  bool counts_requests_ = true;
+  bool is_believed_ = true;
+  double limit_ = 0;
+  Renewal renewal_;
+  Balance latest_;
+  Balance costed_;  // where the last measure of the cost ended
+  // How far the quota falls for each attempt of ours, with what other programs use meanwhile.
+  double cost_ = 1;
+  double cost_weight_ = 0;
+  RecentLeast room_;  // the attempts that a window has room for
+  Spacing spacing_;
+  TimePoint last_sent_ = at_once;
+  double silences_ = 0;
+};
+
+}  // namespace retry_proxy
