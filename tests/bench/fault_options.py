@@ -94,7 +94,7 @@ def add_options(parser: argparse.ArgumentParser, limiters: Sequence[str], famili
     add("--phase", type=share, default=0, help="how much of a fixed window is gone at the start (default: 0)")
     add("--other-share", type=share, default=0,
         help="of the quota that another program uses, as 0.25; leaves out express and nginx")
-    add("--calls", type=positive, help="default: 15 seconds' worth, or more with long windows or replies")
+    add("--calls", type=positive, help="default: 15 windows' worth, at least 60, and more with long replies")
     add("--callers", type=positive, help="default: 1.5 times the quota, or more with replies over a second")
     add("--stated", metavar="RATE", help="as 1200/min (default: the quota, less the other program's share)")
     add("--with-hold", action="store_true", help="put `when_open: hold` beside `rate_limit`")

@@ -19,8 +19,8 @@ class Terms:
         self.limit = max(1, round(self.rate * self.window))
         self.reply_seconds = options.reply_time or 0.1
         # There are enough callers to overrun the quota, and enough calls to outlast the first burst.
-        self.callers = options.callers or max(4, math.ceil(1.5 * self.rate * max(1, self.reply_seconds)))
-        self.calls = options.calls or max(15 * self.rate, 3 * self.limit, 5 * self.callers)
+        self.callers = options.callers or max(2, math.ceil(1.5 * self.rate * max(1, self.reply_seconds)))
+        self.calls = options.calls or max(60, 15 * self.rate, 15 * self.limit, 5 * self.callers)
         self.is_plain = self.rate > MOST_FOR_THE_SDK
 
     def __str__(self) -> str:
