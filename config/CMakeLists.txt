@@ -3,9 +3,12 @@ add_library(config STATIC
   emit/describe.cpp
   emit/schema.cpp
   load.cpp
+  quota_key.cpp
+  rate.cpp
   read/hidden_routes.cpp
   read/matchers.cpp
   read/on_failure.cpp
+  read/quotas.cpp
   read/replicas.cpp
   read/retry.cpp
   read/routes.cpp

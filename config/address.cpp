@@ -72,6 +72,30 @@ Parsed<Endpoint> to_endpoint(const boost::urls::url_view& url, const HostAndPort
   return endpoint;
 }
 
+Parsed<Store> to_store(const boost::urls::url_view& url, const HostAndPort& server) {
+  constexpr std::uint16_t usual_port = 6379;
+  const std::string scheme = to_lower(std::string(url.scheme()));
+  const bool tls = scheme == "rediss" || scheme == "valkeys";
+  if (!tls && scheme != "redis" && scheme != "valkey")
+    return "the scheme must be redis, rediss, valkey or valkeys";
+  if (!is_host(server.host)) return "expected a host name or address, as in redis://valkey:6379";
+  const auto port = server.port ? parse_number<std::uint16_t>(*server.port) : usual_port;
+  if (port.value_or(0) == 0) return "the port must be from 1 to 65535";
+  if (url.has_query() || url.has_fragment()) return "the URL cannot have a query or a fragment";
+  const std::string path(url.encoded_path());
+  const int database = path.size() > 1 ? parse_number<int>(path.substr(1)).value_or(-1) : 0;
+  if (database < 0) return "the URL's path must be the number of a database, as in redis://valkey/2";
+
+  Store store{.address = {without_brackets(server.host), *port}, .tls = tls, .database = database};
+  // As for redis-cli, a lone word before the "@" is the password.
+  if (url.has_password()) store.user = url.user();
+  const std::string password = url.has_password() ? url.password() : url.user();
+  if (!password.empty() || !store.user.empty()) store.password = password;
+  store.url =
+      scheme + "://" + to_string(store.address) + (database > 0 ? '/' + std::to_string(database) : "");
+  return store;
+}
+
 }  // namespace
 
 std::string to_string(const Address& address) {
@@ -137,6 +161,17 @@ Parsed<Endpoint> parse_endpoint(std::string_view text) {
   auto* error = std::get_if<std::string>(&endpoint);
   if (error != nullptr && text.find('@') != npos) *error += "; percent-encode any signs in a password";
   return endpoint;
+}
+
+Parsed<Store> parse_store(std::string_view text) {
+  std::string whole(trim(text));
+  Parsed<Store> store = "expected a URL such as redis://valkey:6379";
+  if (whole.find("://") == npos) return store;
+  const HostAndPort server = take_host_and_port(whole);
+  if (const auto url = boost::urls::parse_uri(whole)) store = to_store(*url, server);
+  auto* error = std::get_if<std::string>(&store);
+  if (error != nullptr && text.find('@') != npos) *error += "; percent-encode any signs in a password";
+  return store;
 }
 
 }  // namespace retry_proxy::config

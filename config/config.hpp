@@ -88,6 +88,7 @@ struct Upstream {
   Balancing balancing;
   std::optional<HealthCheck> health_check;
   std::optional<ConcurrencySettings> concurrency;
+  std::optional<RateLimitSettings> rate_limit;
   bool preserve_host = false;
   std::vector<HeaderEdit> headers;  // may set Host, but no framing or hop-by-hop header
   bool forwarded_headers = true;
@@ -194,6 +195,26 @@ struct Limits {
   std::uint64_t replay_disk = 1ULL << 30;
 };
 
+// A Valkey or Redis server.
+struct Store {
+  Address address;
+  bool tls = false;
+  std::string user;
+  std::optional<std::string> password;  // a secret
+  int database = 0;
+  std::string url;  // for people: without the user and password
+
+  bool operator==(const Store&) const = default;
+};
+
+struct Fleet {
+  Store store;
+  std::string name = "default";
+  UpstreamTls tls;
+
+  bool operator==(const Fleet&) const = default;
+};
+
 struct Config {
   std::vector<Address> listen;  // never empty
   std::optional<Address> admin;
@@ -202,6 +223,7 @@ struct Config {
   std::optional<ServerTls> tls;
   // In file order, then "default" if there is a top-level upstream or no other route.
   std::vector<Route> routes;
+  std::optional<Fleet> fleet;
   Log log;
   Shutdown shutdown;
   Limits limits;

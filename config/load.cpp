@@ -25,6 +25,7 @@ Config read_config(const Node* root, Context& context) {
   if (whole && !whole.is_map()) return config;
   file_keys().read(file, config);
   config.routes = read_routes(file);
+  if (!context.report.has_errors()) warn_of_quotas(file, config);
   return config;
 }
 

@@ -30,6 +30,12 @@ std::optional<std::uint64_t> parse_size(std::string_view text);
 // Writes a size that parse_size reads back exactly.
 std::string format_size(std::uint64_t bytes);
 
+// Reads "20/s", "100/10s", "20r/s", "20 per second" or "500 rpm". Gives nothing for text that is no rate at
+// all, and a refusal for a rate that is out of range.
+std::optional<Parsed<Rate>> parse_rate(std::string_view text);
+// Writes a rate that parse_rate reads back exactly.
+std::string format_rate(const Rate& rate);
+
 // Compares without regard to letter case, "-" and "_", so "ServerError" is a spelling of "server_error".
 bool is_spelling_of(std::string_view text, std::string_view name);
 
@@ -56,6 +62,10 @@ Parsed<Address> parse_socket_path(std::string_view text);
 // Reads "http://user:password@host:3000/base", "https://host", "host:3000" or "unix:/path". The cause of a
 // refusal never repeats the text, which may hold a password.
 Parsed<Endpoint> parse_endpoint(std::string_view text);
+
+// Reads "redis://user:password@host:6379/0", or the same with rediss, valkey or valkeys. The cause of a
+// refusal never repeats the text.
+Parsed<Store> parse_store(std::string_view text);
 
 // Whether the text is a name, an IPv4 address, or an IPv6 address in brackets.
 bool is_host(std::string_view text);

@@ -20,6 +20,7 @@ constexpr const char* shapes = R"json({
            "pattern": "^[0-9][0-9._]* *([KkMmGgTt]([Ii][Bb]?|[Bb])|[Bb](ytes)?)?$"},
   "duration": {"type": ["number", "string"], "minimum": 0, "maximum": 0,
                "pattern": "^(0|([0-9]*\\.)?[0-9]+ *[A-Za-z\u00b5][A-Za-z\u00b50-9. ]*)$"},
+  "rate": {"type": "string", "pattern": "^\\+?[0-9.].*(/.+| [Pp][Ee][Rr] .+|[Rr][Pp][SsMmHhDd])$"},
   "address": {"type": ["integer", "string"], "minimum": 0, "maximum": 65535,
               "pattern": "^([Uu][Nn][Ii][Xx]:.+|(.*:)?[0-9]+)$"},
   "status": {"type": ["integer", "string"], "minimum": 200, "maximum": 599, "pattern": "^[2-5][0-9]{2}$"},

@@ -21,6 +21,8 @@ void warn_of_hidden_routes(const std::vector<Route>& routes, const std::vector<V
 Type<std::shared_ptr<const Upstream>> upstream_type();
 // The top-level upstream, with --upstream in place of its URLs. Null if there is neither.
 std::shared_ptr<const Upstream> read_default_upstream(const Value& value);
+// The `tls` block of an upstream or of the fleet.
+Type<UpstreamTls> client_tls_type();
 // Checks that the certificate files of a `tls` block fit together, unless one of them cannot be read.
 void check_certificates(const Section& tls, const UpstreamTls& files);
 // Makes the path of a Unix socket absolute, which can make it too long.
@@ -40,5 +42,11 @@ Type<Balance> balance_type();
 Type<std::optional<EjectSettings>> eject_type();
 Type<std::optional<HealthCheck>> health_check_type();
 Type<std::optional<ConcurrencySettings>> concurrency_type();
+
+// quotas.cpp
+Type<std::optional<RateLimitSettings>> rate_limit_type();
+Type<std::optional<Fleet>> fleet_type();
+// Warns of routes that share a quota but disagree on its settings, and of a fleet with nothing to share.
+void warn_of_quotas(const Section& file, const Config& config);
 
 }  // namespace retry_proxy::config

@@ -172,6 +172,8 @@ const Table<Config>& file_keys() {
     handed_down("timeouts"),
     handed_down("circuit_breaker"),
     Key{"routes", {.block = &route_keys, .is_list = true}, "The first route that matches a request takes it."},
+    {"fleet", &Config::fleet, fleet_type(),
+     "Shares quotas and pauses with other proxies, through Valkey or Redis."},
     {"log", &Config::log, type::block(log_keys), "Diagnostics and the access log."},
     {"shutdown", &Config::shutdown, type::block(shutdown_keys), "What happens after SIGTERM."},
     {"limits", &Config::limits, type::block(limits_keys), "Bounds on what clients can make the proxy hold."}}};

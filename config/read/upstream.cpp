@@ -26,8 +26,9 @@ void check_upstream_tls(const Section& section, UpstreamTls& tls) {
   if (const Value authorities = section["ca_file"]; !authorities || authorities.named_file())
     check_certificates(section, tls);
   if (section["server_name"] && !is_host(tls.server_name)) section["server_name"].expected("a host name");
+  const std::string peer = section.value().path().starts_with("fleet") ? "store" : "upstream";
   if (section["verify"].boolean() == false)
-    section["verify"].warn("anyone on the way can pose as this upstream; prefer ca_file");
+    section["verify"].warn("anyone on the way can pose as this " + peer + "; prefer ca_file");
 }
 
 void refuse_no_urls(const Section& section, Upstream& /*upstream*/) {
@@ -87,7 +88,7 @@ const Table<UpstreamTls> upstream_tls_keys{"upstream_tls", "under upstream.tls",
   {"key_file", &UpstreamTls::key_file, type::file_path(), "PEM file of the client certificate's key."},
   {"server_name", &UpstreamTls::server_name, type::text,
    "The name sent in SNI and verified, in place of the URL's host."},
-  {"verify", &UpstreamTls::verify, type::boolean, "Checks the upstream's certificate."}},
+  {"verify", &UpstreamTls::verify, type::boolean, "Checks the server's certificate."}},
   Empty::left_out};
 
 const Table<Upstream> upstream_keys{"upstream", "under upstream", {
@@ -101,6 +102,8 @@ const Table<Upstream> upstream_keys{"upstream", "under upstream", {
    "Asks each endpoint whether it is ready for requests.", check_health_check},
   {"concurrency", &Upstream::concurrency, concurrency_type(),
    "Most attempts that await a response, over all endpoints: a number or auto."},
+  {"rate_limit", &Upstream::rate_limit, rate_limit_type(),
+   "Paces each caller's attempts: a rate such as 20/s, or auto to follow the upstream's headers."},
   {"preserve_host", &Upstream::preserve_host, type::boolean,
    "Sends the client's Host instead of the upstream's.", refuse_two_hosts},
   {"headers", &Upstream::headers, type::secret(type::header_edits()),
@@ -110,13 +113,14 @@ const Table<Upstream> upstream_keys{"upstream", "under upstream", {
   {"forward_credentials", &Upstream::forward_credentials, type::boolean,
    "After on_failure, gets the client's credentials too."},
   {"caller", &Upstream::caller, caller_type,
-   "Whom a hint pauses: credentials, client_address, none, or {header: NAME}."},
+   "Whose quota a request counts against, and whom a hint pauses: credentials, client_address, none, or "
+   "{header: NAME}."},
   {"http2", &Upstream::http2, type::choice(http2_modes),
    "auto: by ALPN. true: also without TLS. false: never."},
   {"idle_timeout", &Upstream::idle_timeout, type::duration, "How long an unused connection is kept."},
   {"max_connections", &Upstream::max_connections, type::optional(type::whole_number<std::size_t>(1), "off"),
    "Most connections to each URL, from all workers."},
-  {"tls", &Upstream::tls, type::block(upstream_tls_keys), "Certificates for https URLs."}}};
+  {"tls", &Upstream::tls, client_tls_type(), "Certificates for https URLs."}}};
 // clang-format on
 
 using SharedUpstream = std::shared_ptr<const Upstream>;
@@ -153,6 +157,8 @@ Type<SharedUpstream> upstream_type() {
   };
   return {.form = {.block = &upstream_keys, .bare = Bare::first_key}, .show = show_upstream, .amend = amend};
 }
+
+Type<UpstreamTls> client_tls_type() { return type::block(upstream_tls_keys); }
 
 Parsed<Address> locate(const Address& address, const Context& context) {
   if (address.unix_path.empty()) return address;

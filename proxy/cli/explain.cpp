@@ -17,6 +17,7 @@ namespace {
 namespace json = boost::json;
 
 using Routes = std::span<const config::Route>;
+using Fleet = std::optional<config::Fleet>;
 
 struct Answer {
   const config::Route* route = nullptr;
@@ -47,12 +48,13 @@ std::string verdict_as_text(const Question& question, const Verdict& verdict) {
   return verdict.then.empty() ? text : text + labelled("and then", verdict.then);
 }
 
-std::string answer_as_text(const Question& question, const Answer& answer) {
+std::string answer_as_text(const Question& question, const Answer& answer, const Fleet& fleet) {
   const std::string heading =
       paint(Ink::bold, question.request.method + " " + displayable(question.request.target)) + "\n";
   if (answer.route == nullptr) return heading + labelled("route", "none matches, so the client gets a 404");
   return heading + labelled("route", displayable(answer.route->name)) +
-         (answer.verdict ? verdict_as_text(question, *answer.verdict) : "\n" + route_as_text(*answer.route));
+         (answer.verdict ? verdict_as_text(question, *answer.verdict)
+                         : "\n" + route_as_text(*answer.route, fleet));
 }
 
 std::string answer_as_json(const Answer& answer) {
@@ -74,17 +76,19 @@ std::string answer_as_json(const Answer& answer) {
   return config::indented(object);
 }
 
-std::string routes_as_text(Routes routes) {
+std::string routes_as_text(Routes routes, const Fleet& fleet) {
   std::string text;
   for (const config::Route& route : routes)
-    text.append(text.empty() ? "" : "\n").append(route_as_text(route));
+    text.append(text.empty() ? "" : "\n").append(route_as_text(route, fleet));
   return text;
 }
 
-std::string routes_as_json(Routes routes) {
+std::string routes_as_json(Routes routes, const Fleet& fleet) {
   json::array list;
   for (const config::Route& route : routes) list.push_back(route_as_json(route));
-  return config::indented(json::object{{"routes", std::move(list)}});
+  json::object object{{"routes", std::move(list)}};
+  if (fleet) object["fleet"] = json::object{{"url", fleet->store.url}, {"name", fleet->name}};
+  return config::indented(object);
 }
 
 int refuse_route(const std::string& name, Routes routes) {
@@ -100,6 +104,7 @@ int explain(const ExplainArguments& arguments) {
   const config::Loaded loaded = load_and_report(arguments.file, {.allow_commands = true});
   if (!loaded.config) return exit_bad_input;
   const Routes routes = loaded.config->routes;
+  const Fleet& fleet = loaded.config->fleet;
 
   std::optional<std::size_t> named;
   if (!arguments.route.empty()) {
@@ -108,7 +113,7 @@ int explain(const ExplainArguments& arguments) {
   }
   if (!asks_question(arguments)) {
     const Routes shown = named ? routes.subspan(*named, 1) : routes;
-    return print_result(arguments.json ? routes_as_json(shown) : routes_as_text(shown));
+    return print_result(arguments.json ? routes_as_json(shown, fleet) : routes_as_text(shown, fleet));
   }
 
   const auto parsed = read_question(arguments);
@@ -117,7 +122,7 @@ int explain(const ExplainArguments& arguments) {
   const Answer result = answer(question, routes, named);
   if (result.route != nullptr && could_escape(*result.route, question.request.path()))
     return refuse("the proxy would refuse this request: " + std::string(escaping_path.detail));
-  return print_result(arguments.json ? answer_as_json(result) : answer_as_text(question, result));
+  return print_result(arguments.json ? answer_as_json(result) : answer_as_text(question, result, fleet));
 }
 
 }  // namespace retry_proxy::cli

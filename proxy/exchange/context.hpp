@@ -18,6 +18,7 @@ namespace retry_proxy {
 
 class ChildProcess;
 class Concurrency;
+class Quotas;
 
 // A route of one configuration, as one worker runs it. It keeps alive all that a request on it needs, and
 // nothing of any other route.
@@ -31,6 +32,9 @@ struct Route {
   // Each is null if that upstream has no `concurrency`.
   std::shared_ptr<Concurrency> concurrency;
   std::shared_ptr<Concurrency> fallback_concurrency;
+  // Each is null if that upstream has no `rate_limit`.
+  std::shared_ptr<Quotas> quotas;
+  std::shared_ptr<Quotas> fallback_quotas;
 };
 
 // One worker's routes under one configuration.

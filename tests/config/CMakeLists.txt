@@ -5,6 +5,7 @@ add_doctest(config config
   inheritance_test.cpp
   keys_test.cpp
   loading.cpp
+  quotas_test.cpp
   retry_test.cpp
   routes_test.cpp
   server_test.cpp

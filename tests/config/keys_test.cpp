@@ -30,6 +30,8 @@ const std::map<std::string_view, Way>& ways() {
        {"upstream: {url: 'a:1', health_check: /}\nroutes: [{upstream: {health_check: {", "}}}]",
         "health_check"}},
       {"concurrency", {"upstream: {url: 'a:1', concurrency: {", "}}", "concurrency"}},
+      {"rate_limit", {"upstream: {url: 'a:1', rate_limit: {", "}}", "rate_limit"}},
+      {"fleet", {"fleet: {<<: {url: 'rediss://a'}, ", "}", "fleet"}},
       {"upstream_tls", {"upstream: {url: https://a, tls: {", "}}", "TLS to upstreams"}},
       {"server_tls", {"tls: {", "}", "TLS to clients"}},
       {"retry_config", {retry, "}", "retry_config"}},

@@ -22,9 +22,18 @@ void check_size(const std::string& text) {
   require(config::parse_size(config::format_size(*size)) == size, "a size reads back exactly");
 }
 
+void check_rate(const std::string& text) {
+  const auto parsed = config::parse_rate(text);
+  const Rate* rate = parsed ? std::get_if<Rate>(&*parsed) : nullptr;
+  if (rate == nullptr) return;
+  require(rate->a_second() > 0 && rate->a_second() <= 1e7, "a rate is in range");
+  require(config::parse_rate(config::format_rate(*rate)) == parsed, "a rate reads back exactly");
+}
+
 void check(std::string_view text) {
   check_duration(std::string(text));
   check_size(std::string(text));
+  check_rate(std::string(text));
 }
 
 }  // namespace

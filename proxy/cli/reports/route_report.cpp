@@ -7,6 +7,7 @@
 #include <boost/json/value.hpp>
 
 #include "config/emit/emit.hpp"
+#include "config/scalars.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
 namespace retry_proxy::cli {
@@ -157,6 +158,34 @@ std::string concurrency_as_text(const ConcurrencySettings& concurrency) {
                      with_commas(concurrency.max_queued), format_duration(concurrency.max_wait));
 }
 
+std::string callers_as_text(const config::CallerRule& caller) {
+  using By = config::CallerRule::By;
+  if (caller.by == By::none) return "all callers together";
+  if (caller.by == By::client_address) return "each client address";
+  return "each caller, known by its " + (caller.by == By::header ? caller.header : "credentials");
+}
+
+std::string rate_limit_as_text(const RateLimitSettings& limit, const config::CallerRule& caller) {
+  std::string pace = limit.rate ? "at " + config::format_rate(*limit.rate)
+                                : "at the rate that the upstream's headers and refusals show";
+  if (limit.burst > 1) pace += ", in bursts of up to " + with_commas(limit.burst) + ",";
+  const std::string waiting =
+      limit.max_queued == 0 || limit.max_wait == Duration{0}
+          ? "no request waits; one that is early gets"
+          : fmt::format("up to {} requests wait for up to {}; the rest get", with_commas(limit.max_queued),
+                        format_duration(limit.max_wait));
+  return labelled("is paced", pace + " for " + callers_as_text(caller)) +
+         labelled("over the rate", waiting + " a 429 at once (rate_limited)");
+}
+
+std::string fleet_as_text(const config::Fleet& fleet, const config::Route& route) {
+  const bool is_paced = route.upstream && route.upstream->rate_limit;
+  if (!is_paced && !route.holds_requests()) return {};
+  const char* shared = !is_paced ? "pauses" : route.holds_requests() ? "quotas and pauses" : "quotas";
+  return labelled("in the fleet", fmt::format("the proxies named {} at {} share its {}",
+                                              displayable(fleet.name), fleet.store.url, shared));
+}
+
 std::string health_check_as_text(const config::HealthCheck& check) {
   const std::string service = check.grpc.value_or("").empty() ? "" : " for " + displayable(*check.grpc);
   return fmt::format(
@@ -245,7 +274,7 @@ std::string on_failure_as_text(const config::OnFailure& on_failure) {
   return "the client gets the last response; with none, 502 or 504";
 }
 
-std::string route_as_text(const config::Route& route) {
+std::string route_as_text(const config::Route& route, const std::optional<config::Fleet>& fleet) {
   const Schedule schedule = schedule_of(route.retry, route.timeouts.total);
   std::string text =
       paint(Ink::bold, "route " + displayable(route.name)) + "\n" + settings_as_text(route) + "\n";
@@ -257,9 +286,12 @@ std::string route_as_text(const config::Route& route) {
   if (route.upstream) text += replicas_as_text(*route.upstream);
   if (route.upstream && route.upstream->concurrency)
     text += labelled("in overload", concurrency_as_text(*route.upstream->concurrency));
+  if (route.upstream && route.upstream->rate_limit)
+    text += rate_limit_as_text(*route.upstream->rate_limit, route.upstream->caller);
   if (route.holds_requests() && route.retry.retry_after.enabled)
     text += labelled("a hint pauses",
                      pause_as_text(route.upstream ? route.upstream->caller : config::CallerRule{}));
+  if (fleet) text += fleet_as_text(*fleet, route);
   if (route.retry.attempts > 1) text += labelled("a POST is", post_as_text(route.retry));
   return text;
 }

@@ -9,7 +9,7 @@
 // What `explain` says about a route.
 namespace retry_proxy::cli {
 
-std::string route_as_text(const config::Route& route);
+std::string route_as_text(const config::Route& route, const std::optional<config::Fleet>& fleet);
 boost::json::object route_as_json(const config::Route& route);
 
 // Returns text such as "850ms to 1.15s" or "2s".
