@@ -40,6 +40,14 @@ groups:
           summary: "{{ $value }} requests are waiting in {{ $labels.instance }}."
           description: "Each keeps a connection and its body until its backoff or hold ends."
 
+      - alert: RetryProxyFleetStoreLost
+        expr: retry_proxy_fleet_connected == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its fleet's store."
+          description: "It goes on with its last share of each quota. Its log has the cause."
+
       - alert: RetryProxyReloadFailed
         expr: |
           increase(retry_proxy_config_reloads_total{result="failure"}[15m]) > 0

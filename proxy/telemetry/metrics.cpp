@@ -4,7 +4,9 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <variant>
 
@@ -148,6 +150,36 @@ void add_concurrency_families(Families& out, const Readings& readings) {
   add("concurrency_queued", "Requests that wait under that limit.", &Reading::queued);
 }
 
+std::optional<double> lowest_left_ratio(const RateLimitReading& reading) {
+  std::optional<double> lowest;
+  for (const CallerReading& caller : reading.busiest) {
+    for (const QuotaReading& quota : caller.quotas) {
+      if (quota.limit > 0) lowest = std::clamp(quota.left / quota.limit, 0.0, lowest.value_or(1));
+    }
+  }
+  return lowest;
+}
+
+// No label names a caller or a quota, since clients and upstreams choose those.
+void add_rate_limit_families(Families& out, const Readings& readings) {
+  const auto add = [&](const char* name, const char* help, auto value_of) {
+    out.begin(MetricType::Gauge, name, help);
+    for (const RouteReading& route : readings.routes) {
+      if (!route.rate_limit) continue;
+      if (const std::optional value = std::invoke(value_of, *route.rate_limit))
+        out.add_for_route(route.settings->name, *value);
+    }
+  };
+  add("rate_limit_queued", "Requests that wait for their turn under rate_limit.", &RateLimitReading::queued);
+  add("rate_limit_callers", "Callers whose quotas are being counted.", &RateLimitReading::callers);
+  add("rate_limit_left_ratio", "What is left of the emptiest quota of the busiest callers, from 0 to 1.",
+      lowest_left_ratio);
+  out.begin(MetricType::Gauge, "fleet_connected", "1 while the fleet's store answers.");
+  if (readings.fleet) out.add({}, readings.fleet->is_connected);
+  out.begin(MetricType::Gauge, "fleet_members", "Proxies in the fleet as last seen, with this one.");
+  if (readings.fleet) out.add({}, readings.fleet->members);
+}
+
 }  // namespace
 
 void RouteCounts::add(const RouteCounts& other) {
@@ -163,6 +195,7 @@ std::string prometheus_text(const Readings& readings) {
   add_route_families(out, readings);
   add_endpoint_families(out, readings);
   add_concurrency_families(out, readings);
+  add_rate_limit_families(out, readings);
   out.begin(MetricType::Counter, "config_reloads_total", "Reloads of the configuration, by result.");
   out.add({{"result", "success"}}, readings.reloads_succeeded);
   out.add({{"result", "failure"}}, readings.reloads_failed);

@@ -8,6 +8,7 @@
 #include "policies/admission/concurrency.hpp"
 #include "policies/admission/target.hpp"
 #include "policies/balancing/roster.hpp"
+#include "policies/quota/quota_reading.hpp"
 #include "proxy/telemetry/counters.hpp"
 
 // A reading of all the counts, and the two forms in which the admin port shows it.
@@ -23,12 +24,20 @@ struct RouteReading {
   std::vector<Roster::Reading> endpoints;
   std::uint64_t ejections = 0;
   std::optional<Concurrency::Reading> concurrency;
+  std::optional<RateLimitReading> rate_limit;
+};
+
+struct FleetReading {
+  std::string name;
+  bool is_connected = false;
+  std::size_t members = 1;  // as last seen, with this proxy
 };
 
 // The whole process at one moment, summed over its workers.
 struct Readings {
   std::vector<RouteReading> routes;
   RouteCounts unrouted;
+  std::optional<FleetReading> fleet;
   std::uint64_t reloads_succeeded = 0;
   std::uint64_t reloads_failed = 0;
   std::uint64_t connections = 0;

@@ -92,6 +92,8 @@ def test_the_dashboard_queries_parse(tmp_path):
       'config_reloads_total{result="success"}': "0x30"}, "ReloadFailed"),
     ({'config_reloads_total{result="failure"}': "0x10 1x20",
       'config_reloads_total{result="success"}': "0x12 1x18"}, None),
+    ({"fleet_connected": "1x10 0x20"}, "FleetStoreLost"),
+    ({"fleet_connected": "1x18 0 0"}, None),
     ({"log_dropped_lines_total": "0+5x30"}, "DroppingLogLines"),
 ])
 def test_an_alert_fires_for_its_trouble_alone(tmp_path, series, alert):
