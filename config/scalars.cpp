@@ -30,7 +30,6 @@ constexpr auto size_units = std::to_array<SizeUnit>({{"TiB", 1ULL << 40},
                                                      {"bytes", 1},
                                                      {"", 1}});
 
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) { return to_lower(c) >= 'a' && to_lower(c) <= 'z'; }
 
 bool is_variable_name(std::string_view name) {

@@ -19,7 +19,7 @@ std::optional<Date> date_of(const std::tm& parts) {
 bool has_layout(std::string_view text, std::string_view layout) {
   return text.size() >= layout.size() &&
          std::equal(layout.begin(), layout.end(), text.begin(), [](char wanted, char c) {
-           return wanted == '0' ? c >= '0' && c <= '9' : wanted == c || wanted == '?';
+           return wanted == '0' ? is_digit(c) : wanted == c || wanted == '?';
          });
 }
 

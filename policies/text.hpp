@@ -9,6 +9,8 @@
 // ASCII helpers for protocol text, free of locale and allocation.
 namespace retry_proxy {
 
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
 
 inline std::string to_lower(std::string_view text) {

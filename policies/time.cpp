@@ -47,12 +47,10 @@ std::optional<double> unit_named(std::string_view name) {
   return std::nullopt;
 }
 
-constexpr bool is_of_decimal(char c) { return (c >= '0' && c <= '9') || c == '.'; }
-
 // Removes the characters up to the next number, or up to the end of this one.
 std::string_view take(std::string_view& text, bool is_number) {
   std::size_t count = 0;
-  while (count < text.size() && is_of_decimal(text[count]) == is_number) ++count;
+  while (count < text.size() && (is_digit(text[count]) || text[count] == '.') == is_number) ++count;
   const auto taken = text.substr(0, count);
   text.remove_prefix(count);
   return trim(taken);
@@ -67,19 +65,21 @@ std::string format_seconds(std::int64_t milliseconds) {
 }  // namespace
 
 std::optional<double> parse_decimal(std::string_view text) {
-  std::uint64_t whole = 0;
-  bool has_point = false;
-  for (const char c : text) {
-    if (!is_of_decimal(c)) return std::nullopt;
-    has_point |= c == '.';
-    whole = whole * 10 + static_cast<std::uint64_t>(c - '0');
+  // A long text wraps these around, and then they are not used.
+  std::uint64_t digits = 0;
+  std::uint64_t scale = 1;
+  const char* at = text.data();
+  const char* const end = at + text.size();
+  for (; at != end && is_digit(*at); ++at) digits = digits * 10 + (*at - '0');
+  if (at != end && *at == '.' && text.size() > 1) {
+    for (++at; at != end && is_digit(*at); ++at, scale *= 10) digits = digits * 10 + (*at - '0');
   }
-  if (!has_point && !text.empty() && text.size() <= std::numeric_limits<double>::digits10)
-    return static_cast<double>(whole);
+  if (at != end || text.empty()) return std::nullopt;
+  // Both are exact as doubles, so the quotient is rounded just as from_chars would round it.
+  if (text.size() <= std::numeric_limits<double>::digits10)
+    return static_cast<double>(digits) / static_cast<double>(scale);
   double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
-  if (error == std::errc{}) return value;
+  if (std::from_chars(text.data(), end, value).ec == std::errc{}) return value;
   const bool under_one = text[text.find_first_not_of('0')] == '.';
   return under_one ? 0 : std::numeric_limits<double>::infinity();
 }

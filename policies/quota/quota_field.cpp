@@ -1,5 +1,6 @@
 #include "policies/quota/quota_field.hpp"
 
+#include <bit>
 #include <cstring>
 
 #include "policies/text.hpp"
@@ -10,17 +11,18 @@ namespace {
 // Compares with a lower-case literal, several letters at a time. Setting a bit in every byte would also turn
 // control characters into digits and hyphens, but a field's name holds none.
 template <std::size_t size>
-bool has_letters(const char* text, const char (&word)[size]) {
+[[gnu::always_inline]] inline bool has_letters(const char* text, const char (&word)[size]) {
   constexpr std::size_t length = size - 1;
-  for (std::size_t at = 0; at < length; at += 8) {
+  constexpr std::size_t step = std::min<std::size_t>(std::bit_floor(length), 8);
+  static_assert(length <= 3 * step);
+  const auto agree_at = [&](std::size_t at) {
     std::uint64_t ours = 0;
     std::uint64_t theirs = 0;
-    constexpr std::size_t step = std::min<std::size_t>(length, 8);
-    std::memcpy(&ours, word + std::min(at, length - step), step);
-    std::memcpy(&theirs, text + std::min(at, length - step), step);
-    if (((ours ^ theirs) & ~0x2020'2020'2020'2020U) != 0) return false;
-  }
-  return true;
+    std::memcpy(&ours, word + at, step);
+    std::memcpy(&theirs, text + at, step);
+    return ((ours ^ theirs) & ~0x2020'2020'2020'2020U) == 0;
+  };
+  return agree_at(0) && agree_at(length - step) && (length <= 2 * step || agree_at(step));
 }
 
 template <std::size_t... sizes>
@@ -30,7 +32,7 @@ bool is_word(std::string_view text, const char (&... words)[sizes]) {
 
 // Removes these whole words from the start of a name, and the hyphen after them.
 template <std::size_t size>
-bool take_words(std::string_view& name, const char (&words)[size]) {
+[[gnu::always_inline]] inline bool take_words(std::string_view& name, const char (&words)[size]) {
   if (name.size() < size - 1 || !has_letters(name.data(), words)) return false;
   if (name.size() >= size && name[size - 1] != '-') return false;
   name.remove_prefix(std::min(size, name.size()));
@@ -103,8 +105,7 @@ QuotaSubject read_quota_subject(std::string_view subject) {
   double count = 1;
   while (!subject.empty()) {
     std::string_view word = next_item(subject, '-');
-    const std::size_t digits =
-        std::ranges::find_if(word, [](char c) { return c < '0' || c > '9'; }) - word.begin();
+    const std::size_t digits = std::ranges::find_if_not(word, is_digit) - word.begin();
     if (digits > 0) count = parse_decimal(word.substr(0, digits)).value_or(0);
     word.remove_prefix(digits);
     if (const auto window = window_named(word)) {

@@ -42,11 +42,23 @@ struct QuotaField {
   QuotaRole role;
   std::string_view subject;  // such as "tokens" or "Requests-Day"; often empty
   std::string_view value;
+  std::uint8_t set = 0;  // the same for all the fields of one quota
 };
 
-// Most names fail this, and none that read_quota_field knows: they begin "x-", "rat" or "ant".
+// Nearly every other name fails this, as its third and fourth letters are not those of any family's prefix.
 constexpr bool may_be_quota_field(std::string_view name) {
-  return name.size() >= std::string_view("ratelimit").size() && (name[1] == '-' || (name[2] | ' ') == 't');
+  if (name.size() < std::string_view("ratelimit").size()) return false;
+  const char fourth = static_cast<char>(name[3] | ' ');
+  switch (name[2] | ' ') {
+    case 'r': return fourth == 'a';
+    case 't': return fourth == 'e' || fourth == 'h';
+    case 'a': return fourth == 'p';
+    case 'h': return fourth == 'u';
+    case 's': return fourth == 'e';
+    case 'm':
+    case 'u': return fourth == 's';
+    default: return false;
+  }
 }
 
 std::optional<QuotaField> read_quota_field(std::string_view name, std::string_view value);

@@ -10,13 +10,21 @@
 namespace retry_proxy {
 namespace {
 
-// The values of one quota's fields, by role. An absent one is empty.
+// One quota's values, by role. An absent one is empty.
 class QuotaLines {
  public:
-  std::string_view& operator[](QuotaRole role) { return values_[static_cast<std::size_t>(role)]; }
+  void set(QuotaRole role, const std::string_view& value) {
+    values_[static_cast<std::size_t>(role)] = &value;
+  }
+  void set(QuotaRole, std::string_view&&) = delete;
+
+  std::string_view operator[](QuotaRole role) const {
+    const std::string_view* value = values_[static_cast<std::size_t>(role)];
+    return value != nullptr ? *value : std::string_view{};
+  }
 
  private:
-  std::array<std::string_view, quota_roles> values_;
+  std::array<const std::string_view*, quota_roles> values_{};
 };
 
 // The provider's time when its response arrived.
@@ -36,6 +44,17 @@ ProviderClock read_provider_clock(std::string_view date_line, WallTime wall_now)
   return {*date + 500ms, 500ms + transit};
 }
 
+bool counts_tokens(QuotaFamily family) {
+  return family == QuotaFamily::mistral || family == QuotaFamily::x_mistral;
+}
+
+// What goes before a subject that is only a window, such as "minute".
+std::string_view start_of_name(QuotaFamily family) {
+  if (family == QuotaFamily::x_user) return "user-";
+  if (family == QuotaFamily::x_app) return "app-";
+  return counts_tokens(family) ? "tokens-" : "requests-";
+}
+
 class QuotaReader {
  public:
   QuotaReader(std::span<const QuotaField> fields, std::string_view date, WallTime now)
@@ -53,20 +72,10 @@ class QuotaReader {
   }
 
  private:
-  // A gateway and the service behind it may each add a set of lines, so the second goes with the second.
   QuotaLines lines_beside(const QuotaField& remaining) const {
-    const auto is_kin = [&](const QuotaField& field) {
-      return field.family == remaining.family && field.subject.size() == remaining.subject.size() &&
-             (field.subject == remaining.subject || iequals(field.subject, remaining.subject));
-    };
-    const auto earlier = std::count_if(fields_.data(), &remaining, [&](const QuotaField& field) {
-      return field.role == QuotaRole::remaining && is_kin(field);
-    });
     QuotaLines lines;
-    std::array<std::uint8_t, quota_roles> seen{};
     for (const QuotaField& field : fields_) {
-      if (is_kin(field) && seen[static_cast<std::size_t>(field.role)]++ == earlier)
-        lines[field.role] = field.value;
+      if (field.set == remaining.set) lines.set(field.role, field.value);
     }
     return lines;
   }
@@ -74,31 +83,40 @@ class QuotaReader {
   // Draft 7 has `limit=10, remaining=0, reset=5`, and later ones `"burst";r=0;t=2, "day";r=9;t=80`.
   void read_list(const QuotaField& field) {
     if (const auto remaining = parameter_in(field.value, ',', "remaining")) {
+      const std::string_view limit = parameter_in(field.value, ',', "limit").value_or("");
+      const std::string_view reset = parameter_in(field.value, ',', "reset").value_or("");
       QuotaLines lines;
-      lines[QuotaRole::remaining] = *remaining;
-      lines[QuotaRole::limit] = parameter_in(field.value, ',', "limit").value_or("");
-      lines[QuotaRole::reset] = parameter_in(field.value, ',', "reset").value_or("");
+      lines.set(QuotaRole::remaining, *remaining);
+      lines.set(QuotaRole::limit, limit);
+      lines.set(QuotaRole::reset, reset);
       return read_lines(field, lines);
     }
-    for (std::string_view list = field.value; !list.empty() && names_.size() < names_.capacity();) {
-      std::string_view member = next_member(list);
-      const std::string_view name = without_quotes(next_member(member, ';'));
-      const QuotaTerms terms = terms_by_name(fields_, name, std::ranges::count(names_, name));
-      names_.push_back(name);
-      const auto remaining = parse_decimal(parameter_in(member, ';', "r").value_or(""));
-      QuotaReport report;
-      if (!remaining || !apply(terms, report)) continue;
-      report.remaining = *remaining;
-      read_reset(parameter_in(member, ';', "t").value_or(""), report);
-      reports_.add(std::move(report), field.family);
-    }
+    for (std::string_view list = field.value; !list.empty() && names_.size() < names_.capacity();)
+      read_member(next_member(list), field.family);
   }
 
-  void read_lines(const QuotaField& field, QuotaLines lines) {
+  void read_member(std::string_view member, QuotaFamily family) {
+    const std::string_view name = without_quotes(next_member(member, ';'));
+    const QuotaTerms terms = terms_by_name(fields_, name, std::ranges::count(names_, name));
+    names_.push_back(name);
+    // The newest draft has `a` for `r` and `w` for `t`.
+    auto remaining = parameter_in(member, ';', "r");
+    const auto reset = parameter_in(member, ';', remaining ? "t" : "w");
+    if (!remaining) remaining = parameter_in(member, ';', "a");
+    const auto left = parse_decimal(remaining.value_or(""));
+    QuotaReport report;
+    if (!left || !apply(terms, report)) return;
+    report.remaining = *left;
+    read_reset(reset.value_or(""), report);
+    reports_.add(std::move(report), family);
+  }
+
+  void read_lines(const QuotaField& field, const QuotaLines& lines) {
     using enum QuotaRole;
-    auto left = parse_decimal(lines[remaining]);
+    std::string_view remainder = lines[remaining];
+    auto left = parse_decimal(remainder);
     // Docker Hub writes `76;w=21600`.
-    if (!left) left = parse_decimal(next_item(lines[remaining], ';'));
+    if (!left) left = parse_decimal(next_item(remainder, ';'));
     const QuotaSubject subject = read_quota_subject(field.subject);
     if (!left || subject.unit == QuotaSubject::Unit::concurrent_requests) return;
 
@@ -139,22 +157,18 @@ class QuotaReader {
                        QuotaReport& report) {
     using enum QuotaFamily;
     using Unit = QuotaSubject::Unit;
-    const bool is_by_size = field.family == mistral || field.family == x_mistral;
     // GitHub's GraphQL API charges points.
-    if (subject.unit == Unit::other || is_by_size || stated_name == "graphql") report.counts_requests = false;
+    if (subject.unit == Unit::other || counts_tokens(field.family) || stated_name == "graphql")
+      report.counts_requests = false;
 
     std::string& name = report.name;
     if (!stated_name.empty()) {
       name = stated_name.substr(0, ReportList::longest_name);
     } else if (!field.subject.empty()) {
       name.clear();
-      if (subject.unit == Unit::unstated) {
-        name = field.family == x_user  ? "user-"
-               : field.family == x_app ? "app-"
-               : is_by_size            ? "tokens-"
-                                       : "requests-";
-      }
-      for (const char c : field.subject.substr(0, ReportList::longest_name)) name += to_lower(c);
+      if (subject.unit == Unit::unstated) name = start_of_name(field.family);
+      name += field.subject.substr(0, ReportList::longest_name);
+      for (char& c : name) c = to_lower(c);
     }
     const bool is_like_openai = field.family == x_ratelimit && !field.subject.empty() &&
                                 (name.ends_with("requests") || name.ends_with("tokens"));
@@ -187,10 +201,21 @@ class QuotaReader {
 }  // namespace
 
 void QuotaHeaders::keep_if_known(std::string_view name, std::string_view value) {
-  auto field = read_quota_field(name, value);
-  if (!field || fields_.size() == fields_.capacity()) return;
-  field->value = trim(value);
-  fields_.push_back(*field);
+  const auto found = read_quota_field(name, trim(value));
+  if (!found || fields_.size() == fields_.capacity()) return;
+  // A gateway and the service behind it may each add a set of lines, so a role joins the first set that lacks
+  // it.
+  const unsigned role = 1U << static_cast<unsigned>(found->role);
+  const auto fits = [&](const Set& set) {
+    const QuotaField& first = fields_[set.first_field];
+    return (set.roles & role) == 0 && first.family == found->family &&
+           first.subject.size() == found->subject.size() &&
+           (first.subject == found->subject || iequals(first.subject, found->subject));
+  };
+  const std::size_t set = std::ranges::find_if(sets_, fits) - sets_.begin();
+  if (set == sets_.size()) sets_.push_back({.first_field = fields_.size()});
+  sets_[set].roles |= role;
+  fields_.emplace_back(*found).set = static_cast<std::uint8_t>(set);
 }
 
 QuotaReports QuotaHeaders::reports(WallTime now) const {

@@ -25,9 +25,17 @@ class QuotaHeaders {
   QuotaReports reports(WallTime now) const;
 
  private:
+  static constexpr std::size_t most_fields = 48;
+
+  struct Set {
+    std::size_t first_field = 0;
+    unsigned roles = 0;  // a bit for each
+  };
+
   void keep_if_known(std::string_view name, std::string_view value);
 
-  boost::container::static_vector<QuotaField, 48> fields_;
+  boost::container::static_vector<QuotaField, most_fields> fields_;
+  boost::container::static_vector<Set, most_fields> sets_;
   std::string_view date_;
 };
 

@@ -64,7 +64,7 @@ void check_quotas(std::string_view text) {
   while (!text.empty()) {
     std::string_view line = next_item(text, '\n');
     const std::string_view name = next_item(line, ':');
-    require(may_be_quota_field(name) || !read_quota_field(name, line) || !fits_on_a_line(name),
+    require(may_be_quota_field(name) || !read_quota_field(name, line),
             "the quick test passes every quota's field");
     headers.add(name, line);
   }
@@ -93,12 +93,19 @@ void check_date(Date date) {
           "an RFC 3339 date reads back");
 }
 
+void check_decimal(std::string_view text) {
+  const auto expected = parse_number<double>(text);
+  if (expected && text.find_first_not_of("0123456789.") == std::string_view::npos)
+    require(parse_decimal(text) == expected, "a decimal reads as the standard library reads it");
+}
+
 void check(std::string_view text) {
   check_hint(text);
   check_quotas(text);
   while (!text.empty()) {
     std::string_view line = next_item(text, '\n');
     next_item(line, ':');
+    check_decimal(trim(line));
     for (const auto date : {parse_http_date(trim(line)), parse_rfc3339(trim(line))}) {
       if (date) check_date(*date);
     }

@@ -73,6 +73,7 @@ TEST_CASE("the IETF's drafts up to 7 find their window by the limit") {
 
 TEST_CASE("the IETF's later drafts name their quotas") {
   CHECK(quotas_in({{"RateLimit", R"("default";r=50;t=30)"}}) == "default 50 in 30s~1s");
+  CHECK(quotas_in({{"RateLimit", R"("default";a=50;w=30)"}}) == "default 50 in 30s~1s");
   CHECK(quotas_in({{"RateLimit-Policy", R"("burst";q=100;w=60,"daily";q=1000;w=86400)"},
                    {"RateLimit", R"("daily";r=9;t=80, burst;r=0)"}}) ==
         "daily 9/1000 in 1m20s~1s per 1d | burst 0/100 per 1m");
