@@ -3,43 +3,53 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <cstdio>
 
 namespace retry_proxy {
 namespace {
-double K(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
+double KK(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
 
 // A climb takes both this many attempts and this many of the waits that a refusal costs.
-const double attempts_in_climb = K("N", 25);
-const double waits_in_climb = K("T", 5);
-const double gap0 = K("G", 0.25), gg = K("GG", 6), cap0 = K("C", 1.2), cap1 = K("C1", 30), beyond = K("B", 0.15), safe = K("S", 0.97);
+const double attempts_in_climb = KK("N", 25);
+const double waits_in_climb = KK("T", 5);
+const double gap0 = KK("G", 0.25), gg = KK("GG", 6), beyond = KK("B", 0.15), safe = KK("S", 0.95), trial = KK("TR", 0.6), HW = KK("HW", 0.7), MIX = KK("MIX", 0.3), HMIN = KK("HMIN", 1);
+const bool trace = getenv("TRACE");
 constexpr Seconds longest_guess{30};
 constexpr Duration rate_memory = std::chrono::minutes(10);
 
+double count_between(const SendLog& log, TimePoint from, TimePoint to) {
+  return log.total_at(to) - log.total_at(later(from, -Seconds{1e-6}));
+}
+
 }  // namespace
 
-void LearnedRate::on_refusal(TimePoint sent, std::optional<TimePoint> hint_ends, double senders,
-                             const SendLog& log, TimePoint now) {
-  if (hint_ends) shut_until_ = std::max(shut_until_, *hint_ends);
-  if (sent <= reacted_at_) return;
+void LearnedRate::on_refusal(const Refusal& refusal, const SendLog& log, TimePoint now) {
+  if (refusal.hint_ends) shut_until_ = std::max(shut_until_, *refusal.hint_ends);
+  if (refusal.sent <= reacted_at_) return;
   reacted_at_ = now;
+  refusal_time_ = std::min<Seconds>(now - refusal.sent, Duration{250});
+  const bool got_through = !is_waiting_ && refusal.sent > run_began_ && count_between(log, run_began_, refusal.sent) > 0.5;
+  if (runs_ == 0 || got_through) end_run(refusal, log);
   is_waiting_ = true;
-  refusal_time_ = std::min<Seconds>(now - sent, Duration{250});
-  const double count = log.total_at(sent) - count_before_run_;
-  const bool is_fruitless = count < 1 && has_been_refused();
-  if (!is_fruitless) {
-    ended_run_began_ = std::min(log.first_from(run_began_), sent);
-    refused_at_ = sent;
-    refused_rate_ = rate_;
-    ended_run_count_ = std::max(count, 1.0);
-  }
-  if (hint_ends) return;
-  // Each guess that is too short costs a refusal, which a long run can better afford.
-  const Seconds so_far = now - refused_at_;
-  const double boldness = std::clamp(gg * senders / std::sqrt(ended_run_count_), 0.5, 3.0);
-  Seconds wait = so_far < Seconds{1} ? std::min(so_far * boldness, Seconds{1.02} - so_far) : so_far * boldness / 4;
-  const Seconds first{rate_ > 0 ? std::min(senders / rate_, gap0 * senders) : std::min(gap0, 2 / ended_run_count_) * senders};
-  wait = std::max({wait, std::min(first, Seconds{1}), is_fruitless ? Seconds{0} : std::min(last_wait_ / 4, Seconds{0})});
-  shut_until_ = std::max(shut_until_, later(now, std::min(wait, longest_guess)));
+  if (!refusal.hint_ends) shut_until_ = std::max(shut_until_, later(now, guess_wait(refusal.senders, now)));
+  if (trace) printf("  refused %.3f count %.1f got %d wait %.3f\n", Seconds(now.time_since_epoch()).count(), last_.count, got_through, Seconds(shut_until_ - now).count());
+}
+
+void LearnedRate::end_run(const Refusal& refusal, const SendLog& log) {
+  const TimePoint began = std::min(log.first_from(run_began_), refusal.sent);
+  const bool is_short = refusal.sent - began < horizon_ / 2;
+  if (runs_++ < 2 || !is_short || !last_.is_short) trouble_began_ = refusal.sent;
+  last_ = {began, refusal.sent, std::max(count_between(log, began, refusal.sent), 1.0),
+           rate_ > 0 ? rate_ : refusal.pace, is_short, refusal.hint_ends.has_value()};
+}
+
+// Each guess that is too short costs a refusal, which a long run can better afford.
+Seconds LearnedRate::guess_wait(double senders, TimePoint now) const {
+  const Seconds so_far = now - trouble_began_;
+  const double boldness = std::clamp(gg * senders / std::sqrt(last_.count), 0.5, 3.0);
+  const Seconds first{std::min(senders * std::min(gap0, runs_ > 1 ? 1 / last_.pace : 2 / last_.count), 1.0)};
+  const Seconds grown = so_far < Seconds{1} ? std::min(so_far * boldness, Seconds{quota_margin} - so_far) : so_far * boldness / 4;
+  return std::min(std::max(first, grown), longest_guess);
 }
 
 void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, TimePoint now) {
@@ -52,48 +62,50 @@ void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, Tim
   if (rate_ == 0 || is_waiting_) return;
   spacing_.on_send(Seconds{1 / rate_}, now);
   if (!has_waited) {
-    if (now > later(refused_at_, rate_memory + 20 * last_wait_)) rate_ = 0;
+    if (now > later(last_.refused, rate_memory + 20 * last_wait_)) rate_ = 0;
     return;
   }
-  climb_ += count / std::max(attempts_in_climb, waits_in_climb * last_wait_.count() * rate_);
+  climb_ += count / std::max(attempts_in_climb, waits_in_climb * std::max(last_wait_, horizon_ * HMIN / waits_in_climb).count() * rate_);
   const double past = std::clamp(climb_ - 1, 0.0, 20.0);
   rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) * std::exp(beyond * past * (1 + past));
 }
 
 void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
-  is_waiting_ = false;
-  last_wait_ = std::max<Seconds>(now - refused_at_, Duration{1});
-  const TimePoint reopened = std::max(shut_until_, later(refused_at_, Duration{1}));
-  last_wait_ = reopened - refused_at_;
-  const auto count_from = [&](TimePoint start) {
-    return std::max(log.total() - log.total_at(later(start, -Seconds{1e-6})), 1.0);
+  last_wait_ = shut_until_ - last_.refused;
+  horizon_ = std::max({Seconds{1}, last_wait_, horizon_ * 0.9});
+  // A hint is rounded up, most often to a whole second.
+  const TimePoint reopened = later(shut_until_, last_.has_hint && last_wait_ >= Seconds{1} ? Seconds{-HW} : Seconds{0});
+  const auto rate_from = [&](TimePoint start) {
+    start = std::min(log.first_from(start), last_.refused);
+    return std::max(count_between(log, start, now), 1.0) / std::max<Seconds>(reopened - start, horizon_).count();
   };
-  const auto rate_from = [&](TimePoint start) { return count_from(start) / Seconds(reopened - start).count(); };
-  TimePoint start = ended_run_began_;
+  const double at_end = std::max(count_between(log, later(last_.refused, -horizon_), last_.refused), 1.0) / horizon_.count();
+  low_ = rate_from(std::min(last_.began, later(reopened, -horizon_)));
   // A run that did not keep up its pace may have been idle before the burst that ended it.
-  if (refused_rate_ == 0 || count_from(start) < refused_rate_ * Seconds(refused_at_ - start).count() / 2) {
-    for (Seconds span = std::max(last_wait_, Seconds{1}); later(refused_at_, -span) > ended_run_began_; span *= 2) {
-      const TimePoint other = std::min(log.first_from(later(refused_at_, -span)), refused_at_);
-      if (rate_from(other) > rate_from(start)) start = other;
-    }
+  if (last_.count < last_.pace * Seconds(last_.refused - last_.began).count() / 2) {
+    for (Seconds span = horizon_; later(last_.refused, -span) > last_.began; span *= 2)
+      low_ = std::max(low_, rate_from(later(last_.refused, -span)));
   }
-  const double count = count_from(start);
-  low_ = rate_from(start);
-  high_ = count / std::max<Seconds>(refused_at_ - start, Duration{1}).count();
-  if (refused_rate_ > 0) high_ = std::min(high_, refused_rate_);
-  high_ = std::clamp(high_, low_, low_ * std::max(cap0, 1 + cap1 / (count * count)));
-  low_ *= safe;
+  high_ = std::max(std::min(at_end, last_.pace), low_);
+  low_ = std::min(low_ * std::pow(high_ / low_, MIX), last_.pace) * safe;
+  // A provider that allows no burst has refused the pace rather than the count, and one more run will tell.
+  const double tried = last_.pace * (runs_ == 1 ? trial : 0.25);
+  if ((runs_ == 1 || last_.count < 2) && last_.is_short && tried > 1.5 * low_) {
+    low_ = tried;
+    high_ = last_.pace;
+  }
+  if (trace) printf("run %.3f low %.2f high %.2f\n", Seconds(now.time_since_epoch()).count(), low_, high_);
+  is_waiting_ = false;
   rate_ = low_;
   climb_ = 0;
   run_began_ = now;
-  count_before_run_ = log.total();
 }
 
 TimePoint LearnedRate::turn(double ahead, TimePoint now) const {
   if (rate_ == 0 || is_waiting_) return shut_until_;
   const TimePoint next = std::max(shut_until_, spacing_.turn(Seconds{1 / rate_}, 1, 0, now));
-  // One run is too little to turn anybody away by.
-  if (ahead == 0 || refused_rate_ == 0) return next;
+  // The first runs are too little to turn anybody away by.
+  if (ahead == 0 || runs_ < 3) return next;
   return later(std::max(next, now), Seconds{ahead / std::max(rate_, high_) / 2});
 }
 

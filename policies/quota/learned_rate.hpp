@@ -8,13 +8,18 @@
 namespace retry_proxy {
 
 // Finds a provider's rate from its refusals alone. A refusal ends a run of attempts. What the run got through,
-// over its time with the wait that followed, is a rate that the provider allows, and over its time without
-// the wait is one that it does not. The next run begins at the first, and climbs towards and past the second.
+// over its time with the wait that followed, is a rate that the provider allows, and its pace at the end is
+// one that it does not. The next run begins near the first, and climbs towards and past the second.
 class LearnedRate {
  public:
-  // `hint_ends` is when the provider said to come back, if it did. `senders` counts those that will try then.
-  void on_refusal(TimePoint sent, std::optional<TimePoint> hint_ends, double senders, const SendLog& log,
-                  TimePoint now);
+  struct Refusal {
+    TimePoint sent;
+    std::optional<TimePoint> hint_ends;
+    double senders = 1;  // the proxies that will try again after it
+    double pace = 0;     // at most, if no rate had been learned
+  };
+
+  void on_refusal(const Refusal& refusal, const SendLog& log, TimePoint now);
   // Call it before the attempts are logged. Only attempts that had to wait show a need for more.
   void on_send(double count, bool has_waited, const SendLog& log, TimePoint now);
 
@@ -22,17 +27,27 @@ class LearnedRate {
   // For the attempt that has `ahead` others before it. With any ahead it errs on the early side.
   TimePoint turn(double ahead, TimePoint now) const;
   std::optional<double> rate() const { return rate_ > 0 ? std::optional(rate_) : std::nullopt; }
-  bool has_been_refused() const { return refused_at_ != at_once; }
+  bool has_been_refused() const { return runs_ > 0; }
 
  private:
+  // The last that got anything through.
+  struct Run {
+    TimePoint began;
+    TimePoint refused;
+    double count = 0;
+    double pace = 0;  // at its end
+    bool is_short = false;
+    bool has_hint = false;
+  };
+
+  void end_run(const Refusal& refusal, const SendLog& log);
+  Seconds guess_wait(double senders, TimePoint now) const;
   void begin_run(const SendLog& log, TimePoint now);
 
-  // Of the last run that got anything through.
-  TimePoint ended_run_began_ = at_once;
-  TimePoint refused_at_ = at_once;
-  double refused_rate_ = 0;
-  double ended_run_count_ = 0;
-
+  int runs_ = 0;
+  Run last_;
+  Seconds horizon_{1};              // what is known of the length of the provider's window
+  TimePoint trouble_began_;         // the first of the refusals that have come close together
   TimePoint reacted_at_ = at_once;  // refusals of attempts from before this are no news
   TimePoint shut_until_ = at_once;
   Seconds refusal_time_{0};
@@ -40,7 +55,6 @@ class LearnedRate {
 
   bool is_waiting_ = false;
   TimePoint run_began_ = at_once;
-  double count_before_run_ = 0;
   double low_ = 0;
   double high_ = 0;
   double climb_ = 0;  // from 0 at `low_` to 1 at `high_`, and on

@@ -6,6 +6,8 @@
 namespace retry_proxy {
 namespace {
 
+double K(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
+const double KM = K("KM", 0.1), KQ = K("KQ", 0.4), KA = K("KA", 1.5), KW = K("KW", 10), KS = K("KS", 0.3), KD = K("KD", 0.02), KR = K("KR", 1.1);
 // No quota is renewed less often than monthly.
 constexpr Duration furthest_reset = std::chrono::hours(24 * 32);
 constexpr double attempts_in_cost = 24;
@@ -17,7 +19,7 @@ constexpr double windows_unreported = 20;
 void Ledger::RecentLeast::note(double value, Seconds period, TimePoint now) {
   if (now >= ends) {
     older = std::exchange(newer, HUGE_VAL);
-    ends = later(now, 2 * period);
+    ends = later(now, std::max<Seconds>(period, Seconds{K("E", 6)}));
   }
   newer = std::min(newer, value);
 }
@@ -30,6 +32,7 @@ void Ledger::on_send(TimePoint now) {
 
 void Ledger::on_report(const QuotaReport& report, const Verdict& verdict, const SendLog& log, TimePoint now) {
   silences_ = 0;
+  is_current_ = true;
   if (report.reset > furthest_reset || report.window > furthest_reset) {
     is_believed_ = false;
     return;
@@ -65,8 +68,24 @@ void Ledger::on_report(const QuotaReport& report, const Verdict& verdict, const 
     const double own = log.batch_of(latest_.sent).total - log.total_at(later(latest_.sent, -period()));
     cost_ = std::clamp((limit_ - latest_.remaining) / std::max(own, 1.0), 1.0, std::max(limit_ / 4, 1.0));
   }
-  const double in_window = log.batch_of(verdict.sent).total - log.total_at(later(verdict.sent, -period()));
-  room_.note(in_window + std::floor(report.remaining / cost_), period(), now);
+  if (!renewal_.is_bucket()) learn_room(balance, log, now);
+}
+
+// A window has room for what we have used of it and what is left. A fixed one shows that only at its end, but
+// shows sooner how fast others use it.
+void Ledger::learn_room(const Balance& balance, const SendLog& log, TimePoint now) {
+  const double total = log.batch_of(balance.sent).total;
+  const auto own_since = [&](TimePoint time) { return total - log.batch_of(later(log.batch_of(time).first, -Seconds{1e-6})).total; };
+  const double own = total - log.total_at(later(balance.sent, -period() - Duration{static_cast<int>(KW)}));
+  room_.note(own + std::floor(balance.remaining / cost_), period(), now);
+  if (!counts_requests_ || balance.sent < latest_.sent) return;
+  const Seconds span = balance.sent - std::max(highest_.sent, later(balance.sent, -2 * period()));
+  if (highest_.sent == at_once || balance.remaining >= highest_.remaining || span > period()) {
+    highest_ = balance;
+  } else if (span > period() * KS) {
+    const double by_others = highest_.remaining - balance.remaining - own_since(highest_.sent) - 1;
+    room_.note(limit_ - by_others * (period() / span), period(), now);
+  }
 }
 
 // A provider that goes on serving while it says that nothing is left is not enforcing this quota.
@@ -81,9 +100,10 @@ void Ledger::judge_honesty(const Balance& balance, const Verdict& verdict, const
 }
 
 void Ledger::learn_cost(const Balance& balance, const SendLog& log) {
+  const double attempts = log.batch_of(balance.sent).total - log.batch_of(costed_.sent).total;
+  if (attempts < 1 && costed_.sent != at_once) return;
   const Balance before = std::exchange(costed_, balance);
   if (before.sent == at_once) return;
-  const double attempts = log.batch_of(balance.sent).total - log.batch_of(before.sent).total;
   const Seconds span = balance.sent - before.sent;
   double fall = before.remaining - balance.remaining;
   if (renewal_.is_bucket()) {
@@ -92,34 +112,46 @@ void Ledger::learn_cost(const Balance& balance, const SendLog& log) {
     const bool may_have_spilt = before.remaining + 1 + refill > limit_;
     fall = may_have_spilt ? std::min(fall + refill, counts_requests_ ? attempts : (limit_ - balance.remaining) * attempts)
                           : fall + refill;
-  } else if (counts_requests_) {
-    return;
-  } else if (fall <= 0 || balance.sent >= before.reset_latest) {
+  } else if (counts_requests_ || fall <= 0 || balance.sent >= before.reset_latest) {
     return;
   }
-  if (attempts < 1) return;
   const double weight = std::min(cost_weight_, attempts_in_cost);
   cost_ = std::clamp((cost_ * weight + fall) / (weight + attempts), counts_requests_ ? 1 : 0.01, limit_);
   cost_weight_ = weight + attempts;
 }
 
-bool Ledger::on_silence(const Verdict& verdict) {
-  return verdict.sent > latest_.sent &&
-         (verdict.was_long_shot || ++silences_ > windows_unreported * std::max(limit_ / cost_, 1.0));
+bool Ledger::on_silence(const Verdict& verdict, bool names_another) {
+  if (verdict.sent <= latest_.sent) return false;
+  // Some providers have a quota for each kind of request, and report only the one that applied.
+  is_current_ = is_current_ && !names_another;
+  return verdict.was_long_shot || ++silences_ > windows_unreported * std::max(limit_ / cost_, 1.0);
 }
 
 double Ledger::left(const SendLog& log) const {
   const SendLog::Batch batch = log.batch_of(latest_.sent);
-  return std::max(latest_.remaining - cost_ * batch.unanswered, 0.0) - cost_ * (log.total() - batch.total);
+  const double counted = log.total_at(latest_.sent);
+  // Those that left just before it, and are still unanswered, may have been overtaken.
+  const double overtaken = std::max(batch.unanswered - (batch.total - counted), 0.0);
+  return std::max(latest_.remaining - cost_ * overtaken, 0.0) - cost_ * (log.total() - counted);
 }
 
 // Costs vary, and so does what other programs take.
 double Ledger::reserve() const {
-  if (counts_requests_ && cost_ < 1.1) return 0;
+  if (counts_requests_ && cost_ < KR) return 0;
   return std::clamp(std::max(2 * cost_, limit_ / 10), 0.0, std::max(limit_ - cost_, 0.0) / 2);
 }
 
-double Ledger::room() const { return std::clamp(room_.get(), 1.0, std::max(limit_ / cost_, 1.0)); }
+// What other programs take from a window, in attempts of ours.
+double Ledger::others() const {
+  const double whole = limit_ / cost_;
+  return whole - room_.get() > std::max(whole * KD, 0.99) ? std::min(whole - room_.get(), whole) : 0;
+}
+
+double Ledger::room() const {
+  const double whole = limit_ / cost_;
+  const double margin = KM * others() + KQ * std::sqrt(counts_requests_ ? others() : whole);
+  return std::max(whole - others() - std::min(margin, whole / 8), 1.0);
+}
 
 double Ledger::spare(const SendLog& log) const { return (left(log) - reserve()) / cost_; }
 
@@ -147,8 +179,12 @@ TimePoint Ledger::turn_in_bucket(const SendLog& log, double ahead, TimePoint now
 
 TimePoint Ledger::turn_in_window(const SendLog& log, double ahead, TimePoint now) const {
   const double lacking = ahead + 1 - spare(log);
-  if (lacking <= 0) return at_once;
+  const auto others_take = [&](TimePoint until) {
+    return others() * std::clamp(Seconds(until - latest_.sent) / period(), 0.0, 1.0);
+  };
+  if (lacking + others_take(std::min(latest_.reset_latest, later(latest_.sent, period()))) <= 0) return at_once;
   const TimePoint has_room = later(log.time_of(log.total() + 1 - room()), period() * quota_margin);
+  if (has_room <= now && lacking + KA * others_take(now) <= 0) return at_once;
   const TimePoint paced =
       std::max({has_room, spent_until(log), spacing_.turn(Seconds{1 / rate(false)}, 1, 0, now)});
   // After the reset one attempt goes, and its answer says how many may follow.

@@ -26,7 +26,7 @@ class Ledger {
   void on_send(TimePoint now);
   void on_report(const QuotaReport& report, const Verdict& verdict, const SendLog& log, TimePoint now);
   // For a success that did not mention this quota. Returns whether the account should be closed.
-  bool on_silence(const Verdict& verdict);
+  bool on_silence(const Verdict& verdict, bool names_another);
 
   // For the attempt that has `ahead` others before it. With any ahead it errs on the early side.
   TimePoint turn(const SendLog& log, double ahead, TimePoint now) const;
@@ -38,7 +38,7 @@ class Ledger {
   double rate(bool is_shared) const;
   // Whether so little was left that it could have caused a refusal.
   bool is_low() const { return latest_.remaining < (counts_requests_ ? 1 : 3) * cost_; }
-  bool is_believed() const { return is_believed_; }
+  bool binds() const { return is_believed_ && is_current_; }
   Seconds period() const { return renewal_.period(); }
   const std::string& name() const { return name_; }
   QuotaReading read(const SendLog& log, TimePoint now) const;
@@ -62,9 +62,11 @@ class Ledger {
 
   void judge_honesty(const Balance& balance, const Verdict& verdict, const SendLog& log);
   void learn_cost(const Balance& balance, const SendLog& log);
+  void learn_room(const Balance& balance, const SendLog& log, TimePoint now);
   double left(const SendLog& log) const;
   double reserve() const;
   double refill_rate() const { return limit_ / period().count(); }
+  double others() const;
   double room() const;
   TimePoint turn_in_bucket(const SendLog& log, double ahead, TimePoint now) const;
   TimePoint turn_in_window(const SendLog& log, double ahead, TimePoint now) const;
@@ -72,6 +74,7 @@ class Ledger {
   std::string name_;
   bool counts_requests_ = true;
   bool is_believed_ = true;
+  bool is_current_ = true;
   double limit_ = 0;
   Renewal renewal_;
   Balance latest_;
@@ -79,6 +82,7 @@ class Ledger {
   // How far the quota falls for each attempt of ours, with what other programs use meanwhile.
   double cost_ = 1;
   double cost_weight_ = 0;
+  Balance highest_;  // since which a window has only fallen
   RecentLeast room_;  // the attempts that a window has room for
   Spacing spacing_;
   TimePoint last_sent_ = at_once;

@@ -38,7 +38,7 @@ TimePoint Pacer::forecast(std::size_t ahead, TimePoint now) const {
   const double share = std::max(allotment.share(), 1 / static_cast<double>(allotment.rivals + 1));
   TimePoint turn = std::max(stated_turn(count / share, now), shut_until());
   for (const Ledger& ledger : ledgers_) {
-    if (ledger.is_believed() && ahead > 0) turn = std::max(turn, ledger.turn(log_, count / share, now));
+    if (ledger.binds() && ahead > 0) turn = std::max(turn, ledger.turn(log_, count / share, now));
   }
   return turn;
 }
@@ -51,7 +51,7 @@ TimePoint Pacer::learned_turn(double ahead, TimePoint now) const {
   TimePoint turn = std::max(paused_until_, learned_.turn(ahead, now));
   if (is_feeling_its_way()) turn = std::max(turn, opening_.turn(opening_gap / (log_.total() + 3), 1, 0, now));
   for (const Ledger& ledger : ledgers_) {
-    if (ledger.is_believed()) turn = std::max(turn, ledger.turn(log_, ahead, now));
+    if (ledger.binds()) turn = std::max(turn, ledger.turn(log_, ahead, now));
   }
   return turn;
 }
@@ -59,7 +59,7 @@ TimePoint Pacer::learned_turn(double ahead, TimePoint now) const {
 TimePoint Pacer::shut_until() const {
   TimePoint until = std::max(paused_until_, learned_.shut_until());
   for (const Ledger& ledger : ledgers_) {
-    if (ledger.is_believed() && ledger.is_low()) until = std::max(until, ledger.spent_until(log_));
+    if (ledger.binds() && ledger.is_low()) until = std::max(until, ledger.spent_until(log_));
   }
   return until;
 }
@@ -89,7 +89,7 @@ bool Pacer::may_go_out_of_turn(double rate, TimePoint now) const {
   return std::ranges::all_of(ledgers_, [&](const Ledger& ledger) {
     const double spare = ledger.spare(log_);
     const bool has_plenty = spare >= 2 * members && (has_slack || ledger.period() > Seconds{2});
-    return !ledger.is_believed() || has_plenty || (has_slack && owed == 0 && spare >= 1);
+    return !ledger.binds() || has_plenty || (has_slack && owed == 0 && spare >= 1);
   }) && (steady_rate() || !ledgers_.empty() || (has_slack && owed == 0));
 }
 
@@ -109,10 +109,14 @@ std::optional<double> Pacer::steady_rate() const {
 std::optional<double> Pacer::rate(TimePoint now) const {
   double least = steady_rate().value_or(HUGE_VAL);
   for (const Ledger& ledger : ledgers_) {
-    if (ledger.is_believed()) least = std::min(least, ledger.rate(is_shared(now)));
+    if (ledger.binds()) least = std::min(least, ledger.rate(is_shared(now)));
   }
   if (least != HUGE_VAL) return least;
   return is_shared(now) ? sharing_->turns.in_force(now).rate : std::nullopt;
+}
+
+double Pacer::pace_so_far() const {
+  return settings_.rate ? 1 / stated_interval().count() : (log_.total() + 3) / opening_gap.count();
 }
 
 double Pacer::senders(TimePoint now) const {
@@ -174,7 +178,7 @@ void Pacer::on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now) 
   if (is_explained) {
     paused_until_ = std::max(paused_until_, hint_ends.value_or(at_once));
   } else {
-    learned_.on_refusal(sent, hint_ends, senders(now), log_, now);
+    learned_.on_refusal({sent, hint_ends, senders(now), pace_so_far()}, log_, now);
   }
   if (!sharing_) return;
   sharing_->news.paused_until = shut_until();
@@ -184,9 +188,9 @@ void Pacer::on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now) 
 bool Pacer::keep_accounts(const Verdict& verdict, const QuotaAnswer& answer, TimePoint now) {
   static const QuotaReports none;
   const QuotaReports& reports = answer.reports != nullptr ? *answer.reports : none;
-  if (!verdict.is_refusal && ledgers_.size() != reports.size()) {
+  if (!verdict.is_refusal && !std::ranges::equal(ledgers_, reports, {}, &Ledger::name, &QuotaReport::name)) {
     std::erase_if(ledgers_, [&](Ledger& ledger) {
-      return std::ranges::count(reports, ledger.name(), &QuotaReport::name) == 0 && ledger.on_silence(verdict);
+      return std::ranges::count(reports, ledger.name(), &QuotaReport::name) == 0 && ledger.on_silence(verdict, !reports.empty());
     });
   }
   bool is_low = false;
@@ -197,7 +201,7 @@ bool Pacer::keep_accounts(const Verdict& verdict, const QuotaAnswer& answer, Tim
       ledger = ledgers_.emplace(ledgers_.end(), report.name);
     }
     ledger->on_report(report, verdict, log_, now);
-    is_low = is_low || (ledger->is_believed() && ledger->is_low() && report.reset);
+    is_low = is_low || (ledger->binds() && ledger->is_low() && report.reset);
     first_report_ = std::min(first_report_, now);
   }
   return is_low;
@@ -206,6 +210,7 @@ bool Pacer::keep_accounts(const Verdict& verdict, const QuotaAnswer& answer, Tim
 void Pacer::allot(const std::optional<Allotment>& allotment, TimePoint now) {
   if (!allotment) return sharing_.reset();
   if (!sharing_) sharing_ = std::make_unique<Sharing>();
+  if (allotment->is_sole && is_shared(now)) opening_ = {};
   sharing_->turns.allot(*allotment, now);
 }
 
@@ -231,7 +236,7 @@ void Pacer::hear(std::span<const CallerNews> others, TimePoint now) {
   }
   for (const CallerNews& news : others) {
     if (news.refused_at != at_once) {
-      learned_.on_refusal(std::min(news.refused_at, now), news.paused_until, senders(now), log_, now);
+      learned_.on_refusal({std::min(news.refused_at, now), news.paused_until, senders(now), pace_so_far()}, log_, now);
     } else {
       paused_until_ = std::max(paused_until_, news.paused_until);
     }
@@ -242,7 +247,7 @@ CallerReading Pacer::read(TimePoint now) const {
   CallerReading reading{.rate = rate(now), .share = is_shared(now) ? sharing_->turns.in_force(now).share() : 1};
   reading.next_turn_in = std::chrono::ceil<Duration>(std::max(forecast(0, now), now) - now);
   for (const Ledger& ledger : ledgers_) {
-    if (ledger.is_believed()) reading.quotas.push_back(ledger.read(log_, now));
+    if (ledger.binds()) reading.quotas.push_back(ledger.read(log_, now));
   }
   return reading;
 }

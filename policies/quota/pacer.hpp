@@ -56,6 +56,7 @@ class Pacer {
   CallerNews tell(Seconds round, TimePoint now);
   void hear(std::span<const CallerNews> others, TimePoint now);
 
+  double got_through_since(TimePoint time) const { return log_.total() - log_.total_at(time); }
   CallerReading read(TimePoint now) const;
 
  private:
@@ -79,6 +80,8 @@ class Pacer {
   bool is_feeling_its_way() const;
   // Returns whether a quota that is reported could have caused a refusal.
   bool keep_accounts(const Verdict& verdict, const QuotaAnswer& answer, TimePoint now);
+  // The most that it can have sent at, before any refusal.
+  double pace_so_far() const;
   double senders(TimePoint now) const;
 
   const RateLimitSettings& settings_;

@@ -61,9 +61,11 @@ void Pacers::on_pass(const Pass& pass, bool has_waited) {
 }
 
 Excuse Pacers::on_report(const Pass& pass, const AttemptReport& report, const Moment& moment) {
-  if (Entry* const entry = find(pass.applicant.caller.id))
-    entry->pacer.on_answer(pass.issued, answer_of(report), moment.now);
-  return Excuse::none;
+  Entry* const entry = find(pass.applicant.caller.id);
+  if (entry == nullptr) return Excuse::none;
+  entry->pacer.on_answer(pass.issued, answer_of(report), moment.now);
+  const bool is_misjudged = report.is_rate_limit && entry->pacer.got_through_since(pass.applicant.id.arrived) >= 2;
+  return is_misjudged ? Excuse::misjudged : Excuse::none;
 }
 
 RateLimitReading Pacers::read(TimePoint now) const {

@@ -16,7 +16,11 @@ class Spacing {
   TimePoint turn(Seconds interval, double burst, double ahead, TimePoint now) const {
     return later(std::max(due_, ahead > 0 ? now : at_once), interval * (ahead + 1 - burst) - slack(interval));
   }
-  void on_send(Seconds interval, TimePoint now) { due_ = later(std::max(due_, now), interval); }
+  void on_send(Seconds interval, TimePoint now) {
+    const bool was_waiting = interval >= shortest_timed && now < later(due_, longest_lateness);
+    const Seconds made_up = was_waiting ? (interval < longest_lateness ? Seconds{0.002} : Seconds{0.0005}) : Seconds{0};
+    due_ = later(std::max(due_, later(now, -made_up)), interval);
+  }
   // For an attempt that may have gone before its turn here, and owes nothing for that.
   void pace_after(Seconds interval, TimePoint now) {
     due_ = later(std::clamp(due_, now, later(now, slack(interval))), interval);
@@ -30,8 +34,12 @@ class Spacing {
   }
 
  private:
-  // Timers ring late, which would cost a fast rate much of its turns.
-  static Seconds slack(Seconds interval) { return interval < Duration{20} ? Duration{5} : Duration{0}; }
+  // Timers ring late, which would cost a fast rate much of its turns. So some lateness is made up for, and
+  // attempts that are due closer together than this go together.
+  static constexpr Duration shortest_timed{5};
+  static constexpr Duration longest_lateness{20};
+
+  static Seconds slack(Seconds interval) { return interval < shortest_timed ? shortest_timed : Duration{0}; }
 
   TimePoint due_ = at_once;
 };

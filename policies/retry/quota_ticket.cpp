@@ -6,8 +6,9 @@
 
 namespace retry_proxy {
 
-void QuotaTicket::report(const Leg& leg, TimePoint turn, const AttemptReport& result, TimePoint now) {
-  if (turn != never) leg.quotas->queue().report({applicant(leg, {}, 0), 1, turn}, result, now);
+Excuse QuotaTicket::report(const Leg& leg, RequestId id, TimePoint turn, const AttemptReport& result, TimePoint now) {
+  if (turn == never) return Excuse::none;
+  return leg.quotas->queue().report({applicant(leg, id, 0), 1, turn}, result, now);
 }
 
 bool QuotaTicket::has_turn_or_takes_one(const Leg& leg, TimePoint now) {
@@ -24,7 +25,7 @@ TimePoint QuotaTicket::use(const Leg& leg, TimePoint now) {
 
 void QuotaTicket::give_back(const Leg& leg, TimePoint now) {
   end_delay(leg, now);
-  report(leg, std::exchange(turn_, never), unused_pass, now);
+  report(leg, {}, std::exchange(turn_, never), unused_pass, now);
 }
 
 void QuotaTicket::delay(const Leg& leg, TimePoint now) {

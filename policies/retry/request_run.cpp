@@ -96,7 +96,7 @@ void RequestRun::cancel(TimePoint now) {
       report(pass, {AttemptReport::Kind::abandoned}, now);
       const AttemptReport cut{.kind = AttemptReport::Kind::abandoned, .was_sent = requester_.has_sent(number)};
       free_slot(slot, cut, now);
-      QuotaTicket::report(leg_, turn, cut, now);
+      QuotaTicket::report(leg_, id_, turn, cut, now);
       retries_.count_raced_attempt();
     }
   }
@@ -292,7 +292,8 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   const auto ended = std::ranges::find(race.attempts, end.number, &Runner::number);
   assert(ended != race.attempts.end());
   const Pass pass = ended->pass;
-  if (ended->turn != never) QuotaTicket::report(leg_, ended->turn, quota_report_of(end, *leg_.policy), now);
+  Excuse excuse = Excuse::none;
+  if (ended->turn != never) excuse = QuotaTicket::report(leg_, id_, ended->turn, quota_report_of(end, *leg_.policy), now);
   free_slot(ended->slot, slot_report_of(end), now);
   race.attempts.erase(ended);
   if (leg_.otherwise) {
@@ -316,7 +317,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
     return {.ends_race = false, .is_echo = outcome.echo};
   }
 
-  Excuse excuse = report(pass, result, now);
+  excuse = std::max(excuse, report(pass, result, now));
   if (leg_.max_hold && !result.was_sent && !is_committed_) excuse = std::max(excuse, Excuse::not_sent);
   last_ = outcome;
   last_.vetoed = last_.vetoed || race.vetoed;
@@ -432,7 +433,7 @@ std::optional<Decision> RequestRun::decide(Excuse excuse, TimePoint hold_began, 
   const Decision decision = retries_.after_failure(
       last_, circumstances, [this](Duration low, Duration high) { return requester_.draw(low, high); });
   if (decision.stop) return stop(*decision.stop, now);
-  state_ = BackingOff{now + decision.wait, excuse == Excuse::none ? never : std::min(hold_began, now)};
+  state_ = BackingOff{now + decision.wait, is_part_of_hold(excuse) ? std::min(hold_began, now) : never};
   return decision;
 }
 

@@ -10,6 +10,10 @@ Duration rounded_up_to_seconds(Seconds time) {
   return std::chrono::ceil<std::chrono::seconds>(time - std::chrono::microseconds(1));
 }
 
+Duration work_time(const RateLimit& scenario, Random& luck) {
+  return luck.between(scenario.reply_time * 4 / 5, scenario.reply_time * 6 / 5);
+}
+
 class Provider final : public Service {
  public:
   explicit Provider(const RateLimit& scenario)
@@ -26,7 +30,7 @@ class Provider final : public Service {
     for (; next_other_ <= arrived_; plan_other()) try_to_take(cost(chance_), next_other_);
     const Seconds wait = try_to_take(cost(call.luck), arrived_);
     const bool is_refusal = wait > Seconds{0};
-    const Duration work = call.luck.between(scenario_.reply_time * 4 / 5, scenario_.reply_time * 6 / 5);
+    const Duration work = work_time(scenario_, call.luck);
     Response response{arrived_ + way + (is_refusal ? Duration{0} : work), is_refusal ? 429 : 200};
     response.is_refusal = is_refusal;
     if (is_refusal && scenario_.telling != Telling::nothing) {
@@ -108,7 +112,9 @@ Seconds ideal_time(const RateLimit& scenario) {
   const double cost = scenario.mean_tokens.value_or(1) / (1 - scenario.others_share);
   Limiter limiter(scenario.limiter, std::max(scenario.limit, cost), scenario.period * std::max(cost / scenario.limit, 1.0));
   std::priority_queue<TimePoint, std::vector<TimePoint>, std::greater<>> free_at;
+  Random luck(scenario.seed);
   TimePoint now;
+  TimePoint last;
   for (std::uint64_t sent = 0; sent < scenario.requests; ++sent) {
     if (free_at.size() == scenario.clients) {
       now = std::max(now, free_at.top());
@@ -116,9 +122,11 @@ Seconds ideal_time(const RateLimit& scenario) {
     }
     while (limiter.wait_for(cost, now) > Seconds{0}) now = later(now, limiter.wait_for(cost, now));
     limiter.take(cost, now);
-    free_at.push(now + scenario.round_trip + scenario.reply_time);
+    const TimePoint answered = now + scenario.round_trip + work_time(scenario, luck);
+    free_at.push(answered);
+    last = std::max(last, answered);
   }
-  return (now + scenario.round_trip + scenario.reply_time).time_since_epoch();
+  return last.time_since_epoch();
 }
 
 std::vector<Contender> rate_limit_contenders() {

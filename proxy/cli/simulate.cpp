@@ -9,6 +9,7 @@
 #include "config/report.hpp"
 #include "policies/simulation/outage.hpp"
 #include "policies/simulation/overload.hpp"
+#include "policies/simulation/rate_limit.hpp"
 #include "policies/simulation/restart.hpp"
 #include "policies/simulation/sick_replica.hpp"
 #include "proxy/cli/commands.hpp"
@@ -49,6 +50,10 @@ Score play_sick_replica(const SimulateArguments& arguments, const Contender& con
   scenario.traffic.requests = arguments.episodes;
   scenario.traffic.seed = arguments.seed;
   return play(scenario, contender, progress).score;
+}
+
+Score play_rate_limit(const SimulateArguments& arguments, const Contender& contender, const Progress& progress) {
+  return play(RateLimit{arguments.episodes, arguments.seed}, contender, progress).score;
 }
 
 // A circuit that holds requests can be compared only where they all share one upstream.
@@ -92,6 +97,12 @@ constexpr std::array scenarios{
              .focus = Focus::latency,
              .built_in = overload_contenders,
              .play = play_model<twice_the_capacity>},
+    Scenario{.name = "rate-limit",
+             .story = "requests come from 30 clients with one key, each as soon as its last is answered. The "
+                      "provider allows 20 in each second, reports that in its headers, and refuses the rest.",
+             .focus = Focus::latency,
+             .built_in = rate_limit_contenders,
+             .play = play_rate_limit},
 };
 
 // A percentage on standard error, if that is a terminal and the run is long.
@@ -127,6 +138,7 @@ Contender contender_of(const config::Route& route) {
                       route.timeouts.attempt};
   if (route.upstream) {
     contender.concurrency = route.upstream->concurrency;
+    contender.rate_limit = route.upstream->rate_limit;
     contender.balancing = route.upstream->balancing;
   }
   return contender;

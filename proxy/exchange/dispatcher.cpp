@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policies/credentials.hpp"
+#include "policies/quota/quota_headers.hpp"
 #include "proxy/exchange/caller.hpp"
 
 namespace retry_proxy {
@@ -20,15 +21,25 @@ void put_under(Concurrency* concurrency, const RequestHead& request, Leg& leg) {
   if (concurrency != nullptr) leg.kind = kind_of(request.method, request.path());
 }
 
-// Completes the leg of the present route. Only a route that holds requests pays to learn who is asking.
+Caller caller_at(const config::Upstream& upstream, const Context& context) {
+  return caller_of(context.request, context.client.client_ip(), upstream,
+                   context.itinerary.shows_credentials_to(upstream.endpoints.front()));
+}
+
+// Completes the leg of the present route. Only one that holds or paces requests pays to learn who is asking.
 Leg with_gates(const Context& context, Leg leg) {
   const config::Route& route = context.route();
   put_under(context.routes.back()->concurrency.get(), context.request, leg);
-  if (!route.holds_requests()) return leg;
-  leg.max_hold = route.circuit_breaker->max_hold;
-  leg.caller = caller_of(context.request, context.client.client_ip(), *route.upstream,
-                         context.itinerary.shows_credentials_to(route.upstream->endpoints.front()));
+  leg.quotas = context.routes.back()->quotas.get();
+  if (route.holds_requests()) leg.max_hold = route.circuit_breaker->max_hold;
+  if (leg.max_hold || leg.quotas != nullptr) leg.caller = caller_at(*route.upstream, context);
   return leg;
+}
+
+QuotaReports quotas_in(const ResponseHead& head) {
+  QuotaHeaders headers;
+  for (const Field field : head.fields) headers.add(field.name, field.value);
+  return headers.reports(std::chrono::system_clock::now());
 }
 
 }  // namespace
@@ -107,6 +118,8 @@ void Dispatcher::start_attempt(const Send& send) {
 
 bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
   AttemptEnd end = attempt->end();
+  const QuotaReports quotas = run_.leg().quotas != nullptr ? quotas_in(attempt->head()) : QuotaReports{};
+  end.quotas = &quotas;
   end.rival_in_flight = std::ranges::any_of(racing_, &Attempt::is_in_flight);
   // A wait counts from the moment of the failure, however long this turn has run.
   const TimePoint now = end.outcome.failed ? context_.task.loop().exact_now() : context_.task.now();
@@ -155,7 +168,10 @@ bool Dispatcher::hand_over(const FallBack& action) {
   const TimePoint now = context_.task.now();
   if (action.kind == Handover::upstream) {
     Leg leg = context_.itinerary.fall_back(action.otherwise, now);
-    put_under(context_.routes.back()->fallback_concurrency.get(), context_.request, leg);
+    const Route& limits = *context_.routes.back();
+    put_under(limits.fallback_concurrency.get(), context_.request, leg);
+    leg.quotas = limits.fallback_quotas.get();
+    if (leg.quotas != nullptr) leg.caller = caller_at(*route.fallback_upstream(), context_);
     run_.enter(leg, now);
   } else if (action.kind == Handover::command) {
     command_ = make_command_fallback(context_, *action.otherwise.stop, result_.last.get());

@@ -48,8 +48,8 @@ void Observer::on_break(Fault fault, std::string_view label, const Judgement& ju
 
 void Observer::note_retry(AttemptNote& note, std::string_view label, const Judgement& judgement) {
   if (!judgement.retry) return;
-  // The wait after an excused attempt is part of a hold.
-  const bool backs_off = judgement.excuse == Excuse::none;
+  // The wait after most excused attempts is part of a hold.
+  const bool backs_off = !is_part_of_hold(judgement.excuse);
   counters_->update([&](RouteCounts& counts) {
     counts.retries.add(label);
     if (backs_off) counts.backoff.observe(judgement.retry->wait);
