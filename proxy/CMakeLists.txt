@@ -28,8 +28,8 @@ add_layer(exchange
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(server
-  admin.cpp canvass.cpp connections.cpp control.cpp machine.cpp pause_call.cpp pauses.cpp registry.cpp
-  reloader.cpp route_table.cpp server.cpp snapshot.cpp worker.cpp
+  admin.cpp canvass.cpp connections.cpp control.cpp machine.cpp pairing.cpp pause_call.cpp pauses.cpp
+  quota_registry.cpp registry.cpp reloader.cpp route_table.cpp server.cpp snapshot.cpp worker.cpp
   USES exchange)
 target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")
 

@@ -12,8 +12,6 @@
 namespace retry_proxy {
 namespace {
 
-using Keys = Registry::Keys;
-
 // This one of an upstream's keys names an object: its own or, until it has one, the last that its routes had.
 constexpr std::size_t predecessor_key = 1;
 
@@ -61,28 +59,6 @@ Keys keys_of(const config::Route& route) {
   return {fmt::format("{}\n\n{}", matched, fmt::join(addresses_of(*route.upstream), " ")), matched};
 }
 
-// For each new thing, the old one that it inherits from, if any. Every first key is tried before any second,
-// and those before the rest.
-std::vector<std::optional<std::size_t>> pair_up(const std::vector<Keys>& olds,
-                                                const std::vector<Keys>& news) {
-  std::multimap<std::string_view, std::size_t> index;
-  for (std::size_t old = 0; old < olds.size(); ++old) {
-    for (const std::string& key : olds[old]) index.emplace(key, old);
-  }
-  std::vector<std::optional<std::size_t>> pairs(news.size());
-  std::vector<bool> is_taken(olds.size());
-  for (const std::size_t most_keys : {std::size_t{1}, std::size_t{2}, SIZE_MAX}) {
-    for (std::size_t i = 0; i < news.size(); ++i) {
-      for (std::size_t key = 0; !pairs[i] && key < std::min(most_keys, news[i].size()); ++key) {
-        auto [found, end] = index.equal_range(news[i][key]);
-        while (found != end && is_taken[found->second]) found = index.erase(found);
-        if (found != end) is_taken[pairs[i].emplace(found->second)] = true;
-      }
-    }
-  }
-  return pairs;
-}
-
 void log_change(const Roster::Reading& endpoint, const std::string& why) {
   const ReplicaName& name = endpoint.name;
   const bool shows_ip = !name.ip.empty() && name.address.find(name.ip) == std::string::npos;
@@ -122,8 +98,14 @@ void keep_upstreams_that_stay(RouteState& state, const config::Route& route) {
   const auto stays = [](const config::Upstream* old, const config::Upstream* latest) {
     return old != nullptr && latest != nullptr && share_an_address(*old, *latest);
   };
-  if (!stays(state.settings->upstream.get(), route.upstream.get())) state.upstream.reset();
-  if (!stays(state.settings->fallback_upstream(), route.fallback_upstream())) state.fallback_upstream.reset();
+  if (!stays(state.settings->upstream.get(), route.upstream.get())) {
+    state.upstream.reset();
+    state.quotas.reset();
+  }
+  if (!stays(state.settings->fallback_upstream(), route.fallback_upstream())) {
+    state.fallback_upstream.reset();
+    state.fallback_quotas.reset();
+  }
 }
 
 }  // namespace
@@ -146,8 +128,21 @@ const std::vector<RouteState>& Registry::update(std::span<const config::Route> r
     state.settings = std::make_shared<const config::Route>(route);
   }
   update_upstreams(states, now);
+  quotas_.update(states, now);
   route_keys_ = std::move(keys);
   return routes_ = std::move(states);
+}
+
+FleetMember::Named<Target> Registry::holding_targets() const {
+  FleetMember::Named<Target> targets;
+  // Routes with no name may be alike in all that they are known by, and are then told apart by their order.
+  std::map<std::string_view, int> seen;
+  for (std::size_t i = 0; i < routes_.size(); ++i) {
+    if (!routes_[i].settings->holds_requests()) continue;
+    const std::string& key = route_keys_[i].front();
+    targets.emplace_back(fmt::format("{} {}", seen[key]++, key), routes_[i].target);
+  }
+  return targets;
 }
 
 void Registry::update_upstreams(std::vector<RouteState>& states, TimePoint now) {

@@ -3,25 +3,12 @@
 #include <span>
 
 #include "config/config.hpp"
-#include "policies/admission/target.hpp"
-#include "proxy/telemetry/counters.hpp"
-#include "proxy/upstream/upstream.hpp"
+#include "policies/quota/fleet_member.hpp"
+#include "proxy/server/pairing.hpp"
+#include "proxy/server/quota_registry.hpp"
+#include "proxy/server/route_state.hpp"
 
 namespace retry_proxy {
-
-// One route of one configuration, with the lasting objects that it uses.
-struct RouteState {
-  std::shared_ptr<const config::Route> settings;  // a copy, so that a request keeps no other route alive
-  std::shared_ptr<std::vector<RouteCounters>> counters;  // one for each worker
-  std::shared_ptr<Target> target;
-  std::shared_ptr<Upstream> upstream;
-  std::shared_ptr<Upstream> fallback_upstream;
-
-  void wake_waiting() const {
-    target->queue().wake_all();
-    upstream->concurrency().queue().wake_all();
-  }
-};
 
 // Owns what outlives a reload, and decides which route or upstream of a new configuration is which of the
 // old. Nothing is known by its position, and nothing old is inherited twice. Only the main thread uses it.
@@ -37,8 +24,9 @@ class Registry {
   // Gives the objects that live on their new settings, so call it only once a reload can no longer fail.
   const std::vector<RouteState>& update(std::span<const config::Route> routes, TimePoint now);
 
-  // What a thing is known by: first all that makes it the same, then whatever else would do.
-  using Keys = std::vector<std::string>;
+  // What a fleet shares, under names that are the same in each of its proxies.
+  const FleetMember::Named<Quotas>& quotas() const { return quotas_.named(); }
+  FleetMember::Named<Target> holding_targets() const;
 
  private:
   void update_upstreams(std::vector<RouteState>& states, TimePoint now);
@@ -49,6 +37,7 @@ class Registry {
   // Those that are out of the configuration come last, and stay for as long as a request uses their pools.
   std::vector<std::weak_ptr<Upstream>> upstreams_;
   std::vector<Keys> upstream_keys_;
+  QuotaRegistry quotas_;
 };
 
 }  // namespace retry_proxy

@@ -33,8 +33,9 @@ std::shared_ptr<const RouteTable> RouteTables::make(const std::shared_ptr<const 
         .upstream = connector_for(state.settings->upstream.get(), state.upstream),
         .fallback_upstream = connector_for(state.settings->fallback_upstream(), state.fallback_upstream),
         .concurrency = concurrency_of(state.settings->upstream.get(), state.upstream),
-        .fallback_concurrency =
-            concurrency_of(state.settings->fallback_upstream(), state.fallback_upstream)}));
+        .fallback_concurrency = concurrency_of(state.settings->fallback_upstream(), state.fallback_upstream),
+        .quotas = state.quotas,
+        .fallback_quotas = state.fallback_quotas}));
   }
   return std::make_shared<const RouteTable>(std::move(table));
 }

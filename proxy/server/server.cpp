@@ -184,6 +184,8 @@ Readings Server::readings() {
                     .uptime = std::chrono::floor<Duration>(loop_.now() - started_),
                     .draining = !is_ready()};
   commons_.unrouted.update([&](const RouteCounts& counts) { readings.unrouted = counts; });
+  // Reading one takes the lock that its requests need, and many routes may share it.
+  std::map<const Quotas*, RateLimitReading> rate_limits;
   for (const config::Route& route : configuration().routes) {
     const RouteState& state = snapshot_->routes()[readings.routes.size()];
     RouteReading& reading = readings.routes.emplace_back(RouteReading{&route});
@@ -196,6 +198,10 @@ Readings Server::readings() {
     reading.endpoints = state.upstream->roster().read();
     reading.ejections = state.upstream->roster().ejections();
     if (route.upstream->concurrency) reading.concurrency = state.upstream->concurrency().read(loop_.now());
+    if (!state.quotas) continue;
+    const auto [known, is_new] = rate_limits.try_emplace(state.quotas.get());
+    if (is_new) known->second = state.quotas->read(loop_.now());
+    reading.rate_limit = known->second;
   }
   return readings;
 }

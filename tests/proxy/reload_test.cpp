@@ -79,6 +79,42 @@ TEST_CASE("an upstream that leaves and comes back is the same one, if a request 
   CHECK(update(registry, "{upstream: 'http://a'}")[0].upstream == in_use);
 }
 
+TEST_CASE("routes share quotas if they agree on the addresses, the rate and the caller rule") {
+  Registry registry(1);
+  const auto routes = update(registry, R"(
+    {upstream: {url: ['http://a', 'http://b'], rate_limit: 20/s}},
+    {upstream: {url: ['http://b/v2', 'http://a'], concurrency: 3, rate_limit: {rate: 1200/min, burst: 2}}},
+    {upstream: {url: ['http://a', 'http://b'], rate_limit: 5/s}},
+    {upstream: {url: ['http://a', 'http://b'], rate_limit: 20/s, caller: none}},
+    {upstream: {url: 'http://a', rate_limit: 20/s}},
+    {upstream: 'http://a',
+     retry_config: {on_failure: {fallback: {upstream: {url: 'http://a', rate_limit: 20/s}}}}})");
+  CHECK(routes[1].quotas == routes[0].quotas);
+  for (const std::size_t other : {2, 3, 4}) CHECK(routes[other].quotas != routes[0].quotas);
+  CHECK(routes[5].quotas == nullptr);
+  CHECK(routes[5].fallback_quotas == routes[4].quotas);
+
+  const auto& named = registry.quotas();
+  REQUIRE(named.size() == 4);
+  CHECK(named[0].first != named[1].first);
+  CHECK(named[0].first != named[2].first);
+  CHECK(named[3].first == "a:80");
+}
+
+TEST_CASE("quotas outlive a reload that keeps one of their addresses, and stay with their route") {
+  Registry registry(1);
+  const auto route = [](const std::string& name, const std::string& url, const std::string& rate) {
+    return fmt::format("{{name: {}, upstream: {{url: {}, rate_limit: {}}}}},", name, url, rate);
+  };
+  const auto before = update(registry, route("x", "'a:1'", "1/s") + route("y", "'a:1'", "2/s"));
+  const auto swapped = update(registry, route("y", "'a:1'", "3/s") + route("x", "['b:1', 'a:1']", "auto"));
+  CHECK(swapped[0].quotas == before[1].quotas);
+  CHECK(swapped[1].quotas == before[0].quotas);
+  const auto after = update(registry, route("y", "'c:1'", "3/s") + route("x", "'a:1'", "off"));
+  CHECK((after[0].quotas != before[0].quotas && after[0].quotas != before[1].quotas));
+  CHECK(after[1].quotas == nullptr);
+}
+
 TEST_CASE("held requests are not refused by the new circuit of a route that holds no more") {
   Rig rig(holding_before("http://dead"));
   held_after(rig, {Fault::reset}, "GET");
