@@ -27,10 +27,14 @@ add_layer(exchange
   attempt.cpp caller.cpp command_fallback.cpp dispatcher.cpp exchange.cpp flights.cpp forwarding.cpp held_response.cpp
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
+add_layer(fleet
+  link.cpp membership.cpp resp.cpp store_clock.cpp store_dialer.cpp store_session.cpp
+  USES telemetry)
+target_link_libraries(fleet PRIVATE PkgConfig::HIREDIS)
 add_layer(server
   admin.cpp canvass.cpp connections.cpp control.cpp machine.cpp pairing.cpp pause_call.cpp pauses.cpp
   quota_registry.cpp registry.cpp reloader.cpp route_table.cpp server.cpp snapshot.cpp worker.cpp
-  USES exchange)
+  USES exchange fleet)
 target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")
 
 file(READ server/status_page.html STATUS_PAGE)

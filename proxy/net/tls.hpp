@@ -39,7 +39,7 @@ struct TlsPeer {
 };
 
 // The protocols that a client offers in the handshake.
-enum class Alpn : std::uint8_t { http1, http2, either };
+enum class Alpn : std::uint8_t { http1, http2, either, none };
 
 // The Transport that speaks TLS over a socket, as either end. Reading and writing also drive the handshake.
 // OpenSSL holds its address, so it must not be moved.

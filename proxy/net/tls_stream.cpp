@@ -96,6 +96,7 @@ TlsStream::TlsStream(std::unique_ptr<Socket> socket, TlsPeer& peer, Alpn offer)
     SSL_SESSION_free(copy);
   }
 
+  if (offer == Alpn::none) return;
   std::string protocols;
   if (offer != Alpn::http1) protocols += "\x02h2";
   if (offer != Alpn::http2) protocols += "\x08http/1.1";

@@ -78,6 +78,7 @@ Server::Server(config::Config settings, ConfigSource source)
     addresses_.push_back(listeners_.back()->address().to_string());
   }
   start_health_checks();
+  follow_fleet();
   if (configuration().admin) admin_site_.emplace(loop_, admin_, *configuration().admin);
   if (configuration().control) {
     control_site_.emplace(loop_, control_, *configuration().control, Access::owner_only);
@@ -115,6 +116,7 @@ void Server::apply(config::Config settings) {
   log::configure(configuration().log);
   connection_limit_ = connections_allowed(configuration().limits, descriptor_limit_);
   start_health_checks();
+  follow_fleet();
   if (control_site_) pauses_.follow(snapshot_->routes());
   for (const auto& worker : workers_)
     worker->post([snapshot = snapshot_](Worker& self) { self.use(snapshot); });
@@ -133,6 +135,22 @@ void Server::start_health_checks() {
     start(route.settings->upstream.get(), route.upstream);
     start(route.settings->fallback_upstream(), route.fallback_upstream);
   }
+}
+
+void Server::follow_fleet() {
+  const std::optional<config::Fleet>& settings = configuration().fleet;
+  if (fleet_ && (!settings || settings->name != fleet_->name())) {
+    log::info("left fleet " + log::quoted(fleet_->name()));
+    fleet_->member().leave(loop_.now());
+    fleet_.reset();
+  }
+  if (!settings) return;
+  if (!fleet_) {
+    std::random_device entropy;
+    fleet_.emplace(loop_, real_network(loop_), std::uniform_int_distribution<std::uint64_t>()(entropy));
+  }
+  fleet_->configure(*settings, snapshot_->fleet_tls());
+  fleet_->member().share(registry_.quotas(), registry_.holding_targets(), loop_.now());
 }
 
 void Server::send_clients_away() {
@@ -183,6 +201,7 @@ Readings Server::readings() {
                     .replay_disk = commons_.replay.disk,
                     .uptime = std::chrono::floor<Duration>(loop_.now() - started_),
                     .draining = !is_ready()};
+  if (fleet_) readings.fleet = fleet_->read();
   commons_.unrouted.update([&](const RouteCounts& counts) { readings.unrouted = counts; });
   // Reading one takes the lock that its requests need, and many routes may share it.
   std::map<const Quotas*, RateLimitReading> rate_limits;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proxy/fleet/membership.hpp"
 #include "proxy/server/admin.hpp"
 #include "proxy/server/control.hpp"
 #include "proxy/server/reloader.hpp"
@@ -8,8 +9,8 @@
 
 namespace retry_proxy {
 
-// The running proxy. Its own thread handles signals, reloads, the admin port and the control socket, so that
-// none delays traffic. The first worker accepts all connections and deals them out.
+// The running proxy. Its own thread handles signals, reloads, the fleet, the admin port and the control
+// socket, so that none delays traffic. The first worker accepts all connections and deals them out.
 class Server final : private Observable {
  public:
   // Binds every address. Throws std::runtime_error.
@@ -26,6 +27,7 @@ class Server final : private Observable {
   void deal_out(Descriptor socket, std::string ip);
   void apply(config::Config settings);
   void start_health_checks();
+  void follow_fleet();
   void send_clients_away();
   void on_signal(int signal);
   void advance_shutdown();
@@ -45,6 +47,7 @@ class Server final : private Observable {
   std::shared_ptr<const Snapshot> snapshot_;
   Workers workers_;
   std::map<const Upstream*, HealthChecker> health_checkers_;
+  std::optional<fleet::Membership> fleet_;
   std::vector<std::unique_ptr<Listener>> listeners_;  // on the first worker
   std::size_t next_worker_ = 0;                       // likewise
   std::atomic<bool> stopped_accepting_{false};

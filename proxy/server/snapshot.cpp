@@ -30,6 +30,7 @@ Snapshot::Snapshot(config::Config settings, Registry& registry, const Snapshot* 
       if (upstream != nullptr && upstream->uses_tls()) load_client_tls(upstream->tls, previous);
     }
   }
+  if (config_.fleet && config_.fleet->store.tls) load_client_tls(config_.fleet->tls, previous);
   routes_ = registry.update(config_.routes, now);
 }
 

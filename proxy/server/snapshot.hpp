@@ -24,6 +24,11 @@ class Snapshot {
   const TlsContext& tls_for(const config::Upstream& upstream) const {
     return client_tls_.at(key_of(upstream.tls)).context;
   }
+  // Null unless there is a fleet whose store has TLS.
+  const TlsContext* fleet_tls() const {
+    const auto& fleet = config_.fleet;
+    return fleet && fleet->store.tls ? &client_tls_.at(key_of(fleet->tls)).context : nullptr;
+  }
 
  private:
   using TlsKey = std::tuple<bool, std::string, std::string, std::string>;

@@ -16,6 +16,7 @@ METRIC = re.compile(r"retry_proxy_[a-z_]*[a-z]\b")
 
 def shipped_configurations():
     yield pytest.param((DOCKER / "compose" / "config.yaml").read_text(), id="compose")
+    yield pytest.param((DOCKER / "compose" / "fleet.yaml").read_text(), id="compose-fleet")
     yield pytest.param(manifest("ConfigMap")["data"]["config.yaml"], id="kubernetes")
     for page in ("deploying.md", "monitoring.md"):
         blocks = re.findall(r"```yaml\n(# config\.yaml\n.*?)```", (ROOT / "docs" / page).read_text(), re.S)
@@ -49,6 +50,19 @@ def test_compose_gives_the_control_socket_a_volume_and_the_shutdown_its_time(ser
     settings = yaml.safe_load((DOCKER / "compose" / "config.yaml").read_text())
     shutdown = serve(**{**settings, "upstream": "unix:absent"}).admin("/config").json["shutdown"]
     assert seconds(shutdown["delay"]) + seconds(shutdown["timeout"]) < seconds(sidecar["stop_grace_period"])
+
+
+def test_compose_starts_what_its_two_fleet_members_point_to():
+    services = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
+    assert [name for name in services if "profiles" not in services[name]] == ["app", "sidecar"]
+    for member in (services["proxy-a"], services["proxy-b"]):
+        file = DOCKER / "compose" / Path(member["environment"]["RETRY_PROXY_CONFIG"]).name
+        settings = yaml.safe_load(file.read_text())
+        hosts = [re.search(r"(\w+):\d+$", settings[key]["url"])[1] for key in ("upstream", "fleet")]
+        assert hosts == member["depends_on"]
+        assert member["environment"]["FLEET_PASSWORD"] in services["valkey"]["command"]
+    published = [port.split(":")[1] for service in services.values() for port in service.get("ports", [])]
+    assert len(published) == len(set(published))
 
 
 @pytest.fixture

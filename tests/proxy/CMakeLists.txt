@@ -4,6 +4,7 @@ add_doctest(proxy server
   bodies_test.cpp
   concurrency_test.cpp
   failure_at_every_step_test.cpp
+  fleet_link_test.cpp
   forwarding_test.cpp
   handover_test.cpp
   idempotency_key_test.cpp

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "config/config.hpp"
+#include "proxy/net/dial.hpp"
+#include "proxy/net/name_cache.hpp"
+
+namespace retry_proxy::fleet {
+
+// Connects to the store, trying each of its name's addresses. It must outlive the transports that it gives.
+class StoreDialer {
+ public:
+  struct Result {
+    std::unique_ptr<Transport> transport;
+    std::string fault;  // when there is no transport
+  };
+
+  // `tls` is null for a store without TLS.
+  StoreDialer(Task& task, Network network, const config::Fleet& settings, const TlsContext* tls);
+
+  // Gives nothing until a try is over. The call after that begins another.
+  std::optional<Result> poll();
+
+ private:
+  std::optional<Result> try_addresses();
+
+  Task& task_;
+  Network network_;
+  std::optional<TlsPeer> tls_;
+  Lookup lookup_;  // the last one that found addresses, with the error of any since
+  NameCache names_;
+  WaitList::Place place_{task_};
+  TimePoint began_ = never;
+  std::size_t next_address_ = 0;
+  std::size_t addresses_left_ = 0;  // in this try
+  std::unique_ptr<Dial> dial_;
+  TimePoint dial_deadline_ = never;
+};
+
+}  // namespace retry_proxy::fleet
