@@ -22,12 +22,12 @@ double fair_cap(std::vector<double> wants, double rate) {
 
 }  // namespace
 
-Allotment divide(std::span<const Claim> claims, const Allotment& even, Seconds round) {
+Allotment divide(std::span<const Demand> demands, const Allotment& even, Seconds round) {
   Allotment allotment = even;
   std::vector<double> wants(even.members);
   std::optional<double> phase;
   allotment.is_sole = true;
-  for (const auto& [rank, entry] : claims) {
+  for (const auto& [rank, entry] : demands) {
     const CallerNews& news = entry->news;
     wants[rank] = news.recent_rate * room_to_grow + news.waiting / round.count();
     if (news.rate > 0) allotment.rate = std::min(allotment.rate.value_or(HUGE_VAL), news.rate);

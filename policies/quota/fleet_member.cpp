@@ -98,26 +98,26 @@ void FleetMember::divide_all(const FleetRound& round, TimePoint now) {
   for (const auto& [upstream, quotas] : quotas_)
     quotas->change_all(now, [&](Pacers& pacers) { pacers.allot_by_default(even_, has_changed, now); });
 
-  std::map<CallerKey, std::vector<Claim>> claims;
-  for (const auto& [key, allotment] : allotments_) claims[key];
-  std::size_t claimant = 0;
+  std::map<CallerKey, std::vector<Demand>> demands;
+  for (const auto& [key, allotment] : allotments_) demands[key];
+  std::size_t poster = 0;
   for (const auto& [id, member] : members_) {
     for (const Bulletin::CallerEntry& entry : member.bulletin.callers)
-      claims[{entry.upstream, entry.caller}].push_back({claimant, &entry});
-    ++claimant;
+      demands[{entry.upstream, entry.caller}].push_back({poster, &entry});
+    ++poster;
   }
   allotments_.clear();
-  for (const auto& [key, of_caller] : claims) allot(key, of_caller, now);
+  for (const auto& [key, of_caller] : demands) allot(key, of_caller, now);
 }
 
-void FleetMember::allot(const CallerKey& key, std::span<const Claim> claims, TimePoint now) {
+void FleetMember::allot(const CallerKey& key, std::span<const Demand> demands, TimePoint now) {
   const auto quotas = quotas_.find(key.first);
   if (quotas == quotas_.end()) return;
-  const Allotment allotment = claims.empty() ? even_ : allotments_[key] = divide(claims, even_, FleetRound::length);
+  const Allotment allotment = demands.empty() ? even_ : allotments_[key] = divide(demands, even_, FleetRound::length);
   quotas->second->change_pacer(key.second, now, [&](Pacer& pacer) {
     pacer.allot(allotment, now);
     std::vector<CallerNews> others;
-    for (const auto& [rank, entry] : claims) {
+    for (const auto& [rank, entry] : demands) {
       if (rank != even_.rank) others.push_back(entry->news);
     }
     pacer.hear(others, now);

@@ -47,7 +47,7 @@ class FleetMember {
 
   std::optional<double> phase_after(const CallerKey& key, const FleetRound& round) const;
   void divide_all(const FleetRound& round, TimePoint now);
-  void allot(const CallerKey& key, std::span<const Claim> claims, TimePoint now);
+  void allot(const CallerKey& key, std::span<const Demand> demands, TimePoint now);
   void take_pauses(const Bulletin& bulletin, TimePoint now);
 
   std::uint64_t id_;

@@ -10,9 +10,9 @@ namespace {
 double KK(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
 
 // A climb takes both this many attempts and this many of the waits that a refusal costs.
-const double attempts_in_climb = KK("N", 25);
-const double waits_in_climb = KK("T", 5);
-const double gap0 = KK("G", 0.25), gg = KK("GG", 6), beyond = KK("B", 0.15), safe = KK("S", 0.95), trial = KK("TR", 0.6), HW = KK("HW", 0.7), MIX = KK("MIX", 0.3), HMIN = KK("HMIN", 1);
+const double attempts_in_climb = KK("N", 40);
+const double waits_in_climb = KK("T", 12);
+const double gap0 = KK("G", 0.25), gg = KK("GG", 12), beyond = KK("B", 0.15), safe = KK("S", 1), trial = KK("TR", 0.6), HW = KK("HW", 0.7), MIX = KK("MIX", 0.3), HMIN = KK("HMIN", 3);
 const bool trace = getenv("TRACE");
 constexpr Seconds longest_guess{30};
 constexpr Duration rate_memory = std::chrono::minutes(10);

@@ -7,7 +7,7 @@ namespace retry_proxy {
 namespace {
 
 double K(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
-const double KM = K("KM", 0.1), KQ = K("KQ", 0.4), KA = K("KA", 1.5), KW = K("KW", 10), KS = K("KS", 0.3), KD = K("KD", 0.02), KR = K("KR", 1.1);
+const double KM = K("KM", 0.1), KQ = K("KQ", 0.4), KA = K("KA", 1.5), KW = K("KW", 10), KS = K("KS", 0.3), KD = K("KD", 0.02), KR = K("KR", 1.1), R1 = K("R1", 1), R2 = K("R2", 0.1), KT = K("KT", 0.2);
 // No quota is renewed less often than monthly.
 constexpr Duration furthest_reset = std::chrono::hours(24 * 32);
 constexpr double attempts_in_cost = 24;
@@ -31,6 +31,7 @@ void Ledger::on_send(TimePoint now) {
 }
 
 void Ledger::on_report(const QuotaReport& report, const Verdict& verdict, const SendLog& log, TimePoint now) {
+  struct T{Ledger&l;const QuotaReport&r;const Verdict&v;TimePoint n;~T(){static bool t=getenv("TRACE");if(t)printf("%.3f sent %.3f %s rem %g reset %ld bucket %d P %.2f cost %.2f room %.1f\n",Seconds(n.time_since_epoch()).count(),Seconds(v.sent.time_since_epoch()).count(),v.is_refusal?"429":"ok",r.remaining,r.reset->count(),l.renewal_.is_bucket(),l.period().count(),l.cost_,l.room());}} t{*this,report,verdict,now}; // TRACE
   silences_ = 0;
   is_current_ = true;
   if (report.reset > furthest_reset || report.window > furthest_reset) {
@@ -77,7 +78,7 @@ void Ledger::learn_room(const Balance& balance, const SendLog& log, TimePoint no
   const double total = log.batch_of(balance.sent).total;
   const auto own_since = [&](TimePoint time) { return total - log.batch_of(later(log.batch_of(time).first, -Seconds{1e-6})).total; };
   const double own = total - log.total_at(later(balance.sent, -period() - Duration{static_cast<int>(KW)}));
-  room_.note(own + std::floor(balance.remaining / cost_), period(), now);
+  room_.note(own + balance.remaining / cost_, period(), now);
   if (!counts_requests_ || balance.sent < latest_.sent) return;
   const Seconds span = balance.sent - std::max(highest_.sent, later(balance.sent, -2 * period()));
   if (highest_.sent == at_once || balance.remaining >= highest_.remaining || span > period()) {
@@ -138,7 +139,7 @@ double Ledger::left(const SendLog& log) const {
 // Costs vary, and so does what other programs take.
 double Ledger::reserve() const {
   if (counts_requests_ && cost_ < KR) return 0;
-  return std::clamp(std::max(2 * cost_, limit_ / 10), 0.0, std::max(limit_ - cost_, 0.0) / 2);
+  return std::clamp(std::max(R1 * cost_, limit_ * R2), 0.0, std::max(limit_ - cost_, 0.0) / 2);
 }
 
 // What other programs take from a window, in attempts of ours.
@@ -149,7 +150,7 @@ double Ledger::others() const {
 
 double Ledger::room() const {
   const double whole = limit_ / cost_;
-  const double margin = KM * others() + KQ * std::sqrt(counts_requests_ ? others() : whole);
+  const double margin = KM * others() + (counts_requests_ ? KQ * std::sqrt(others()) : KT * std::sqrt(whole));
   return std::max(whole - others() - std::min(margin, whole / 8), 1.0);
 }
 
@@ -188,7 +189,8 @@ TimePoint Ledger::turn_in_window(const SendLog& log, double ahead, TimePoint now
   const TimePoint paced =
       std::max({has_room, spent_until(log), spacing_.turn(Seconds{1 / rate(false)}, 1, 0, now)});
   // After the reset one attempt goes, and its answer says how many may follow.
-  const TimePoint next = std::min(paced, last_sent_ < latest_.reset_latest ? latest_.reset_latest : never);
+  const bool awaits_reset = last_sent_ < latest_.reset_latest && left(log) >= 0;
+  const TimePoint next = awaits_reset ? std::min(paced, latest_.reset_latest) : paced;
   if (ahead == 0) return next;
   return later(std::max(next, now), period() * std::floor((lacking - 1) * cost_ / limit_));
 }

@@ -120,7 +120,7 @@ Seconds ideal_time(const RateLimit& scenario) {
       now = std::max(now, free_at.top());
       free_at.pop();
     }
-    while (limiter.wait_for(cost, now) > Seconds{0}) now = later(now, limiter.wait_for(cost, now));
+    while (limiter.wait_for(cost, now) > Seconds{0}) now += std::chrono::ceil<Elapsed>(limiter.wait_for(cost, now));
     limiter.take(cost, now);
     const TimePoint answered = now + scenario.round_trip + work_time(scenario, luck);
     free_at.push(answered);
