@@ -43,12 +43,12 @@ void Link::run() {
 
 void Link::lose(const std::string& cause) {
   session_.reset();
+  member_.on_store_lost(now());
   const std::string line = fmt::format("fleet {} is without its store at {}: {}", log::quoted(settings_.name),
                                        settings_.store.url, cause);
   if (std::exchange(state_, State::lost) == State::lost) {
     log::debug(line);
   } else {
-    member_.on_store_lost(now());
     log::warn(line + "; this proxy goes on by itself, and keeps trying");
   }
   longest_wait_ = std::clamp(2 * longest_wait_, first_wait, last_wait);

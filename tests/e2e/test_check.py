@@ -90,6 +90,8 @@ def test_a_file_that_is_no_certificate_is_an_error(run_on):
     "retry_config: {retry_unless: {pattern: x}, on_failure: {fallback: {response: {body: x}}}}",
     "{upstream: ['a:1'], routes: {match: {methods: get}, upstream: {headers: {A: null}}}}",
     "{limits: {header_size: 8 KiB, replay_disk: 0}, log: {access: off}, circuit_breaker: {when_open: HOLD}}",
+    "{upstream: {url: 'a:1', rate_limit: 1_200 per min}, fleet: 'redis://a'}",
+    "{upstream: {url: 'a:1', rate_limit: {rate: 0.5r/10s, burst: 2}}, fleet: {url: 'rediss://a', tls: {}}}",
 ])
 def test_schema_and_check_accept_the_same_spellings(run_on, validator, text):
     assert run_on("check", text).returncode == 0
@@ -111,6 +113,7 @@ def test_schema_and_check_accept_the_same_spellings(run_on, validator, text):
     "routes: [{match: {prefix: api}}]",
     "limits: {header_size: 64k}",
     "listen: 65536",
+    "upstream: {url: 'a:1', rate_limit: 20}",
 ])
 def test_schema_and_check_refuse_the_same_slips(run_on, validator, text):
     assert run_on("check", text).returncode == 2

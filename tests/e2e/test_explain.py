@@ -248,3 +248,15 @@ def test_what_is_done_about_replicas_is_mentioned(explain, settings, phrases):
     words = " ".join(explain(f"upstream: {{{settings}}}").split())
     assert [phrase for phrase in phrases if phrase not in words] == []
     assert "endpoint" not in explain("upstream: http://a")
+
+
+@pytest.mark.parametrize("settings, phrases", [
+    ("rate_limit: 20 per second", ["at 20/s for each caller, known by its credentials",
+                                   "up to 10,000 requests wait for up to 1m", "429 at once (rate_limited)"]),
+    ("rate_limit: {rate: 9/m, burst: 3}, caller: none", ["9/min, in bursts of up to 3, for all callers"]),
+    ("rate_limit: {max_wait: 0}, caller: {header: X-Id}", ["and refusals", "X-Id", "no request waits"]),
+])
+def test_a_rate_limit_and_its_fleet_are_mentioned(explain, settings, phrases):
+    words = " ".join(explain(f"upstream: {{url: 'http://a', {settings}}}\nfleet: redis://b").split())
+    assert [phrase for phrase in phrases if phrase not in words] == []
+    assert "named default at redis://b:6379 share its quotas" in words

@@ -85,8 +85,11 @@ def test_the_store_sees_only_hashes_and_counts_that_expire(member, store):
     proxy = member({"url": server.url + "/3", "name": "checkout"}, circuit_breaker={"when_open": "hold"},
                    routes=[{"name": "payments"}])
     # A script sees the keys at one moment, before any can expire.
-    script = """local all = {} for _, key in ipairs(redis.call('KEYS', '*')) do
-                table.insert(all, {key, redis.call('PTTL', key), redis.call('HGETALL', key)}) end return all"""
+    script = """local all = {}
+                for _, key in ipairs(redis.call('KEYS', '*')) do
+                  table.insert(all, {key, redis.call('PTTL', key), redis.call('HGETALL', key)})
+                end
+                return all"""
 
     def three_rounds():
         assert proxy.get("/", {"Authorization": "Bearer sk-secret"}).status == 200
@@ -108,7 +111,8 @@ def test_a_password_is_used_and_never_shown(member, store, binary, user):
     explained = run(binary, "explain", proxy.config_file).stdout
     assert f"redis://{server.address}/1" in explained and "1000/s" in explained
     pages = [proxy.admin(path).body.decode() for path in ("/config", "/status", "/metrics")]
-    for text in (*pages, proxy.diagnostics, explained, run(binary, "explain", "--json", proxy.config_file).stdout):
+    as_json = run(binary, "explain", "--json", proxy.config_file).stdout
+    for text in (*pages, proxy.diagnostics, explained, as_json):
         assert "hunter2" not in text
 
 
@@ -215,7 +219,8 @@ def test_a_reload_adds_keeps_renames_and_drops_the_fleet(member, store, new_fold
     broken = new_folder() / "ca.pem"
     broken.write_text("no certificate")
     draft = proxy.config_file.with_suffix(".new")
-    draft.write_text(proxy.config_text(fleet={"url": f"rediss://{server.address}", "tls": {"ca_file": str(broken)}}))
+    secure = {"url": f"rediss://{server.address}", "tls": {"ca_file": str(broken)}}
+    draft.write_text(proxy.config_text(fleet=secure))
     draft.rename(proxy.config_file)
     proxy.wait_for_log("reload failed")
     assert fleet_of(proxy)["connected"] and connections() == before

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.upstream import by_path
+from support.upstream import by_path, reply
 from support.waiting import PATIENCE, eventually
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -111,6 +111,30 @@ def test_it_shows_an_open_circuit_and_what_it_holds(browser, serve, upstream):
     proxy.send("GET", "/")
     card = browser.card_when(lambda card: card["held"] == card["waiting"] == "2")
     assert "circuit open" in card["text"]
+
+
+def test_it_shows_each_quota_its_queue_and_the_fleet(browser, serve, upstream, store):
+    headers = {"RateLimit-Policy": '"<b>hourly</b>";q=200;w=3600', "RateLimit": '"<b>hourly</b>";r=51;t=3000'}
+    limit = {"rate": "1/min", "max_wait": "5m"}
+    server = store()
+    proxy = serve({"url": upstream(reply(200, headers=headers)).url, "rate_limit": limit})
+    assert proxy.get().status == 200
+    for _ in range(2):
+        proxy.send("GET", "/")
+    browser.open(proxy)
+
+    text = browser.card_when(lambda card: "rate limit 1/min · 2 queued · 1 caller" in card["text"])["text"]
+    assert "<b>hourly</b>" in text and "51 of 200 left" in text
+    assert browser.evaluate("document.querySelectorAll('b').length") == 0
+    assert browser.evaluate("document.querySelector('.bar div').style.width") == "25.5%"
+    gauges = [proxy.metric(f"rate_limit_{name}") for name in ("queued", "callers", "left_ratio")]
+    assert gauges == [2, 1, pytest.approx(0.255)]
+
+    proxy.reload(fleet={"url": server.url, "name": "shop"})
+    fleet = "document.getElementById('fleet').innerText"
+    eventually(lambda: browser.evaluate(fleet) == "fleet shop: 1 member", "the page to show the fleet")
+    server.stop()
+    eventually(lambda: browser.evaluate(fleet) == "fleet shop: no store", "the page to miss the store")
 
 
 def test_it_says_when_the_proxy_is_gone(browser, serve, upstream):
