@@ -30,24 +30,29 @@ add_library(policies STATIC
   quota/quota_headers.cpp
   quota/quota_terms.cpp
   quota/report_list.cpp
+  quota/accounts.cpp
   quota/bulletin.cpp
   quota/division.cpp
   quota/fleet_member.cpp
   quota/learned_rate.cpp
   quota/ledger.cpp
   quota/pacer.cpp
+  quota/pacer_in_fleet.cpp
   quota/pacers.cpp
   quota/renewal.cpp
   quota/send_log.cpp
   quota/shared_turns.cpp
+  quota/window_room.cpp
   random.cpp
   request_kind.cpp
+  retry/attempt_reports.cpp
   retry/backoff.cpp
   retry/hint_forms.cpp
   retry/matcher.cpp
   retry/outcome.cpp
   retry/quota_ticket.cpp
   retry/request_run.cpp
+  retry/request_run_at_gates.cpp
   retry/retry_after.cpp
   retry/retry_run.cpp
   retry/schedule.cpp

@@ -8,7 +8,7 @@ namespace retry_proxy {
 // any. Of two excuses, the later in this list stands.
 enum class Excuse : std::uint8_t {
   none,
-  misjudged,  // a rate limit let it go too soon, and has let others through since it arrived
+  misjudged,  // a rate limit let it go too soon
   overshoot,  // it was sent to find out how much the upstream can take
   not_sent,   // the upstream got none of it
   probe,      // it was sent to find out whether the upstream is back

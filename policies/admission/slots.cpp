@@ -28,7 +28,8 @@ Patience Slots::patience() const {
   // In a long overload, a request that is not served soon is not going to be. Its client had better learn
   // that now: the longer clients wait, the more of them are left to try again when the overload ends.
   const Duration wait = is_hopeless_ && !is_on_trial() ? settings.max_wait / 4 : settings.max_wait;
-  return {Stop::overloaded, wait, settings.max_queued, is_lasting_ ? Eviction::of_oldest : Eviction::of_latest_turn};
+  return {Stop::overloaded, wait, settings.max_queued,
+          is_lasting_ ? Eviction::of_oldest : Eviction::of_latest_turn};
 }
 
 Duration Slots::reply_time(const Applicant& applicant) const {

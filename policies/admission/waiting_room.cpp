@@ -16,7 +16,8 @@ Seat* WaitingRoom::last_in_line_longer_than(Scope scope) const {
   const std::size_t length = (own == lines_.end() ? 0 : own->second.seats.size()) + 1;
   // A flood from one caller must not cost a search for each of its requests.
   if (length * lines_.size() >= all_.size()) return nullptr;
-  const auto longest = std::ranges::max_element(lines_, {}, [](const auto& line) { return line.second.seats.size(); });
+  const auto longest =
+      std::ranges::max_element(lines_, {}, [](const auto& line) { return line.second.seats.size(); });
   return longest == lines_.end() ? nullptr : longest->second.seats.rbegin()->second;
 }
 

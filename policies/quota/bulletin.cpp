@@ -66,12 +66,12 @@ std::string encode(const Bulletin& bulletin, TimePoint round_begins) {
                                   static_cast<std::uint16_t>(bulletin.callers.size()),
                                   static_cast<std::uint16_t>(bulletin.pauses.size())});
   for (const auto& [upstream, caller, news, phase] : bulletin.callers) {
-    append_record(bytes, CallerRecord{upstream, caller, static_cast<float>(news.sent),
-                                      static_cast<float>(news.recent_rate), static_cast<float>(news.waiting),
-                                      static_cast<float>(news.rate), phase.value_or(-1),
-                                      offset_of(news.sent_at, round_begins),
-                                      offset_of(news.paused_until, round_begins),
-                                      offset_of(news.refused_at, round_begins)});
+    append_record(
+        bytes,
+        CallerRecord{upstream, caller, static_cast<float>(news.sent), static_cast<float>(news.recent_rate),
+                     static_cast<float>(news.waiting), static_cast<float>(news.rate), phase.value_or(-1),
+                     offset_of(news.sent_at, round_begins), offset_of(news.paused_until, round_begins),
+                     offset_of(news.refused_at, round_begins)});
   }
   for (const auto& [route, scope, until] : bulletin.pauses)
     append_record(bytes, PauseRecord{route, scope, offset_of(until, round_begins)});

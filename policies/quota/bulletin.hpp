@@ -5,7 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "policies/quota/pacer.hpp"
+#include "policies/admission/caller.hpp"
+#include "policies/quota/caller_news.hpp"
 
 namespace retry_proxy {
 

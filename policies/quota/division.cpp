@@ -1,6 +1,7 @@
 #include "policies/quota/division.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace retry_proxy {
@@ -25,20 +26,23 @@ double fair_cap(std::vector<double> wants, double rate) {
 Allotment divide(std::span<const Demand> demands, const Allotment& even, Seconds round) {
   Allotment allotment = even;
   std::vector<double> wants(even.members);
+  std::vector<double> rates;
   std::optional<double> phase;
   allotment.is_sole = true;
   for (const auto& [rank, entry] : demands) {
     const CallerNews& news = entry->news;
     wants[rank] = news.recent_rate * room_to_grow + news.waiting / round.count();
-    if (news.rate > 0) allotment.rate = std::min(allotment.rate.value_or(HUGE_VAL), news.rate);
+    if (news.rate > 0) rates.push_back(news.rate);
     if (!phase) phase = entry->phase;
     if (rank == even.rank) continue;
     allotment.is_sole = false;
     if (news.waiting > 0) ++allotment.rivals;
   }
-  if (!allotment.rate) return allotment;
+  if (rates.empty()) return allotment;
 
-  const double rate = *allotment.rate;
+  // Each member's estimate has its own error, so the lowest of many would be too low.
+  std::ranges::sort(rates);
+  const double rate = allotment.rate.emplace(rates[(rates.size() - 1) / 2]);
   allotment.phase = phase.value_or(even.store_time.count() * rate);
   const double cap = fair_cap(wants, rate);
   for (double& want : wants) want = std::min(want, cap) / rate;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "policies/quota/bulletin.hpp"
+#include "policies/quota/shared_turns.hpp"
 
 namespace retry_proxy {
 
@@ -13,7 +14,8 @@ struct Demand {
 };
 
 // Divides one caller's quota, and gives the part of the member that `even` is for. A member that wants less
-// than an equal part gets what it wants, and the others share the rest equally. What nobody wants goes to all.
+// than an equal part gets what it wants, and the others share the rest equally. What nobody wants goes to
+// all.
 Allotment divide(std::span<const Demand> demands, const Allotment& even, Seconds round);
 
 // The part to go on with when the store is lost. It is never empty, or the proxy could send nothing.

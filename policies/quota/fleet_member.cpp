@@ -25,7 +25,8 @@ void FleetMember::leave(TimePoint now) { share({}, {}, now); }
 void FleetMember::share(const Named<Quotas>& quotas, const Named<Target>& holding_targets, TimePoint now) {
   const auto before = std::exchange(quotas_, by_hash(quotas));
   targets_ = by_hash(holding_targets);
-  const auto allot_unless_in = [now](const auto& parts, const auto& others, const std::optional<Allotment>& part) {
+  const auto allot_unless_in = [now](const auto& parts, const auto& others,
+                                     const std::optional<Allotment>& part) {
     for (const auto& [hash, changed] : parts) {
       if (const auto found = others.find(hash); found == others.end() || found->second != changed)
         changed->change_all(now, [&](Pacers& pacers) { pacers.allot_by_default(part, true, now); });
@@ -66,6 +67,10 @@ void FleetMember::read(const FleetRound& round, std::span<const std::string_view
       Member& member = members_[bulletin->member];
       member = {round.number, std::move(*bulletin)};
     }
+  }
+  // The others come back from an outage one by one, and are still using their parts meanwhile.
+  if (even_.is_blind) {
+    for (auto& [id, member] : members_) member.round = round.number + rounds_remembered;
   }
   members_[id_].round = round.number;
   std::erase_if(members_, [&](const auto& entry) {
@@ -113,14 +118,15 @@ void FleetMember::divide_all(const FleetRound& round, TimePoint now) {
 void FleetMember::allot(const CallerKey& key, std::span<const Demand> demands, TimePoint now) {
   const auto quotas = quotas_.find(key.first);
   if (quotas == quotas_.end()) return;
-  const Allotment allotment = demands.empty() ? even_ : allotments_[key] = divide(demands, even_, FleetRound::length);
+  const Allotment allotment =
+      demands.empty() ? even_ : allotments_[key] = divide(demands, even_, FleetRound::length);
   quotas->second->change_pacer(key.second, now, [&](Pacer& pacer) {
     pacer.allot(allotment, now);
     std::vector<CallerNews> others;
     for (const auto& [rank, entry] : demands) {
       if (rank != even_.rank) others.push_back(entry->news);
     }
-    pacer.hear(others, now);
+    pacer.hear(others, FleetRound::length, now);
   });
 }
 

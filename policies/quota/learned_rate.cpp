@@ -2,23 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <cstdio>
 
 namespace retry_proxy {
 namespace {
-double KK(const char* n, double d) { const char* v = getenv(n); return v ? atof(v) : d; }
 
-// A climb takes both this many attempts and this many of the waits that a refusal costs.
-const double attempts_in_climb = KK("N", 40);
-const double waits_in_climb = KK("T", 12);
-const double gap0 = KK("G", 0.25), gg = KK("GG", 12), beyond = KK("B", 0.15), safe = KK("S", 1), trial = KK("TR", 0.6), HW = KK("HW", 0.7), MIX = KK("MIX", 0.3), HMIN = KK("HMIN", 3);
-const bool trace = getenv("TRACE");
+// A climb ends in a refusal, so it is made long beside what that costs: an attempt, and a wait.
+constexpr double attempts_in_climb = 40;
+constexpr double waits_in_climb = 12;
+constexpr double horizons_in_climb = 3;
+// Past `high_`, the rate grows by this much in the first further climb, and ever faster after that.
+constexpr double growth_beyond = 0.15;
+// A run begins this far from the rate that is surely allowed to the one that surely is not.
+constexpr double head_start = 0.3;
+// A hint is rounded up to whole seconds, so about this much of it was not needed.
+constexpr Seconds rounding_of_hint{0.7};
+// Rounding swamps the measure of a run with fewer attempts than this.
+constexpr double small_run = 6;
+constexpr Seconds longest_first_guess{0.25};
 constexpr Seconds longest_guess{30};
 constexpr Duration rate_memory = std::chrono::minutes(10);
 
 double count_between(const SendLog& log, TimePoint from, TimePoint to) {
-  return log.total_at(to) - log.total_at(later(from, -Seconds{1e-6}));
+  return log.total_at(to) - log.total_at(later(from, -std::chrono::microseconds(1)));
 }
 
 }  // namespace
@@ -27,29 +32,43 @@ void LearnedRate::on_refusal(const Refusal& refusal, const SendLog& log, TimePoi
   if (refusal.hint_ends) shut_until_ = std::max(shut_until_, *refusal.hint_ends);
   if (refusal.sent <= reacted_at_) return;
   reacted_at_ = now;
-  refusal_time_ = std::min<Seconds>(now - refusal.sent, Duration{250});
-  const bool got_through = !is_waiting_ && refusal.sent > run_began_ && count_between(log, run_began_, refusal.sent) > 0.5;
+  is_stated_ = refusal.is_stated;
+  refusal_time_ = std::min<Seconds>(now - refusal.sent, longest_first_guess);
+  const bool got_through =
+      !is_waiting_ && refusal.sent > run_began_ && count_between(log, run_began_, refusal.sent) > 0.5;
   if (runs_ == 0 || got_through) end_run(refusal, log);
   is_waiting_ = true;
+  was_guess_ = is_trial_ || (!got_through && !refusal.hint_ends);
   if (!refusal.hint_ends) shut_until_ = std::max(shut_until_, later(now, guess_wait(refusal.senders, now)));
-  if (trace) printf("  refused %.3f count %.1f got %d wait %.3f\n", Seconds(now.time_since_epoch()).count(), last_.count, got_through, Seconds(shut_until_ - now).count());
 }
 
 void LearnedRate::end_run(const Refusal& refusal, const SendLog& log) {
   const TimePoint began = std::min(log.first_from(run_began_), refusal.sent);
   const bool is_short = refusal.sent - began < horizon_ / 2;
-  if (runs_++ < 2 || !is_short || !last_.is_short) trouble_began_ = refusal.sent;
-  last_ = {began, refusal.sent, std::max(count_between(log, began, refusal.sent), 1.0),
-           rate_ > 0 ? rate_ : refusal.pace, is_short, refusal.hint_ends.has_value()};
+  const double count = std::max(count_between(log, began, refusal.sent), 1.0);
+  if (runs_ < 2 || !is_short || !last_.is_short) trouble_began_ = refusal.sent;
+  small_runs_ = count < small_run && runs_ > 0 ? small_runs_ + 1 : 0;
+  if (small_runs_ == 1) small_runs_began_ = began;
+  ++runs_;
+  last_ = {
+      began, refusal.sent, count, rate_ > 0 ? rate_ : refusal.pace, is_short, refusal.hint_ends.has_value()};
 }
 
 // Each guess that is too short costs a refusal, which a long run can better afford.
 Seconds LearnedRate::guess_wait(double senders, TimePoint now) const {
   const Seconds so_far = now - trouble_began_;
-  const double boldness = std::clamp(gg * senders / std::sqrt(last_.count), 0.5, 3.0);
-  const Seconds first{std::min(senders * std::min(gap0, runs_ > 1 ? 1 / last_.pace : 2 / last_.count), 1.0)};
-  const Seconds grown = so_far < Seconds{1} ? std::min(so_far * boldness, Seconds{quota_margin} - so_far) : so_far * boldness / 4;
-  return std::min(std::max(first, grown), longest_guess);
+  const Seconds each = std::min(longest_first_guess, Seconds{runs_ > 1 ? 1 / last_.pace : 2 / last_.count});
+  const Seconds first = std::min(each * senders, Seconds{1});
+  const double boldness = std::clamp(12 * senders / std::sqrt(last_.count), 0.5, 3.0);
+  Seconds wait = std::clamp(so_far * (so_far < Seconds{1} ? boldness : boldness / 2), first, longest_guess);
+  // A window is most likely to end one of the usual lengths after the run began, or else after it ended.
+  for (const double usual : {1, 10, 60}) {
+    for (const TimePoint from : {last_.began, trouble_began_}) {
+      const Seconds left = later(from, Seconds{usual * quota_margin}) - now;
+      if (left > first / 2) wait = std::min(wait, left);
+    }
+  }
+  return wait;
 }
 
 void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, TimePoint now) {
@@ -60,51 +79,67 @@ void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, Tim
     return;
   }
   if (rate_ == 0 || is_waiting_) return;
-  spacing_.on_send(Seconds{1 / rate_}, now);
+  // The provider may allow no burst at all.
+  spacing_.on_send(Seconds{1 / rate_}, now, Duration{1});
   if (!has_waited) {
-    if (now > later(last_.refused, rate_memory + 20 * last_wait_)) rate_ = 0;
+    if (now > later(last_.refused, rate_memory + waits_in_climb * last_wait_)) *this = {};
     return;
   }
-  climb_ += count / std::max(attempts_in_climb, waits_in_climb * std::max(last_wait_, horizon_ * HMIN / waits_in_climb).count() * rate_);
+  const Seconds climb_time = std::max(waits_in_climb * last_wait_, horizons_in_climb * horizon_);
+  climb_ += count / std::max(attempts_in_climb, climb_time.count() * rate_);
   const double past = std::clamp(climb_ - 1, 0.0, 20.0);
-  rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) * std::exp(beyond * past * (1 + past));
+  rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) * std::exp(growth_beyond * past * (1 + past));
 }
 
 void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
   last_wait_ = shut_until_ - last_.refused;
   horizon_ = std::max({Seconds{1}, last_wait_, horizon_ * 0.9});
-  // A hint is rounded up, most often to a whole second.
-  const TimePoint reopened = later(shut_until_, last_.has_hint && last_wait_ >= Seconds{1} ? Seconds{-HW} : Seconds{0});
-  const auto rate_from = [&](TimePoint start) {
-    start = std::min(log.first_from(start), last_.refused);
-    return std::max(count_between(log, start, now), 1.0) / std::max<Seconds>(reopened - start, horizon_).count();
-  };
-  const double at_end = std::max(count_between(log, later(last_.refused, -horizon_), last_.refused), 1.0) / horizon_.count();
-  low_ = rate_from(std::min(last_.began, later(reopened, -horizon_)));
-  // A run that did not keep up its pace may have been idle before the burst that ended it.
-  if (last_.count < last_.pace * Seconds(last_.refused - last_.began).count() / 2) {
-    for (Seconds span = horizon_; later(last_.refused, -span) > last_.began; span *= 2)
-      low_ = std::max(low_, rate_from(later(last_.refused, -span)));
-  }
+  const double at_end =
+      std::max(count_between(log, later(last_.refused, -horizon_), last_.refused), 1.0) / horizon_.count();
+  low_ = rate_of_last_run(log, now);
   high_ = std::max(std::min(at_end, last_.pace), low_);
-  low_ = std::min(low_ * std::pow(high_ / low_, MIX), last_.pace) * safe;
-  // A provider that allows no burst has refused the pace rather than the count, and one more run will tell.
-  const double tried = last_.pace * (runs_ == 1 ? trial : 0.25);
-  if ((runs_ == 1 || last_.count < 2) && last_.is_short && tried > 1.5 * low_) {
-    low_ = tried;
+  low_ = std::min(low_ * std::pow(high_ / low_, head_start), last_.pace);
+
+  // A provider that allows no burst has refused the pace rather than the count, and a trial will tell.
+  const double trial = last_.pace * (runs_ > 1 ? 0.25 : (is_stated_ ? 0.9 : 0.6));
+  const bool may_be_pace = last_.count < 2 || (runs_ == 1 && last_wait_ < Seconds{1.5});
+  is_trial_ = last_.is_short && may_be_pace && trial > 1.5 * low_;
+  if (is_trial_) {
+    low_ = trial;
     high_ = last_.pace;
+  } else if (small_runs_ > 1) {
+    const double together = count_between(log, small_runs_began_, now);
+    low_ = std::min(low_, 0.95 * std::max(together, 1.0) / Seconds(shut_until_ - small_runs_began_).count());
   }
-  if (trace) printf("run %.3f low %.2f high %.2f\n", Seconds(now.time_since_epoch()).count(), low_, high_);
+  // So few attempts do not show that a higher pace would be refused.
+  if (at_end * horizon_.count() < small_run) high_ = std::max(high_, last_.pace);
   is_waiting_ = false;
   rate_ = low_;
   climb_ = 0;
   run_began_ = now;
 }
 
+double LearnedRate::rate_of_last_run(const SendLog& log, TimePoint now) const {
+  const bool is_rounded = last_.has_hint && last_wait_ >= Seconds{1};
+  const TimePoint reopened = later(shut_until_, is_rounded ? -rounding_of_hint : Seconds{0});
+  const auto rate_from = [&](TimePoint start) {
+    start = std::min(log.first_from(start), last_.refused);
+    return std::max(count_between(log, start, now), 1.0) /
+           std::max<Seconds>(reopened - start, horizon_).count();
+  };
+  double rate = rate_from(std::min(last_.began, later(reopened, -horizon_)));
+  // A run that did not keep up its pace may have been idle before the burst that ended it.
+  if (last_.count < last_.pace * Seconds(last_.refused - last_.began).count() / 2) {
+    for (Seconds span = horizon_; later(last_.refused, -span) > last_.began; span *= 2)
+      rate = std::max(rate, rate_from(later(last_.refused, -span)));
+  }
+  return rate;
+}
+
 TimePoint LearnedRate::turn(double ahead, TimePoint now) const {
   if (rate_ == 0 || is_waiting_) return shut_until_;
   const TimePoint next = std::max(shut_until_, spacing_.turn(Seconds{1 / rate_}, 1, 0, now));
-  // The first runs are too little to turn anybody away by.
+  // The first runs are too little to turn anybody away by, and the rate may yet double.
   if (ahead == 0 || runs_ < 3) return next;
   return later(std::max(next, now), Seconds{ahead / std::max(rate_, high_) / 2});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "policies/quota/send_log.hpp"
@@ -7,16 +8,17 @@
 
 namespace retry_proxy {
 
-// Finds a provider's rate from its refusals alone. A refusal ends a run of attempts. What the run got through,
-// over its time with the wait that followed, is a rate that the provider allows, and its pace at the end is
-// one that it does not. The next run begins near the first, and climbs towards and past the second.
+// Finds a provider's rate from its refusals alone. A refusal ends a run of attempts. What the run got
+// through, over its time with the wait that followed, is a rate that the provider allows, and its pace at the
+// end is one that it does not. The next run begins near the first, and climbs towards and past the second.
 class LearnedRate {
  public:
   struct Refusal {
     TimePoint sent;
     std::optional<TimePoint> hint_ends;
     double senders = 1;  // the proxies that will try again after it
-    double pace = 0;     // at most, if no rate had been learned
+    double pace = 0;     // that it was sent at, if no rate had been learned
+    bool is_stated = false;  // that pace is the one that the provider is said to allow
   };
 
   void on_refusal(const Refusal& refusal, const SendLog& log, TimePoint now);
@@ -27,7 +29,9 @@ class LearnedRate {
   // For the attempt that has `ahead` others before it. With any ahead it errs on the early side.
   TimePoint turn(double ahead, TimePoint now) const;
   std::optional<double> rate() const { return rate_ > 0 ? std::optional(rate_) : std::nullopt; }
-  bool has_been_refused() const { return runs_ > 0; }
+  bool binds() const { return runs_ > 0; }
+  // Whether the last refusal showed only that a wait or a pace of its own guessing was wrong.
+  bool has_guessed_wrong() const { return is_waiting_ && was_guess_; }
 
  private:
   // The last that got anything through.
@@ -43,8 +47,11 @@ class LearnedRate {
   void end_run(const Refusal& refusal, const SendLog& log);
   Seconds guess_wait(double senders, TimePoint now) const;
   void begin_run(const SendLog& log, TimePoint now);
+  double rate_of_last_run(const SendLog& log, TimePoint now) const;
 
-  int runs_ = 0;
+  std::uint64_t runs_ = 0;
+  std::uint64_t small_runs_ = 0;  // in a row
+  TimePoint small_runs_began_;
   Run last_;
   Seconds horizon_{1};              // what is known of the length of the provider's window
   TimePoint trouble_began_;         // the first of the refusals that have come close together
@@ -54,6 +61,9 @@ class LearnedRate {
   Seconds last_wait_{0};
 
   bool is_waiting_ = false;
+  bool is_stated_ = false;
+  bool is_trial_ = false;
+  bool was_guess_ = false;
   TimePoint run_began_ = at_once;
   double low_ = 0;
   double high_ = 0;

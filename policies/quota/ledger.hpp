@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cmath>
-
 #include "policies/quota/quota_reading.hpp"
 #include "policies/quota/renewal.hpp"
 #include "policies/quota/send_log.hpp"
 #include "policies/quota/spacing.hpp"
+#include "policies/quota/window_room.hpp"
 
 namespace retry_proxy {
 
@@ -14,6 +13,7 @@ struct Verdict {
   TimePoint sent;
   bool is_refusal = false;
   bool was_long_shot = false;  // it went against what was known, to see whether that is true
+  double senders = 1;  // how many proxies like this one would make up the fleet
 };
 
 // Keeps the account of one quota that the headers report. A report describes the moment at which its attempt
@@ -50,40 +50,34 @@ class Ledger {
     TimePoint reset_earliest = at_once;
     TimePoint reset_latest = at_once;
   };
-  // The lowest value of the last few periods.
-  struct RecentLeast {
-    void note(double value, Seconds period, TimePoint now);
-    double get() const { return std::min(older, newer); }
 
-    double older = HUGE_VAL;
-    double newer = HUGE_VAL;
-    TimePoint ends = at_once;
-  };
-
+  void move_on_to(Balance balance);
   void judge_honesty(const Balance& balance, const Verdict& verdict, const SendLog& log);
-  void learn_cost(const Balance& balance, const SendLog& log);
-  void learn_room(const Balance& balance, const SendLog& log, TimePoint now);
+  void guess_cost(const SendLog& log, double senders);
+  void learn_cost(const SendLog& log, bool is_shared);
   double left(const SendLog& log) const;
   double reserve() const;
   double refill_rate() const { return limit_ / period().count(); }
-  double others() const;
-  double room() const;
+  double capacity() const { return limit_ / cost_; }
+  double room() const {
+    return counts_requests_ ? room_.for_requests(limit_) : room_.for_tokens(limit_, cost_);
+  }
   TimePoint turn_in_bucket(const SendLog& log, double ahead, TimePoint now) const;
   TimePoint turn_in_window(const SendLog& log, double ahead, TimePoint now) const;
 
   std::string name_;
   bool counts_requests_ = true;
   bool is_believed_ = true;
-  bool is_current_ = true;
+  bool is_current_ = true;  // the latest answers are about it
   double limit_ = 0;
   Renewal renewal_;
   Balance latest_;
   Balance costed_;  // where the last measure of the cost ended
+  double costed_total_ = 0;
   // How far the quota falls for each attempt of ours, with what other programs use meanwhile.
   double cost_ = 1;
   double cost_weight_ = 0;
-  Balance highest_;  // since which a window has only fallen
-  RecentLeast room_;  // the attempts that a window has room for
+  WindowRoom room_;
   Spacing spacing_;
   TimePoint last_sent_ = at_once;
   double silences_ = 0;

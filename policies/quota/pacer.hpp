@@ -4,8 +4,9 @@
 #include <span>
 
 #include "policies/policy.hpp"
+#include "policies/quota/accounts.hpp"
+#include "policies/quota/caller_news.hpp"
 #include "policies/quota/learned_rate.hpp"
-#include "policies/quota/ledger.hpp"
 #include "policies/quota/shared_turns.hpp"
 
 namespace retry_proxy {
@@ -18,20 +19,9 @@ struct QuotaAnswer {
   const QuotaReports* reports = nullptr;
 };
 
-// What one proxy tells the fleet of one caller, each round.
-struct CallerNews {
-  double sent = 0;  // in this round, less those refused
-  TimePoint sent_at;
-  double recent_rate = 0;
-  double waiting = 0;
-  double rate = 0;  // that it believes the quota to have; zero if it knows none
-  TimePoint paused_until = at_once;
-  TimePoint refused_at = at_once;  // the latest refusal that no reported quota explains
-};
-
 // Says when one caller's next attempt may go. A stated rate, each quota that the headers report, and the rate
 // that refusals have shown all bind. Only the stated rate is beyond doubt: whatever else it has been told,
-// one attempt may go each max_wait.
+// one attempt, a long shot, may go each max_wait.
 class Pacer {
  public:
   // The settings must outlive it, and it must hear of a change to their rate.
@@ -43,21 +33,19 @@ class Pacer {
   TimePoint forecast(std::size_t ahead, TimePoint now) const;
   void on_send(bool has_waited, TimePoint now);
   void on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now);
+  // Whether the refusal just reported is more the pacer's doing than that of the request.
+  bool is_to_blame(TimePoint arrived, int earlier_failures, TimePoint now) const;
   // An attempt that has had its turn is kept back elsewhere, until on_release(). Few may be, or they would
   // all leave together.
   void on_delay() { ++delayed_; }
   void on_release(TimePoint now);
-
-  // In a fleet. Without an allotment the whole quota is its own.
-  void allot(const std::optional<Allotment>& allotment, TimePoint now);
-  bool has_news(TimePoint since, TimePoint now) const {
-    return sharing_ && (last_sent_ > since || sharing_->news.paused_until > now || sharing_->news.refused_at != at_once);
-  }
-  CallerNews tell(Seconds round, TimePoint now);
-  void hear(std::span<const CallerNews> others, TimePoint now);
-
-  double got_through_since(TimePoint time) const { return log_.total() - log_.total_at(time); }
   CallerReading read(TimePoint now) const;
+
+  // These are for a fleet, and are in pacer_in_fleet.cpp. Without an allotment the whole quota is its own.
+  void allot(const std::optional<Allotment>& allotment, TimePoint now);
+  bool has_news(TimePoint since, TimePoint now) const;
+  CallerNews tell(Seconds round, TimePoint now);
+  void hear(std::span<const CallerNews> others, Seconds round, TimePoint now);
 
  private:
   struct Sharing {
@@ -67,30 +55,34 @@ class Pacer {
     TimePoint last_waited = at_once;
   };
 
-  bool is_shared(TimePoint now) const { return sharing_ && !sharing_->turns.in_force(now).is_sole; }
   Seconds stated_interval() const { return Seconds{quota_margin / settings_.rate->a_second()}; }
   TimePoint stated_turn(double ahead, TimePoint now) const;
   TimePoint learned_turn(double ahead, TimePoint now) const;
-  TimePoint shared_turn(TimePoint now) const;
-  bool may_go_out_of_turn(double rate, TimePoint now) const;
+  TimePoint opening_turn(TimePoint now) const;
+  Seconds opening_interval() const;
+  bool is_feeling_its_way() const;
   TimePoint shut_until() const;
   TimePoint long_shot_at() const;
+  // The lower of the stated rate and the one that refusals have shown.
   std::optional<double> steady_rate() const;
   std::optional<double> rate(TimePoint now) const;
-  bool is_feeling_its_way() const;
-  // Returns whether a quota that is reported could have caused a refusal.
-  bool keep_accounts(const Verdict& verdict, const QuotaAnswer& answer, TimePoint now);
-  // The most that it can have sent at, before any refusal.
-  double pace_so_far() const;
+  void learn_from_refusal(TimePoint sent, std::optional<TimePoint> hint_ends, TimePoint now);
+
+  bool is_shared(TimePoint now) const { return sharing_ && !sharing_->turns.in_force(now).is_sole; }
+  // How many proxies like this one would make up the whole.
   double senders(TimePoint now) const;
+  TimePoint shared_turn(TimePoint now) const;
+  TimePoint shared_forecast(double ahead, TimePoint now) const;
+  bool may_go_out_of_turn(double rate, TimePoint now) const;
+  void note_shared_send(bool has_waited, TimePoint now);
 
   const RateLimitSettings& settings_;
   SendLog log_;
   Spacing stated_;
   Spacing opening_;
+  double opened_with_ = 0;  // the attempts sent since it last knew of any limit
   LearnedRate learned_;
-  std::vector<Ledger> ledgers_;
-  TimePoint first_report_ = never;
+  Accounts accounts_;
   TimePoint paused_until_ = at_once;
   TimePoint last_sent_ = at_once;
   TimePoint long_shot_ = at_once;  // when the last was sent

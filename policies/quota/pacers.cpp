@@ -64,7 +64,9 @@ Excuse Pacers::on_report(const Pass& pass, const AttemptReport& report, const Mo
   Entry* const entry = find(pass.applicant.caller.id);
   if (entry == nullptr) return Excuse::none;
   entry->pacer.on_answer(pass.issued, answer_of(report), moment.now);
-  const bool is_misjudged = report.is_rate_limit && entry->pacer.got_through_since(pass.applicant.id.arrived) >= 2;
+  const bool is_misjudged =
+      report.is_rate_limit &&
+      entry->pacer.is_to_blame(pass.applicant.id.arrived, pass.applicant.failures, moment.now);
   return is_misjudged ? Excuse::misjudged : Excuse::none;
 }
 

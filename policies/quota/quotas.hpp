@@ -27,7 +27,8 @@ class Quotas {
   // Each runs the function under the queue's lock, and lets go any request whose turn that has brought.
   template <class Change>
   void change_pacer(Scope caller, TimePoint now, Change change) {
-    queue_.amend(Caller{caller, caller}, now, [&](const Moment& /*moment*/) { change(pacers_.pacer_of(caller, now)); });
+    queue_.amend(Caller{caller, caller}, now,
+                 [&](const Moment& /*moment*/) { change(pacers_.pacer_of(caller, now)); });
   }
   template <class Change>
   void change_all(TimePoint now, Change change) {

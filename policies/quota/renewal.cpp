@@ -6,6 +6,8 @@
 namespace retry_proxy {
 namespace {
 
+constexpr Seconds long_window{5};
+
 // Providers choose whole seconds, and the last few milliseconds of a reading are noise.
 Seconds in_whole_seconds(Seconds least) { return Seconds{std::max(std::ceil(least.count() - 0.05), 1.0)}; }
 
@@ -16,7 +18,9 @@ void Renewal::observe(const QuotaReport& report, double limit, Seconds reset, Se
     // An attempt may have spent this long on a new connection before the provider saw it.
     const Seconds on_the_way = report.is_reset_dated ? std::min<Seconds>(took, Duration{300}) : Seconds{0};
     const Range range{reset - report.reset_error - on_the_way, reset + report.reset_error};
-    window_ = std::max(window_, in_whole_seconds(report.is_reset_dated ? range.least : reset));
+    // A second too few is the worse mistake in a long window, and a second too many in a short one.
+    const bool is_blurred = report.is_reset_dated && reset < long_window;
+    window_ = std::max(window_, in_whole_seconds(is_blurred ? range.least : reset));
     resets_ = {std::min(resets_.least, range.most), std::max(resets_.most, range.least)};
     test_bucket(report, limit, range);
   }

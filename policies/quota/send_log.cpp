@@ -38,8 +38,8 @@ void SendLog::on_answer(TimePoint sent, bool was_refused) {
 
 void SendLog::forget_before(TimePoint time) {
   // Erasing moves the rest, so it waits until half can go.
-  if (batches_.empty() || batches_[batches_.size() / 2].last >= time) return;
-  const auto kept = batches_.begin() + std::ssize(batches_) / 2 + 1;
+  const auto kept = batches_.begin() + std::ssize(batches_) / 2;
+  if (kept == batches_.end() || kept->last >= time) return;
   forgotten_ = total_before(kept);
   batches_.erase(batches_.begin(), kept);
 }
@@ -53,12 +53,18 @@ double SendLog::total_at(TimePoint time) const {
   return before + (batch.total - before) * (Seconds(time - batch.first) / (batch.last - batch.first));
 }
 
+double SendLog::total_before(TimePoint sent) const {
+  const auto next = first_after(sent);
+  return next == batches_.begin() ? forgotten_ : total_before(std::prev(next));
+}
+
 TimePoint SendLog::time_of(double count) const {
   if (count <= forgotten_) return at_once;
   const auto batch = std::ranges::lower_bound(batches_, count, {}, &Batch::total);
   if (batch == batches_.end()) return never;
   const double before = total_before(batch);
-  return later(batch->first, Seconds(batch->last - batch->first) * (count - before) / (batch->total - before));
+  return later(batch->first,
+               Seconds(batch->last - batch->first) * (count - before) / (batch->total - before));
 }
 
 TimePoint SendLog::first_from(TimePoint time) const {

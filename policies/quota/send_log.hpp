@@ -15,11 +15,15 @@ class SendLog {
   // For attempts that other proxies sent.
   void add_past(TimePoint sent, double count);
   void on_answer(TimePoint sent, bool was_refused);
+  // Whether enough is kept to be worth a call of forget_before().
+  bool is_long() const { return batches_.size() >= 16; }
   void forget_before(TimePoint time);
 
   double total() const { return batches_.empty() ? forgotten_ : batches_.back().total; }
   // All that were sent up to that time.
   double total_at(TimePoint time) const;
+  // All of the batches before that of the attempt sent then.
+  double total_before(TimePoint sent) const;
   // When the total reached that count.
   TimePoint time_of(double count) const;
   // The first attempt at or after that time, roughly.

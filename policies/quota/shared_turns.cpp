@@ -11,7 +11,9 @@ constexpr Duration grace{15};
 constexpr std::uint64_t most_turns_searched = 4'096;
 
 // Multiples of the golden ratio spread more evenly than any others, so every part gets its turns regularly.
-double point_of(std::uint64_t turn) { return std::ldexp(static_cast<double>((turn * 0x9E3779B97F4A7C15) >> 11), -53); }
+double point_of(std::uint64_t turn) {
+  return std::ldexp(static_cast<double>((turn * 0x9E3779B97F4A7C15) >> 11), -53);
+}
 
 TimePoint first_turn(const Allotment& allotment, double own_rate, TimePoint from) {
   if (allotment.share() <= 0) return never;
@@ -42,7 +44,8 @@ void SharedTurns::allot(const Allotment& allotment, TimePoint now) {
 
 double SharedTurns::owed(double own_rate, TimePoint now) const {
   const Allotment& allotment = in_force(now);
-  const double paid = Seconds(now - owed_at_).count() * allotment.rate.value_or(own_rate) * paying_share(allotment);
+  const double paid =
+      Seconds(now - owed_at_).count() * allotment.rate.value_or(own_rate) * paying_share(allotment);
   return std::max(owed_ - std::max(paid, 0.0), 0.0);
 }
 

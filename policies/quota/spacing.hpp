@@ -16,10 +16,10 @@ class Spacing {
   TimePoint turn(Seconds interval, double burst, double ahead, TimePoint now) const {
     return later(std::max(due_, ahead > 0 ? now : at_once), interval * (ahead + 1 - burst) - slack(interval));
   }
-  void on_send(Seconds interval, TimePoint now) {
+  // `most_made_up` is how much of its lateness the next attempt may be early by.
+  void on_send(Seconds interval, TimePoint now, Seconds most_made_up = shortest_timed) {
     const bool was_waiting = interval >= shortest_timed && now < later(due_, longest_lateness);
-    const Seconds made_up = was_waiting ? (interval < longest_lateness ? Seconds{0.002} : Seconds{0.0005}) : Seconds{0};
-    due_ = later(std::max(due_, later(now, -made_up)), interval);
+    due_ = later(std::max(due_, later(now, was_waiting ? -most_made_up : Seconds{0})), interval);
   }
   // For an attempt that may have gone before its turn here, and owes nothing for that.
   void pace_after(Seconds interval, TimePoint now) {

@@ -54,11 +54,11 @@ struct Hold {
 
 // Give the client the last attempt's response, or an error if there is none.
 struct Deliver {
-  std::optional<Stop> stop;        // absent: the attempt succeeded
-  Duration retry_after{0};         // for a refusal: how long the gate stays shut
-  bool ruled_out = false;          // retry_unless matched the failure
-  bool skipped_fallback = false;   // on_failure could have repeated the request's effect
-  bool from_fallback = false;      // the last attempt was the fallback upstream's, and it succeeded
+  std::optional<Stop> stop;              // absent: the attempt succeeded
+  Duration retry_after{0};               // for a refusal: how long the gate stays shut
+  bool ruled_out = false;                // retry_unless matched the failure
+  bool skipped_fallback = false;         // on_failure could have repeated the request's effect
+  bool from_fallback = false;            // the last attempt was the fallback upstream's, and it succeeded
   std::optional<Stop> fallback_refusal;  // by its concurrency or rate limit
 };
 
@@ -80,9 +80,9 @@ struct Leg {
   bool is_same_origin = false;  // as that of the leg before
   // Set for a fallback upstream, which gets one attempt: how the request ends if that fails.
   std::optional<Deliver> otherwise;
-  Timeout max_hold;  // set only if the target holds requests
-  Caller caller;     // set only then, or if there are quotas
-  Quotas* quotas = nullptr;  // null: the upstream has no rate limit
+  Timeout max_hold;                    // set only if the target holds requests
+  Caller caller;                       // set only then, or if there are quotas
+  Quotas* quotas = nullptr;            // null: the upstream has no rate limit
   Concurrency* concurrency = nullptr;  // null: the upstream has no limit
   RequestKind kind = 0;                // set only if it has one
 

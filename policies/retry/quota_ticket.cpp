@@ -6,9 +6,10 @@
 
 namespace retry_proxy {
 
-Excuse QuotaTicket::report(const Leg& leg, RequestId id, TimePoint turn, const AttemptReport& result, TimePoint now) {
+Excuse QuotaTicket::report(const Leg& leg, const Applicant& asking, TimePoint turn,
+                           const AttemptReport& result, TimePoint now) {
   if (turn == never) return Excuse::none;
-  return leg.quotas->queue().report({applicant(leg, id, 0), 1, turn}, result, now);
+  return leg.quotas->queue().report({applicant(leg, asking.id, asking.failures), 1, turn}, result, now);
 }
 
 bool QuotaTicket::has_turn_or_takes_one(const Leg& leg, TimePoint now) {

@@ -12,7 +12,8 @@ class QuotaTicket {
   static Applicant applicant(const Leg& leg, RequestId id, int failures) {
     return {.id = id, .failures = failures, .caller = {leg.caller.id, leg.caller.id}};
   }
-  static Excuse report(const Leg& leg, RequestId id, TimePoint turn, const AttemptReport& result, TimePoint now);
+  static Excuse report(const Leg& leg, const Applicant& asking, TimePoint turn, const AttemptReport& result,
+                       TimePoint now);
 
   // Returns whether the attempt may go: it needs no turn, holds one, or could take one at once.
   bool has_turn_or_takes_one(const Leg& leg, TimePoint now);

@@ -39,7 +39,7 @@ Excuse RetryRun::accept(Excuse offered, const Outcome& outcome) const {
   // An upstream that keeps saying "in a moment" is not down, and gets no more attempts than backoff makes.
   if (outcome.hint && doubts(*outcome.hint)) return Excuse::none;
   // Nor must a request that always fails be taken for an overshoot for ever.
-  if (offered == Excuse::misjudged) return overshoots_ + 1 >= policy_->attempts ? Excuse::none : offered;
+  if (offered == Excuse::misjudged) return policy_->attempts > 1 ? offered : Excuse::none;
   return offered == Excuse::overshoot && overshoots_ >= policy_->attempts ? Excuse::none : offered;
 }
 
@@ -83,9 +83,10 @@ Decision RetryRun::choose_wait(std::optional<Duration> hint, const Draw& draw) {
 }
 
 Decision RetryRun::choose_excused_wait(Excuse excuse, std::optional<Duration> hint, const Draw& draw) {
-  if (excuse == Excuse::overshoot || excuse == Excuse::misjudged) ++overshoots_;
+  if (excuse == Excuse::overshoot) ++overshoots_;
   // It backs off as usual, so that a request which is refused for its own sake holds up no others.
-  if (excuse == Excuse::misjudged && !hint) return {.wait = backoff_wait(policy_->backoff, 1, previous_wait_, draw)};
+  if (excuse == Excuse::misjudged && !hint)
+    return {.wait = backoff_wait(policy_->backoff, 1, previous_wait_, draw)};
   // The table of pauses is bounded, so the request keeps its own hint.
   if (hint) return {.wait = std::min(*hint, policy_->backoff.max_delay), .hinted = true};
   if (excuse == Excuse::probe || (excuse == Excuse::overshoot && overshoots_ == 1)) return {};

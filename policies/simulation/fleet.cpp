@@ -9,11 +9,14 @@ constexpr Duration store_timeout{1'000};
 }  // namespace
 
 Fleet::Fleet(const Deployment& deployment, const RateLimitSettings& settings)
-    : deployment_(deployment), proxies_(deployment.proxies), round_{9'000'000'000, TimePoint{Duration{-530}}} {
+    : deployment_(deployment),
+      proxies_(deployment.proxies),
+      round_{9'000'000'000, TimePoint{Duration{-530}}} {
   for (const Proxy& proxy : proxies_) proxy.quotas->configure(settings, round_.begins);
   if (deployment.proxies == 1 || !deployment.has_store) return;
   for (const auto& [target, quotas] : proxies_)
-    members_.emplace_back(members_.size() * 7 % 17).share({{"api", quotas}}, {{"route", target}}, round_.begins);
+    members_.emplace_back(members_.size() * 7 % 17)
+        .share({{"api", quotas}}, {{"route", target}}, round_.begins);
   for (next_step_ = round_.begins; next_step_ < TimePoint{};) step();
 }
 

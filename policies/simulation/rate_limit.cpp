@@ -34,8 +34,9 @@ class Provider final : public Service {
     Response response{arrived_ + way + (is_refusal ? Duration{0} : work), is_refusal ? 429 : 200};
     response.is_refusal = is_refusal;
     if (is_refusal && scenario_.telling != Telling::nothing) {
-      response.hint = scenario_.telling == Telling::exact ? std::chrono::ceil<Duration>(wait)
-                                                          : std::max(rounded_up_to_seconds(wait), Duration{1'000});
+      response.hint = scenario_.telling == Telling::exact
+                          ? std::chrono::ceil<Duration>(wait)
+                          : std::max(rounded_up_to_seconds(wait), Duration{1'000});
     }
     if (scenario_.telling > Telling::retry_after) response.quotas = {report(response.at)};
     refusals += is_refusal ? 1 : 0;
@@ -59,8 +60,9 @@ class Provider final : public Service {
 
   void plan_other() {
     const double each_period = scenario_.others_share * scenario_.limit / scenario_.mean_tokens.value_or(1);
-    next_other_ = each_period > 0 ? later(next_other_, scenario_.period / each_period * (0.5 + chance_.fraction()))
-                                  : never;
+    next_other_ = each_period > 0
+                      ? later(next_other_, scenario_.period / each_period * (0.5 + chance_.fraction()))
+                      : never;
   }
 
   QuotaReport report(TimePoint answered) {
@@ -110,7 +112,8 @@ QuotaScore play(const RateLimit& scenario, const Contender& contender, const Pro
 
 Seconds ideal_time(const RateLimit& scenario) {
   const double cost = scenario.mean_tokens.value_or(1) / (1 - scenario.others_share);
-  Limiter limiter(scenario.limiter, std::max(scenario.limit, cost), scenario.period * std::max(cost / scenario.limit, 1.0));
+  Limiter limiter(scenario.limiter, std::max(scenario.limit, cost),
+                  scenario.period * std::max(cost / scenario.limit, 1.0));
   std::priority_queue<TimePoint, std::vector<TimePoint>, std::greater<>> free_at;
   Random luck(scenario.seed);
   TimePoint now;
@@ -120,7 +123,8 @@ Seconds ideal_time(const RateLimit& scenario) {
       now = std::max(now, free_at.top());
       free_at.pop();
     }
-    while (limiter.wait_for(cost, now) > Seconds{0}) now += std::chrono::ceil<Elapsed>(limiter.wait_for(cost, now));
+    while (limiter.wait_for(cost, now) > Seconds{0})
+      now += std::chrono::ceil<Elapsed>(limiter.wait_for(cost, now));
     limiter.take(cost, now);
     const TimePoint answered = now + scenario.round_trip + work_time(scenario, luck);
     free_at.push(answered);

@@ -59,7 +59,8 @@ class World {
         chance_(traffic.seed),
         crowd_(traffic.seed + 1),
         fleet_(traffic.deployment, contender.rate_limit.value_or(RateLimitSettings{})) {
-    for (const Fleet::Proxy& proxy : fleet_.proxies()) proxy.target->configure(contender.circuit_breaker, contender.retry, now_);
+    for (const Fleet::Proxy& proxy : fleet_.proxies())
+      proxy.target->configure(contender.circuit_breaker, contender.retry, now_);
     concurrency_.configure(contender.concurrency, now_);
   }
 
@@ -246,7 +247,8 @@ class World {
     const auto attempt = std::ranges::find(request.open, event.attempt, &std::pair<int, Response>::first);
     if (attempt == request.open.end()) return;
     const bool is_late = event.what == Happening::timed_out;
-    const Response response = is_late ? Response{.fault = Fault::attempt_timeout} : std::move(attempt->second);
+    const Response response =
+        is_late ? Response{.fault = Fault::attempt_timeout} : std::move(attempt->second);
     AttemptEnd end = end_of(event.attempt, response);
     end.quotas = &response.quotas;
     request.open.erase(attempt);

@@ -52,7 +52,8 @@ Score play_sick_replica(const SimulateArguments& arguments, const Contender& con
   return play(scenario, contender, progress).score;
 }
 
-Score play_rate_limit(const SimulateArguments& arguments, const Contender& contender, const Progress& progress) {
+Score play_rate_limit(const SimulateArguments& arguments, const Contender& contender,
+                      const Progress& progress) {
   return play(RateLimit{arguments.episodes, arguments.seed}, contender, progress).score;
 }
 

@@ -75,7 +75,8 @@ bool Dispatcher::poll() {
     } else if (const auto* ending = std::get_if<Deliver>(&action)) {
       if (!is_falling_back()) note_ending(*ending);
       if (const auto refusal = ending->fallback_refusal)
-        context_.observer.on_fallback_failure(refusal == Stop::overloaded ? "it is overloaded" : "its quota is spent");
+        context_.observer.on_fallback_failure(refusal == Stop::overloaded ? "it is overloaded"
+                                                                          : "its quota is spent");
       if (ending->from_fallback) context_.observer.on_fallback(Handover::upstream);
       break;
     } else {

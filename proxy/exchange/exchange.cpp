@@ -79,8 +79,9 @@ void Exchange::answer_with_failure(Dispatcher::Result& result) {
     return answer_with({503, "connection_limit_reached", "the upstream is overloaded"},
                        std::chrono::seconds(1));
   if (stop == Stop::rate_limited) {
-    return answer_with({429, "http_request_denied", "the upstream's quota has no room for this request in time"},
-                       std::max(result.ending.retry_after, Duration{1}));
+    return answer_with(
+        {429, "http_request_error", "the upstream's quota has no room for this request in time"},
+        std::max(result.ending.retry_after, Duration{1}));
   }
   if (!result.last) return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
   if (result.last->has_response()) return commit(std::move(result.last));

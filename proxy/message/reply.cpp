@@ -17,6 +17,7 @@ std::string_view grpc_name_of(int status) {
     case 405: return "unimplemented";
     case 408:
     case 504: return "deadline_exceeded";
+    case 429:
     case 431: return "resource_exhausted";
     case 502:
     case 503: return "unavailable";
