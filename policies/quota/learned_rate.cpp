@@ -78,6 +78,8 @@ void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, Tim
     spacing_.restart(std::max(Seconds{1 / rate_}, refusal_time_ * 1.2), now);
     return;
   }
+  // Another proxy has got through, so the provider was not shut for all of this wait.
+  if (is_waiting_ && now > later(last_.refused, longest_first_guess)) last_.refused = trouble_began_ = now;
   if (rate_ == 0 || is_waiting_) return;
   // The provider may allow no burst at all.
   spacing_.on_send(Seconds{1 / rate_}, now, Duration{1});
@@ -85,14 +87,16 @@ void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, Tim
     if (now > later(last_.refused, rate_memory + waits_in_climb * last_wait_)) *this = {};
     return;
   }
-  const Seconds climb_time = std::max(waits_in_climb * last_wait_, horizons_in_climb * horizon_);
+  // A wide range must be searched quickly.
+  const Seconds climb_time =
+      high_ > 2 * low_ ? Seconds{0} : std::max(waits_in_climb * last_wait_, horizons_in_climb * horizon_);
   climb_ += count / std::max(attempts_in_climb, climb_time.count() * rate_);
   const double past = std::clamp(climb_ - 1, 0.0, 20.0);
   rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) * std::exp(growth_beyond * past * (1 + past));
 }
 
 void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
-  last_wait_ = shut_until_ - last_.refused;
+  last_wait_ = std::max<Seconds>(shut_until_ - last_.refused, Duration{1});
   horizon_ = std::max({Seconds{1}, last_wait_, horizon_ * 0.9});
   const double at_end =
       std::max(count_between(log, later(last_.refused, -horizon_), last_.refused), 1.0) / horizon_.count();

@@ -16,8 +16,8 @@ class LearnedRate {
   struct Refusal {
     TimePoint sent;
     std::optional<TimePoint> hint_ends;
-    double senders = 1;  // the proxies that will try again after it
-    double pace = 0;     // that it was sent at, if no rate had been learned
+    double senders = 1;      // the proxies that will try again after it
+    double pace = 0;         // that it was sent at, if no rate had been learned
     bool is_stated = false;  // that pace is the one that the provider is said to allow
   };
 

@@ -58,7 +58,8 @@ void Ledger::on_report(const QuotaReport& report, const Verdict& verdict, const 
   is_believed_ = is_believed_ || verdict.is_refusal;
   if (cost_weight_ == 0 && !counts_requests_) guess_cost(log, verdict.senders);
   if (!renewal_.is_bucket())
-    room_.observe({verdict.sent, report.remaining, limit_, period(), counts_requests_, verdict.is_refusal}, log, now);
+    room_.observe({verdict.sent, report.remaining, limit_, period(), counts_requests_, verdict.is_refusal},
+                  log, now);
 }
 
 void Ledger::move_on_to(Balance balance) {

@@ -13,7 +13,7 @@ struct Verdict {
   TimePoint sent;
   bool is_refusal = false;
   bool was_long_shot = false;  // it went against what was known, to see whether that is true
-  double senders = 1;  // how many proxies like this one would make up the fleet
+  double senders = 1;          // how many proxies like this one would make up the fleet
 };
 
 // Keeps the account of one quota that the headers report. A report describes the moment at which its attempt

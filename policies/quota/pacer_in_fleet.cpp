@@ -39,9 +39,9 @@ bool Pacer::may_go_out_of_turn(double rate, TimePoint now) const {
   const Allotment& allotment = sharing_->turns.in_force(now);
   const auto members = static_cast<double>(allotment.members);
   const double owed = sharing_->turns.owed(rate, now);
-  // A proxy with a queue keeps to its turns, or it would never fall into step.
-  const bool has_slack =
-      allotment.has_slack && now > later(sharing_->last_waited, Seconds{2 * members / rate});
+  // A proxy with a queue, or just out of a pause, keeps to its turns, or it would never fall into step.
+  const bool has_slack = allotment.has_slack && now > later(std::max(sharing_->last_waited, shut_until()),
+                                                            Seconds{2 * members / rate});
   const std::optional<double> steady = steady_rate();
   if (!steady && !accounts_.binds()) return has_slack && owed == 0;
 
