@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace retry_proxy {
 namespace {
@@ -63,7 +64,7 @@ Allotment without_store(Allotment last, TimePoint now) {
   }
   last.store_time += now - last.begins;
   last.begins = now;
-  last.rate.reset();
+  last.last_agreed = std::exchange(last.rate, std::nullopt).value_or(0);
   last.is_blind = true;
   return last;
 }

@@ -33,13 +33,14 @@ void LearnedRate::on_refusal(const Refusal& refusal, const SendLog& log, TimePoi
   if (refusal.sent <= reacted_at_) return;
   reacted_at_ = now;
   is_stated_ = refusal.is_stated;
+  senders_ = refusal.senders;
   refusal_time_ = std::min<Seconds>(now - refusal.sent, longest_first_guess);
   const bool got_through =
       !is_waiting_ && refusal.sent > run_began_ && count_between(log, run_began_, refusal.sent) > 0.5;
   if (runs_ == 0 || got_through) end_run(refusal, log);
   is_waiting_ = true;
   was_guess_ = is_trial_ || (!got_through && !refusal.hint_ends);
-  if (!refusal.hint_ends) shut_until_ = std::max(shut_until_, later(now, guess_wait(refusal.senders, now)));
+  if (!refusal.hint_ends) shut_until_ = std::max(shut_until_, later(now, guess_wait(now)));
 }
 
 void LearnedRate::end_run(const Refusal& refusal, const SendLog& log) {
@@ -55,11 +56,11 @@ void LearnedRate::end_run(const Refusal& refusal, const SendLog& log) {
 }
 
 // Each guess that is too short costs a refusal, which a long run can better afford.
-Seconds LearnedRate::guess_wait(double senders, TimePoint now) const {
+Seconds LearnedRate::guess_wait(TimePoint now) const {
   const Seconds so_far = now - trouble_began_;
   const Seconds each = std::min(longest_first_guess, Seconds{runs_ > 1 ? 1 / last_.pace : 2 / last_.count});
-  const Seconds first = std::min(each * senders, Seconds{1});
-  const double boldness = std::clamp(12 * senders / std::sqrt(last_.count), 0.5, 3.0);
+  const Seconds first = std::min(each * senders_, Seconds{1});
+  const double boldness = std::clamp(12 * senders_ / std::sqrt(last_.count), 0.5, 3.0);
   Seconds wait = std::clamp(so_far * (so_far < Seconds{1} ? boldness : boldness / 2), first, longest_guess);
   // A window is most likely to end one of the usual lengths after the run began, or else after it ended.
   for (const double usual : {1, 10, 60}) {
@@ -87,12 +88,20 @@ void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, Tim
     if (now > later(last_.refused, rate_memory + waits_in_climb * last_wait_)) *this = {};
     return;
   }
-  // A wide range must be searched quickly.
-  const Seconds climb_time =
-      high_ > 2 * low_ ? Seconds{0} : std::max(waits_in_climb * last_wait_, horizons_in_climb * horizon_);
-  climb_ += count / std::max(attempts_in_climb, climb_time.count() * rate_);
+  climb_ += count / climb_length();
   const double past = std::clamp(climb_ - 1, 0.0, 20.0);
   rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) * std::exp(growth_beyond * past * (1 + past));
+}
+
+// In attempts. An estimate from few attempts, or with a wide range, must soon be left behind if it is too
+// low.
+double LearnedRate::climb_length() const {
+  // A fleet hears of its attempts late, which makes a short run seem shorter.
+  const double attempts =
+      senders_ > 1 ? std::min(12 + 3 * last_.count, attempts_in_climb) : attempts_in_climb;
+  if (high_ > 2 * low_ || last_.count < small_run) return attempts;
+  return std::max(attempts,
+                  std::max(waits_in_climb * last_wait_, horizons_in_climb * horizon_).count() * rate_);
 }
 
 void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
@@ -105,9 +114,11 @@ void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
   low_ = std::min(low_ * std::pow(high_ / low_, head_start), last_.pace);
 
   // A provider that allows no burst has refused the pace rather than the count, and a trial will tell.
+  // In a large fleet each bold try would cost a refusal for every member.
+  const bool is_crowded = senders_ > 4 && !is_stated_;
   const double trial = last_.pace * (runs_ > 1 ? 0.25 : (is_stated_ ? 0.9 : 0.6));
   const bool may_be_pace = last_.count < 2 || (runs_ == 1 && last_wait_ < Seconds{1.5});
-  is_trial_ = last_.is_short && may_be_pace && trial > 1.5 * low_;
+  is_trial_ = !is_crowded && last_.is_short && may_be_pace && trial > 1.5 * low_;
   if (is_trial_) {
     low_ = trial;
     high_ = last_.pace;
@@ -116,7 +127,8 @@ void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
     low_ = std::min(low_, 0.95 * std::max(together, 1.0) / Seconds(shut_until_ - small_runs_began_).count());
   }
   // So few attempts do not show that a higher pace would be refused.
-  if (at_end * horizon_.count() < small_run) high_ = std::max(high_, last_.pace);
+  if (at_end * horizon_.count() < small_run)
+    high_ = std::max(high_, is_crowded ? std::sqrt(last_.pace * low_) : last_.pace);
   is_waiting_ = false;
   rate_ = low_;
   climb_ = 0;

@@ -45,7 +45,8 @@ class LearnedRate {
   };
 
   void end_run(const Refusal& refusal, const SendLog& log);
-  Seconds guess_wait(double senders, TimePoint now) const;
+  Seconds guess_wait(TimePoint now) const;
+  double climb_length() const;
   void begin_run(const SendLog& log, TimePoint now);
   double rate_of_last_run(const SendLog& log, TimePoint now) const;
 
@@ -62,6 +63,7 @@ class LearnedRate {
 
   bool is_waiting_ = false;
   bool is_stated_ = false;
+  double senders_ = 1;
   bool is_trial_ = false;
   bool was_guess_ = false;
   TimePoint run_began_ = at_once;

@@ -72,8 +72,8 @@ TimePoint Pacer::long_shot_at() const {
 }
 
 std::optional<double> Pacer::steady_rate() const {
-  if (!settings_.rate) return learned_.rate();
-  return std::min(1 / stated_interval().count(), learned_.rate().value_or(HUGE_VAL));
+  const std::optional<double> learned = sharing_ ? in_step(learned_.rate()) : learned_.rate();
+  return settings_.rate ? std::min(1 / stated_interval().count(), learned.value_or(HUGE_VAL)) : learned;
 }
 
 std::optional<double> Pacer::rate(TimePoint now) const {

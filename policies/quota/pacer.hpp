@@ -71,6 +71,7 @@ class Pacer {
   bool is_shared(TimePoint now) const { return sharing_ && !sharing_->turns.in_force(now).is_sole; }
   // How many proxies like this one would make up the whole.
   double senders(TimePoint now) const;
+  std::optional<double> in_step(std::optional<double> learned) const;
   TimePoint shared_turn(TimePoint now) const;
   TimePoint shared_forecast(double ahead, TimePoint now) const;
   bool may_go_out_of_turn(double rate, TimePoint now) const;

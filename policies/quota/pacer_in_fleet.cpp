@@ -17,6 +17,13 @@ double Pacer::senders(TimePoint now) const {
   return is_shared(now) ? 1 / std::max(sharing_->turns.in_force(now).share(), 1 / most_senders) : 1;
 }
 
+// Members whose rates differ fall out of step, so without the store they keep to the last that they agreed
+// on, unless it proves far out.
+std::optional<double> Pacer::in_step(std::optional<double> learned) const {
+  const double agreed = sharing_->turns.in_force(never).last_agreed;
+  return learned && *learned > agreed / 2 && *learned < agreed * 2 ? agreed : learned;
+}
+
 TimePoint Pacer::shared_turn(TimePoint now) const {
   const std::optional<double> known = rate(now);
   if (!known) return opening_turn(now);

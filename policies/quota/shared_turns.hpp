@@ -13,6 +13,7 @@ struct Allotment {
   double from = 0;
   double to = 1;
   std::optional<double> rate;  // that the members agree on; without it each uses its own
+  double last_agreed = 0;      // before the store was lost
   double phase = 0;            // the number of the fleet's turn at `begins`
   Seconds store_time{0};       // at `begins`
   std::size_t members = 1;
