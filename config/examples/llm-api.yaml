@@ -3,11 +3,17 @@
 listen: 127.0.0.1:8080
 upstream:
   url: ${LLM_API:-https://api.example.com}
+  # Requests wait here until the key's quotas of requests and tokens have room, which the provider's headers report.
+  # Those are counted by the minute, so a request may have to wait for longer than that.
+  rate_limit: {rate: auto, max_wait: 2m}
   # The provider has no use for your internal addresses.
   forwarded_headers: false
   # To keep the key out of the application, set it here:
   # headers:
   #   Authorization: Bearer ${LLM_API_KEY}
+
+# If several proxies use one key, they share its quotas through Valkey or Redis:
+# fleet: {url: "redis://valkey:6379", name: llm}
 
 retry_config:
   attempts: 6
@@ -26,7 +32,7 @@ retry_config:
   retry_unless:
     - {status: 429, pattern: insufficient_quota}
 
-# One 429 with a hint pauses every request with that key, instead of each one earning its own.
+# While the provider is down, requests wait instead of spending their attempts.
 circuit_breaker:
   when_open: hold
   max_hold: 2m

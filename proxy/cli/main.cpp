@@ -136,7 +136,7 @@ class CommandLine {
         ->type_name("FILE");
     command
         .add_option("--scenario", simulate_.scenario,
-                    "outage-30s, restart-5s, flaky-restart, sick-replica or overload")
+                    "outage-30s, restart-5s, flaky-restart, sick-replica, overload or rate-limit")
         ->type_name("NAME")
         ->capture_default_str();
     command.add_flag("--json", simulate_.json, "Print JSON");

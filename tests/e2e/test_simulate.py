@@ -132,13 +132,17 @@ def test_the_manual_shows_what_the_command_prints(simulate, tmp_path, scenario, 
     assert (tmp_path / "chart.svg").read_bytes() == (DOCS / "images" / f"{scenario}.svg").read_bytes()
 
 
-@pytest.mark.parametrize("scenario", ["sick-replica", "overload"])
-def test_the_manual_shows_what_the_command_prints_for_a_service(simulate, scenario):
-    assert simulate("--scenario", scenario) in (DOCS / "in-front-of-your-service.md").read_text("utf-8")
+@pytest.mark.parametrize("scenario, page", [
+    ("sick-replica", "in-front-of-your-service.md"),
+    ("overload", "in-front-of-your-service.md"),
+    ("rate-limit", "quotas.md"),
+])
+def test_the_manual_shows_what_the_command_prints_with_no_chart(simulate, scenario, page):
+    assert simulate("--scenario", scenario) in (DOCS / page).read_text("utf-8")
 
 
 @pytest.mark.parametrize("flags, status, message", [
-    (("--scenario", "meteor"), 2, "outage-30s, restart-5s, flaky-restart, sick-replica or overload"),
+    (("--scenario", "meteor"), 2, "restart-5s, flaky-restart, sick-replica, overload or rate-limit"),
     (("--episodes", "0"), 2, "from 1 to"),
     (("--scenario", "restart-5s", "--episodes", "1000001"), 2, "from 1 to 1,000,000"),
     (("/nonexistent/config.yaml",), 2, "/nonexistent/config.yaml"),
