@@ -13,6 +13,7 @@ add_doctest(proxy server
   parser_test.cpp
   pool_test.cpp
   protections_test.cpp
+  rate_limit_test.cpp
   reload_test.cpp
   retrying_test.cpp
   routing_test.cpp
