@@ -47,7 +47,10 @@ def fleet_settings(store: Server) -> dict[str, object]:
 
 def members(proxy: Server) -> int:
     with closing(HTTPConnection("127.0.0.1", proxy.admin_port, timeout=10)) as admin:
-        admin.request("GET", "/status")
+        try:
+            admin.request("GET", "/status")
+        except ConnectionRefusedError:  # the admin port opens after the other
+            return 0
         return int((json.load(admin.getresponse()).get("fleet") or {}).get("members") or 0)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from processes import CORES, BenchError
 
 E2E = Path(__file__).resolve().parents[1] / "e2e"
-# In a run this short the optimising compilers cost more than they save, and on other threads.
+# In a run of a few hundred calls the optimising compilers cost more than they save, and on other threads.
 THRIFTY = ["--no-opt", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering", "--single-threaded"]
 
 
@@ -29,13 +29,14 @@ class NodeProgram:
 
 
 @asynccontextmanager
-async def node_program(script: str, *arguments: object) -> AsyncIterator[NodeProgram]:
+async def node_program(script: str, *arguments: object, is_busy: bool) -> AsyncIterator[NodeProgram]:
     if not (E2E / "node_modules" / "express-rate-limit").is_dir():
         raise BenchError(f"run `npm ci` in {E2E}")
     os.sched_setaffinity(0, CORES)  # the child inherits it
     # Nothing of the caller's may lead the SDK to a real account.
     process = await asyncio.create_subprocess_exec(
-        "node", *THRIFTY, E2E / script, *map(str, arguments), env={"PATH": os.environ["PATH"]},
+        "node", *([] if is_busy else THRIFTY), E2E / script, *map(str, arguments),
+        env={"PATH": os.environ["PATH"]},
         stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, limit=1 << 28)
     try:
         yield NodeProgram(script, process)

@@ -45,7 +45,8 @@ async def perform(setup: Setup, provider: Provider, options: Options, stage: Sta
     async with AsyncExitStack() as stack:
         api = await stack.enter_async_context(KINDS[provider.limiter].run(provider))
         store = stack.enter_context(running_store()) if setup.proxies > 1 else None
-        callers = await stack.enter_async_context(node_program("clients/openai_callers.js"))
+        callers = await stack.enter_async_context(
+            node_program("clients/openai_callers.js", is_busy=terms.is_plain))
         await callers.line()
         proxies = stack.enter_context(running_proxies(
             stage, options.binary.resolve(), setup.proxies, 1 if store else options.workers,

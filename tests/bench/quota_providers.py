@@ -65,7 +65,7 @@ async def scripted(provider: Provider) -> AsyncIterator[Api]:
 async def express(provider: Provider) -> AsyncIterator[Api]:
     terms = provider.terms
     async with node_program("support/limited_express.js", provider.headers, terms.limit, 1000 * terms.window,
-                            1000 * terms.reply_seconds) as program:
+                            1000 * terms.reply_seconds, is_busy=terms.is_plain) as program:
         api = Api(int(await program.line()))
         yield api
         program.end_input()
