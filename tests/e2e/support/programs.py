@@ -30,7 +30,7 @@ def curl(*arguments):
 class Nginx:
     """Serves the given `server` block's directives on a port that stays reserved while it is stopped."""
 
-    def __init__(self, folder, directives):
+    def __init__(self, folder, directives, http=""):
         self.folder, self.process = folder, None
         self.reservation = bound_socket()
         self.address = "127.0.0.1:%d" % self.reservation.getsockname()[1]
@@ -46,6 +46,7 @@ class Nginx:
               log_format brief '$request_method $request_uri';
               access_log access.log brief;
               keepalive_requests 1000000;
+              {http}
               server {{ listen {self.address}; {directives} }}
             }}"""
         )
