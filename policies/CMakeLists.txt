@@ -42,6 +42,7 @@ add_library(policies STATIC
   quota/renewal.cpp
   quota/send_log.cpp
   quota/shared_turns.cpp
+  quota/suspicion.cpp
   quota/window_room.cpp
   random.cpp
   request_kind.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace retry_proxy {
 namespace {
@@ -19,8 +20,13 @@ constexpr Seconds rounding_of_hint{0.7};
 // Rounding swamps the measure of a run with fewer attempts than this.
 constexpr double small_run = 6;
 constexpr Seconds longest_first_guess{0.25};
-constexpr Seconds longest_guess{30};
-constexpr Duration rate_memory = std::chrono::minutes(10);
+constexpr Seconds longest_guess{10};
+// A rate that has kept nobody waiting for this long is forgotten.
+constexpr Seconds rate_memory{10};
+// After a wait this long, a run of this many is better sent at once than spread over the wait's length.
+constexpr Seconds long_wait{2};
+constexpr double long_run = 20;
+constexpr double least_bold_pace = 30;
 
 double count_between(const SendLog& log, TimePoint from, TimePoint to) {
   return log.total_at(to) - log.total_at(later(from, -std::chrono::microseconds(1)));
@@ -34,6 +40,7 @@ void LearnedRate::on_refusal(const Refusal& refusal, const SendLog& log, TimePoi
   reacted_at_ = now;
   is_stated_ = refusal.is_stated;
   senders_ = refusal.senders;
+  may_be_stray_ = refusal.may_be_stray;
   refusal_time_ = std::min<Seconds>(now - refusal.sent, longest_first_guess);
   const bool got_through =
       !is_waiting_ && refusal.sent > run_began_ && count_between(log, run_began_, refusal.sent) > 0.5;
@@ -47,10 +54,18 @@ void LearnedRate::end_run(const Refusal& refusal, const SendLog& log) {
   const TimePoint began = std::min(log.first_from(run_began_), refusal.sent);
   const bool is_short = refusal.sent - began < horizon_ / 2;
   const double count = std::max(count_between(log, began, refusal.sent), 1.0);
+  if (runs_ > 0 && !last_.has_hint) {
+    const Seconds cycle = began - last_.began;
+    const bool is_a_minute = cycle > Seconds{45} && cycle < Seconds{75};
+    cycle_ = last_wait_ <= long_wait
+                 ? Seconds{0}
+                 : (is_a_minute ? Seconds{60 * quota_margin} : std::min(cycle * 0.8, last_wait_));
+  }
   if (runs_ < 2 || !is_short || !last_.is_short) trouble_began_ = refusal.sent;
   small_runs_ = count < small_run && runs_ > 0 ? small_runs_ + 1 : 0;
   if (small_runs_ == 1) small_runs_began_ = began;
   ++runs_;
+  was_trial_ = is_trial_;
   last_ = {
       began, refusal.sent, count, rate_ > 0 ? rate_ : refusal.pace, is_short, refusal.hint_ends.has_value()};
 }
@@ -61,7 +76,11 @@ Seconds LearnedRate::guess_wait(TimePoint now) const {
   const Seconds each = std::min(longest_first_guess, Seconds{runs_ > 1 ? 1 / last_.pace : 2 / last_.count});
   const Seconds first = std::min(each * senders_, Seconds{1});
   const double boldness = std::clamp(12 * senders_ / std::sqrt(last_.count), 0.5, 3.0);
-  Seconds wait = std::clamp(so_far * (so_far < Seconds{1} ? boldness : boldness / 2), first, longest_guess);
+  Seconds wait = std::clamp(so_far * (so_far < Seconds{1} ? boldness : 0.35), first, longest_guess);
+  if (so_far >= Seconds{1}) wait = std::max(wait, Seconds{1});
+  // It has been shut for this long before.
+  if (const Seconds left = later(last_.began, cycle_) - now; cycle_ > 2 * long_wait && left > wait)
+    return left;
   // A window is most likely to end one of the usual lengths after the run began, or else after it ended.
   for (const double usual : {1, 10, 60}) {
     for (const TimePoint from : {last_.began, trouble_began_}) {
@@ -72,25 +91,31 @@ Seconds LearnedRate::guess_wait(TimePoint now) const {
   return wait;
 }
 
-void LearnedRate::on_send(double count, bool has_waited, const SendLog& log, TimePoint now) {
+bool LearnedRate::on_send(double count, bool has_waited, const SendLog& log, TimePoint now) {
   if (is_waiting_ && now >= shut_until_) {
     begin_run(log, now);
     // The rest wait to see whether this one is refused.
     spacing_.restart(std::max(Seconds{1 / rate_}, refusal_time_ * 1.2), now);
-    return;
+    return false;
   }
   // Another proxy has got through, so the provider was not shut for all of this wait.
   if (is_waiting_ && now > later(last_.refused, longest_first_guess)) last_.refused = trouble_began_ = now;
-  if (rate_ == 0 || is_waiting_) return;
+  if (rate_ == 0 || is_waiting_) return false;
   // The provider may allow no burst at all.
   spacing_.on_send(Seconds{1 / rate_}, now, Duration{1});
-  if (!has_waited) {
-    if (now > later(last_.refused, rate_memory + waits_in_climb * last_wait_)) *this = {};
-    return;
+  if (has_waited) last_needed_ = now;
+  const bool is_disproved =
+      is_trial_ && count_between(log, std::max(run_began_, later(now, -horizon_)), now) > to_disprove_;
+  if (is_disproved || now > later(last_needed_, std::max(rate_memory, 2 * horizon_))) {
+    const bool was_in_doubt = to_disprove_ != HUGE_VAL;
+    *this = {};
+    return was_in_doubt;
   }
+  if (!has_waited) return false;
   climb_ += count / climb_length();
   const double past = std::clamp(climb_ - 1, 0.0, 20.0);
   rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) * std::exp(growth_beyond * past * (1 + past));
+  return false;
 }
 
 // In attempts. An estimate from few attempts, or with a wide range, must soon be left behind if it is too
@@ -119,9 +144,22 @@ void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
   const double trial = last_.pace * (runs_ > 1 ? 0.25 : (is_stated_ ? 0.9 : 0.6));
   const bool may_be_pace = last_.count < 2 || (runs_ == 1 && last_wait_ < Seconds{1.5});
   is_trial_ = !is_crowded && last_.is_short && may_be_pace && trial > 1.5 * low_;
-  if (is_trial_) {
+  const bool was_in_doubt = std::exchange(to_disprove_, HUGE_VAL) != HUGE_VAL;
+  if (was_in_doubt && last_.count < small_run && last_wait_ < long_wait) {
+    // The burst was cut too short to measure anything.
+    is_trial_ = false;
+    low_ = std::max(low_, before_doubt_);
+    high_ = std::max(high_, low_);
+    last_.pace = high_;
+  } else if (is_trial_) {
     low_ = trial;
     high_ = last_.pace;
+  } else if (is_in_doubt(at_end)) {
+    // It may be no limit of rate at all. A burst well past it will show that, or cost one more refusal.
+    is_trial_ = true;
+    before_doubt_ = low_;
+    to_disprove_ = 1.5 * at_end * horizon_.count() + 2;
+    low_ = high_ = std::max(4 * at_end, least_bold_pace);
   } else if (small_runs_ > 1) {
     const double together = count_between(log, small_runs_began_, now);
     low_ = std::min(low_, 0.95 * std::max(together, 1.0) / Seconds(shut_until_ - small_runs_began_).count());
@@ -130,9 +168,21 @@ void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
   if (at_end * horizon_.count() < small_run)
     high_ = std::max(high_, is_crowded ? std::sqrt(last_.pace * low_) : last_.pace);
   is_waiting_ = false;
+  last_needed_ = now;
   rate_ = low_;
   climb_ = 0;
   run_began_ = now;
+}
+
+bool LearnedRate::is_in_doubt(double at_end) {
+  if (senders_ > 1) return false;
+  if (last_wait_ > long_wait && (last_.count >= long_run || runs_ == 1)) return true;
+  // A limit is reached at much the same rate each time.
+  if (runs_ > 1 || !last_.is_short) highest_end_ = std::max(highest_end_ * (was_trial_ ? 0.6 : 0.98), at_end);
+  if (may_be_stray_ && !was_trial_) return true;
+  if (runs_ == 1) return !last_.is_short;
+  return last_.has_hint && !was_trial_ && at_end < 0.75 * highest_end_ &&
+         highest_end_ * horizon_.count() >= small_run;
 }
 
 double LearnedRate::rate_of_last_run(const SendLog& log, TimePoint now) const {

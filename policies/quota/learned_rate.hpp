@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 
@@ -16,20 +17,26 @@ class LearnedRate {
   struct Refusal {
     TimePoint sent;
     std::optional<TimePoint> hint_ends;
-    double senders = 1;      // the proxies that will try again after it
-    double pace = 0;         // that it was sent at, if no rate had been learned
-    bool is_stated = false;  // that pace is the one that the provider is said to allow
+    double senders = 1;         // the proxies that will try again after it
+    double pace = 0;            // that it was sent at, if no rate had been learned
+    bool is_stated = false;     // that pace is the one that the provider is said to allow
+    bool may_be_stray = false;  // the provider is known to refuse for other reasons too
   };
 
   void on_refusal(const Refusal& refusal, const SendLog& log, TimePoint now);
   // Call it before the attempts are logged. Only attempts that had to wait show a need for more.
-  void on_send(double count, bool has_waited, const SendLog& log, TimePoint now);
+  // Returns whether a trial has just shown that the refusals before it were not for the rate.
+  bool on_send(double count, bool has_waited, const SendLog& log, TimePoint now);
 
   TimePoint shut_until() const { return shut_until_; }
   // For the attempt that has `ahead` others before it. With any ahead it errs on the early side.
   TimePoint turn(double ahead, TimePoint now) const;
   std::optional<double> rate() const { return rate_ > 0 ? std::optional(rate_) : std::nullopt; }
   bool binds() const { return runs_ > 0; }
+  // Whether one refusal is enough to act on.
+  bool expects_refusal(TimePoint sent) const {
+    return is_waiting_ || sent == run_began_ || (is_trial_ && to_disprove_ == HUGE_VAL);
+  }
   // Whether the last refusal showed only that a wait or a pace of its own guessing was wrong.
   bool has_guessed_wrong() const { return is_waiting_ && was_guess_; }
 
@@ -47,6 +54,7 @@ class LearnedRate {
   void end_run(const Refusal& refusal, const SendLog& log);
   Seconds guess_wait(TimePoint now) const;
   double climb_length() const;
+  bool is_in_doubt(double at_end);
   void begin_run(const SendLog& log, TimePoint now);
   double rate_of_last_run(const SendLog& log, TimePoint now) const;
 
@@ -65,6 +73,14 @@ class LearnedRate {
   bool is_stated_ = false;
   double senders_ = 1;
   bool is_trial_ = false;
+  bool may_be_stray_ = false;
+  bool was_trial_ = false;
+  double before_doubt_ = 0;  // the rate that a trial set out to disprove
+  double to_disprove_ =
+      HUGE_VAL;  // a trial that gets this many through within the horizon shows that there is no limit
+  double highest_end_ = 0;  // of the rates that runs have lately ended at
+  Seconds cycle_{0};        // from the start of a run to the next, where a long wait comes between
+  TimePoint last_needed_;   // when an attempt last waited for it
   bool was_guess_ = false;
   TimePoint run_began_ = at_once;
   double low_ = 0;

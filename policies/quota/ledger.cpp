@@ -12,6 +12,10 @@ constexpr Duration furthest_reset = std::chrono::hours(24 * 32);
 constexpr Duration time_to_arrive{20};
 // A fleet hears of its attempts a round at a time, so it measures over several rounds.
 constexpr Seconds shared_costing_time{1};
+constexpr int most_frozen_reports = 2;
+constexpr Duration proof_lasts = std::chrono::minutes(10);
+// An attempt that has not been refused after this long was accepted.
+constexpr Duration time_to_refuse{500};
 constexpr double attempts_in_cost = 24;
 // A provider that reports a quota only when it refuses is doubted after this many windows' worth.
 constexpr double windows_unreported = 20;
@@ -52,10 +56,15 @@ void Ledger::on_report(const QuotaReport& report, const Verdict& verdict, const 
     judge_honesty(balance, verdict, log);
     learn_cost(log, verdict.senders > 1);
     move_on_to(balance);
+    if (renewal_.is_bucket())
+      spacing_.pull_forward(Seconds{(limit_ - left(log)) / refill_rate()} * quota_margin, balance.sent);
   } else if (balance.remaining <= latest_.remaining && batch == log.batch_of(latest_.sent).first) {
     latest_ = balance;
   }
-  is_believed_ = is_believed_ || verdict.is_refusal;
+  if (verdict.is_refusal && is_low()) {
+    is_believed_ = true;
+    last_refusal_ = now;
+  }
   if (cost_weight_ == 0 && !counts_requests_) guess_cost(log, verdict.senders);
   if (!renewal_.is_bucket())
     room_.observe({verdict.sent, report.remaining, limit_, period(), counts_requests_, verdict.is_refusal},
@@ -63,6 +72,8 @@ void Ledger::on_report(const QuotaReport& report, const Verdict& verdict, const 
 }
 
 void Ledger::move_on_to(Balance balance) {
+  // What others took of one long window says little of the next.
+  if (WindowRoom::is_long(period()) && balance.remaining > latest_.remaining + limit_ / 4) room_ = {};
   // Resets are rounded up, so the earliest reading of one window is the best.
   const bool is_same_window = balance.remaining < latest_.remaining && balance.sent < latest_.reset_earliest;
   if (is_same_window && !renewal_.is_bucket())
@@ -70,15 +81,14 @@ void Ledger::move_on_to(Balance balance) {
   latest_ = balance;
 }
 
-// A provider that goes on serving while it says that nothing is left is not enforcing this quota.
+// A provider that goes on serving what it says it has no room for is not enforcing this quota. Only a refusal
+// makes it believed again.
 void Ledger::judge_honesty(const Balance& balance, const Verdict& verdict, const SendLog& log) {
-  if (balance.remaining >= 1) is_believed_ = true;
-  if (balance.remaining >= 1 || verdict.is_refusal) return;
   const double own = log.total_at(balance.sent) - log.total_at(later(balance.sent, -period()));
-  const bool was_spent = latest_.sent != at_once && latest_.remaining < 1;
-  const bool is_unexplained = period() > Seconds{2} && own * cost_ < limit_ / 4 &&
-                              later(balance.sent, period() / 2) < balance.reset_earliest;
-  if (verdict.was_long_shot || (was_spent && is_unexplained)) is_believed_ = false;
+  const bool is_frozen =
+      balance.remaining == latest_.remaining && balance.remaining + own * cost_ < limit_ / 2;
+  frozen_reports_ = is_frozen && balance.sent > later(last_refusal_, proof_lasts) ? frozen_reports_ + 1 : 0;
+  if (verdict.was_long_shot || frozen_reports_ >= most_frozen_reports) is_believed_ = false;
 }
 
 // Until two reports can be compared, all that is used is taken to be ours.
@@ -134,6 +144,8 @@ double Ledger::reserve() const {
 
 double Ledger::spare(const SendLog& log) const { return (left(log) - reserve()) / cost_; }
 
+bool Ledger::is_mostly_left(const SendLog& log) const { return left(log) > limit_ / 2; }
+
 double Ledger::rate(bool is_shared) const {
   const double own = renewal_.is_bucket() ? capacity() : room();
   const double nominal = counts_requests_ ? limit_ : own;
@@ -147,13 +159,24 @@ TimePoint Ledger::spent_until(const SendLog& log) const {
 }
 
 TimePoint Ledger::turn(const SendLog& log, double ahead, TimePoint now) const {
+  // Nobody is turned away on a guess, and the requests ahead may be far cheaper than the average.
+  if (!renewal_.is_settled()) ahead = 0;
+  if (!counts_requests_) ahead = cost_weight_ < attempts_in_cost ? 0 : std::floor(ahead / 4);
   return renewal_.is_bucket() ? turn_in_bucket(log, ahead, now) : turn_in_window(log, ahead, now);
 }
 
 TimePoint Ledger::turn_in_bucket(const SendLog& log, double ahead, TimePoint now) const {
   const double lacking = (ahead + 1 - spare(log)) * cost_;
-  const TimePoint refilled =
-      lacking > 0 ? later(latest_.sent, Seconds{lacking / refill_rate()} * quota_margin) : at_once;
+  const auto refill_time = [this](double amount) { return Seconds{amount / refill_rate()} * quota_margin; };
+  TimePoint refilled = lacking > 0 ? later(latest_.sent, refill_time(lacking)) : at_once;
+  if (refilled > now) {
+    // However overdrawn it seems, it was not below empty after the last attempt that it accepted.
+    const double accepted = std::floor(log.total_at(now - time_to_refuse));
+    const TimePoint then = std::max(log.time_of(accepted), latest_.sent);
+    if (then > latest_.sent)
+      refilled = std::min(refilled,
+                          later(then, refill_time((log.total() - accepted + ahead + 1) * cost_ + reserve())));
+  }
   // An old report says nothing of a bucket that has been full since, so our own attempts bound it too.
   return std::max(refilled, spacing_.turn(Seconds{1 / rate(false)}, std::max(capacity(), 1.0), ahead, now));
 }
@@ -166,7 +189,11 @@ TimePoint Ledger::turn_in_window(const SendLog& log, double ahead, TimePoint now
   if (lacking + others_take(latest_.reset_latest) <= 0) return at_once;
   // Keeping to this suits a fixed window and a sliding one alike.
   const TimePoint has_room = later(log.time_of(log.total() + 1 - room()), period() * quota_margin);
-  if (has_room <= now && lacking + 2 * others_take(now) <= 0) return at_once;
+  const bool is_long = WindowRoom::is_long(period());
+  if ((has_room <= now || is_long) && lacking + 2 * others_take(now) <= 0) return at_once;
+  // Others may have used what was left, and one attempt will tell.
+  if (is_long && lacking <= 0 && (log.total() <= log.batch_of(latest_.sent).total || ahead > 0))
+    return at_once;
   const TimePoint paced =
       std::max({has_room, spent_until(log), spacing_.turn(Seconds{1 / rate(false)}, 1, 0, now)});
   // After the reset one attempt goes, and its answer says how many may follow.

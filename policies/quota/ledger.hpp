@@ -38,6 +38,7 @@ class Ledger {
   double rate(bool is_shared) const;
   // Whether so little was left that it could have caused a refusal.
   bool is_low() const { return latest_.remaining < (counts_requests_ ? 1 : 3) * cost_; }
+  bool is_mostly_left(const SendLog& log) const;
   bool binds() const { return is_believed_ && is_current_; }
   Seconds period() const { return renewal_.period(); }
   const std::string& name() const { return name_; }
@@ -80,6 +81,8 @@ class Ledger {
   WindowRoom room_;
   Spacing spacing_;
   TimePoint last_sent_ = at_once;
+  TimePoint last_refusal_ = at_once;
+  int frozen_reports_ = 0;  // in a row, that did not move and that our attempts do not explain
   double silences_ = 0;
 };
 

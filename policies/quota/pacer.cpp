@@ -28,6 +28,7 @@ TimePoint Pacer::turn(TimePoint now) const {
       static_cast<double>(delayed_) >= rate(now).value_or(HUGE_VAL) * delayed_burst.count())
     return never;
   if (is_shared(now)) return std::max(shared_turn(now), std::min(shut_until(), long_shot_at()));
+  if (suspicion_.wants_test(now) && shut_until() <= now) return stated_turn(0, now);
   return std::max(stated_turn(0, now), std::min(learned_turn(0, now), long_shot_at()));
 }
 
@@ -78,7 +79,12 @@ std::optional<double> Pacer::steady_rate() const {
 
 std::optional<double> Pacer::rate(TimePoint now) const {
   double least = steady_rate().value_or(HUGE_VAL);
-  accounts_.for_each([&](const Ledger& ledger) { least = std::min(least, ledger.rate(is_shared(now))); });
+  const bool has_steady_turns = least != HUGE_VAL && is_shared(now);
+  accounts_.for_each([&](const Ledger& ledger) {
+    // A fleet that has a pace keeps to it until a quota begins to run out.
+    if (!has_steady_turns || !ledger.is_mostly_left(log_))
+      least = std::min(least, ledger.rate(is_shared(now)));
+  });
   if (least != HUGE_VAL) return least;
   return is_shared(now) ? sharing_->turns.in_force(now).rate : std::nullopt;
 }
@@ -93,7 +99,8 @@ void Pacer::on_send(bool has_waited, TimePoint now) {
   if (settings_.rate) stated_.on_send(stated_interval(), now);
   opened_with_ = is_feeling_its_way() ? opened_with_ + 1 : 0;
   if (opened_with_ > 0) opening_.on_send(opening_interval() * senders(now), now);
-  learned_.on_send(1, has_waited, log_, now);
+  if (learned_.on_send(1, has_waited, log_, now)) suspicion_.note_stray(now);
+  suspicion_.on_send(now);
   accounts_.on_send(now);
   log_.add(now);
   if (log_.is_long())
@@ -106,14 +113,17 @@ void Pacer::on_release(TimePoint now) {
   if (settings_.rate && settings_.burst == 1) stated_.push_back(stated_interval(), now);
 }
 
-void Pacer::on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now) {
+bool Pacer::on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now) {
   using Kind = QuotaAnswer::Kind;
   now = std::max(now, sent);
   const bool is_refusal = answer.kind == Kind::refused;
-  const bool is_uncounted = is_refusal || answer.kind == Kind::unsent;
+  const bool is_uncounted = is_refusal || answer.kind == Kind::unsent || answer.kind == Kind::undeliverable;
   log_.on_answer(sent, is_uncounted);
   if (sharing_ && is_uncounted) --sharing_->news.sent;
-  if (!is_refusal && answer.kind != Kind::served) return;
+  // An outage must not build a queue out of attempts that reached nobody.
+  if (answer.kind == Kind::undeliverable && sent == last_sent_ && settings_.rate)
+    stated_.take_back(stated_interval());
+  if (!is_refusal && answer.kind != Kind::served) return false;
 
   const Verdict verdict{sent, is_refusal, sent == long_shot_, senders(now)};
   if (verdict.was_long_shot && !is_refusal) {
@@ -124,20 +134,32 @@ void Pacer::on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now) 
   static const QuotaReports none;
   const bool is_low =
       accounts_.on_answer(answer.reports != nullptr ? *answer.reports : none, verdict, log_, now);
-  if (!is_refusal) return;
+  return is_refusal && on_refusal(sent, answer, is_low, now);
+}
 
+bool Pacer::on_refusal(TimePoint sent, const QuotaAnswer& answer, bool is_low, TimePoint now) {
   // The accounts allow for other programs, but in a fleet they cannot.
   const bool is_explained =
       is_low && (!is_shared(now) || now < later(accounts_.first_report(), time_to_agree));
+  const bool is_overtaken =
+      answer.earlier_failures < 2 && log_.total() - log_.total_at(answer.request_arrived) >= 2;
+  const bool has_hint = answer.hint > Duration{0};
+  // A test would defy a hint, and in a fleet each member would make its own.
+  const bool is_taken_on_trust =
+      !suspicion_.is_used_to_strays(now) && (has_hint || (is_shared(now) && (is_low || !accounts_.binds())));
   if (is_explained) {
     paused_until_ = std::max(paused_until_, now + answer.hint);
+  } else if (is_taken_on_trust || learned_.expects_refusal(sent) ||
+             suspicion_.confirms(sent, answer.request_arrived, answer.earlier_failures > 0, log_, now)) {
+    learn_from_refusal(sent, has_hint ? std::optional(now + answer.hint) : std::nullopt, now);
   } else {
-    learn_from_refusal(sent, answer.hint > Duration{0} ? std::optional(now + answer.hint) : std::nullopt,
-                       now);
+    return is_overtaken;
   }
-  if (!sharing_) return;
-  sharing_->news.paused_until = shut_until();
-  if (!is_explained) sharing_->news.refused_at = sent;
+  if (sharing_) sharing_->news.paused_until = shut_until();
+  if (sharing_ && !is_explained) sharing_->news.refused_at = sent;
+
+  return is_overtaken || (learned_.has_guessed_wrong() && log_.total() >= 1 &&
+                          now < answer.request_arrived + settings_.max_wait);
 }
 
 void Pacer::learn_from_refusal(TimePoint sent, std::optional<TimePoint> hint_ends, TimePoint now) {
@@ -147,12 +169,9 @@ void Pacer::learn_from_refusal(TimePoint sent, std::optional<TimePoint> hint_end
   double pace = is_feeling_its_way() ? 1 / opening_interval().count()
                                      : std::max(pace_over(Seconds{0.1}), pace_over(Seconds{1}));
   if (settings_.rate && settings_.burst == 1) pace = 1 / stated_interval().count();
-  learned_.on_refusal({sent, hint_ends, senders(now), pace, settings_.rate.has_value()}, log_, now);
-}
-
-bool Pacer::is_to_blame(TimePoint arrived, int earlier_failures, TimePoint now) const {
-  if (earlier_failures < 2 && log_.total() - log_.total_at(arrived) >= 2) return true;
-  return learned_.has_guessed_wrong() && log_.total() >= 1 && now < arrived + settings_.max_wait;
+  learned_.on_refusal(
+      {sent, hint_ends, senders(now), pace, settings_.rate.has_value(), suspicion_.is_used_to_strays(now)},
+      log_, now);
 }
 
 CallerReading Pacer::read(TimePoint now) const {

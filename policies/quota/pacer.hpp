@@ -8,15 +8,18 @@
 #include "policies/quota/caller_news.hpp"
 #include "policies/quota/learned_rate.hpp"
 #include "policies/quota/shared_turns.hpp"
+#include "policies/quota/suspicion.hpp"
 
 namespace retry_proxy {
 
 // What a provider said to one attempt.
 struct QuotaAnswer {
-  enum class Kind : std::uint8_t { served, refused, unknown, unsent };
+  enum class Kind : std::uint8_t { served, refused, unknown, unsent, undeliverable };
   Kind kind = Kind::served;
   Duration hint{0};
   const QuotaReports* reports = nullptr;
+  TimePoint request_arrived;
+  int earlier_failures = 0;
 };
 
 // Says when one caller's next attempt may go. A stated rate, each quota that the headers report, and the rate
@@ -32,9 +35,8 @@ class Pacer {
   // When an attempt with that many before it can expect to go, at best.
   TimePoint forecast(std::size_t ahead, TimePoint now) const;
   void on_send(bool has_waited, TimePoint now);
-  void on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now);
-  // Whether the refusal just reported is more the pacer's doing than that of the request.
-  bool is_to_blame(TimePoint arrived, int earlier_failures, TimePoint now) const;
+  // Returns whether it is a refusal that is more the pacer's doing than that of the request.
+  bool on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now);
   // An attempt that has had its turn is kept back elsewhere, until on_release(). Few may be, or they would
   // all leave together.
   void on_delay() { ++delayed_; }
@@ -66,6 +68,7 @@ class Pacer {
   // The lower of the stated rate and the one that refusals have shown.
   std::optional<double> steady_rate() const;
   std::optional<double> rate(TimePoint now) const;
+  bool on_refusal(TimePoint sent, const QuotaAnswer& answer, bool is_low, TimePoint now);
   void learn_from_refusal(TimePoint sent, std::optional<TimePoint> hint_ends, TimePoint now);
 
   bool is_shared(TimePoint now) const { return sharing_ && !sharing_->turns.in_force(now).is_sole; }
@@ -74,7 +77,8 @@ class Pacer {
   std::optional<double> in_step(std::optional<double> learned) const;
   TimePoint shared_turn(TimePoint now) const;
   TimePoint shared_forecast(double ahead, TimePoint now) const;
-  bool may_go_out_of_turn(double rate, TimePoint now) const;
+  TimePoint out_of_turn(double rate, TimePoint now) const;
+  TimePoint stated_room(double count) const;
   void note_shared_send(bool has_waited, TimePoint now);
 
   const RateLimitSettings& settings_;
@@ -83,6 +87,7 @@ class Pacer {
   Spacing opening_;
   double opened_with_ = 0;  // the attempts sent since it last knew of any limit
   LearnedRate learned_;
+  Suspicion suspicion_;
   Accounts accounts_;
   TimePoint paused_until_ = at_once;
   TimePoint last_sent_ = at_once;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "policies/quota/pacer.hpp"
 
@@ -27,7 +28,14 @@ std::optional<double> Pacer::in_step(std::optional<double> learned) const {
 TimePoint Pacer::shared_turn(TimePoint now) const {
   const std::optional<double> known = rate(now);
   if (!known) return opening_turn(now);
-  return may_go_out_of_turn(*known, now) ? at_once : sharing_->turns.turn(*known, now);
+  return std::max(std::min(out_of_turn(*known, now), sharing_->turns.turn(*known, now)), stated_room(1));
+}
+
+// When a window of the stated rate has room for so many more, by all the attempts that have been heard of.
+TimePoint Pacer::stated_room(double count) const {
+  if (!settings_.rate) return at_once;
+  const double most = std::ceil(settings_.rate->count) + settings_.burst - 1;
+  return count > most ? never : later(log_.time_of(log_.total() + count - most), settings_.rate->per);
 }
 
 TimePoint Pacer::shared_forecast(double ahead, TimePoint now) const {
@@ -42,33 +50,31 @@ TimePoint Pacer::shared_forecast(double ahead, TimePoint now) const {
 }
 
 // Waiting for its own turn would slow a proxy down even when the fleet uses little of the quota.
-bool Pacer::may_go_out_of_turn(double rate, TimePoint now) const {
+TimePoint Pacer::out_of_turn(double rate, TimePoint now) const {
   const Allotment& allotment = sharing_->turns.in_force(now);
   const auto members = static_cast<double>(allotment.members);
   const double owed = sharing_->turns.owed(rate, now);
   // A proxy with a queue, or just out of a pause, keeps to its turns, or it would never fall into step.
   const bool has_slack = allotment.has_slack && now > later(std::max(sharing_->last_waited, shut_until()),
                                                             Seconds{2 * members / rate});
+  bool may = has_slack && owed == 0;
   const std::optional<double> steady = steady_rate();
-  if (!steady && !accounts_.binds()) return has_slack && owed == 0;
-
-  bool may = true;
-  if (steady) {
-    const double burst = settings_.burst;
-    // If all members did it at once and would not fit in one window or burst, only the first may.
-    const double window = std::max({settings_.rate ? settings_.rate->count : *steady, burst, 1.0});
-    const bool is_tightest = *steady < 2 * rate;
-    may = (members <= window || allotment.rank == 0) && stated_turn(0, now) <= now &&
-          (is_tightest
-               ? has_slack && owed <= (burst - 1) / members
-               : sharing_->own_part.turn(Seconds{members / *steady}, burst / members + 1, 0, now) <= now);
-  }
+  const double burst = settings_.burst;
+  const bool is_tightest = steady && *steady < 2 * rate;
+  if (steady || accounts_.binds()) may = !is_tightest || (has_slack && owed <= (burst - 1) / members);
   accounts_.for_each([&](const Ledger& ledger) {
     const double spare = ledger.spare(log_);
     const bool has_plenty = spare >= 2 * members && (has_slack || ledger.period() > long_period);
     may = may && (has_plenty || (has_slack && owed == 0 && spare >= 1));
   });
-  return may;
+  if (!may || !steady) return may ? at_once : never;
+
+  // All members may do it at once, so there must be room for all. If there never is, only the first may.
+  const bool fits_all = members <= (settings_.rate ? settings_.rate->count + burst - 1 : *steady);
+  if (!fits_all && allotment.rank > 0) return never;
+  const TimePoint turn = std::max(stated_turn(0, now), fits_all ? stated_room(members) : at_once);
+  if (is_tightest) return turn <= now ? at_once : never;
+  return std::max(turn, sharing_->own_part.turn(Seconds{members / *steady}, burst / members + 1, 0, now));
 }
 
 void Pacer::note_shared_send(bool has_waited, TimePoint now) {
@@ -77,7 +83,7 @@ void Pacer::note_shared_send(bool has_waited, TimePoint now) {
   news.sent_at = news.sent <= 1 ? now : later(news.sent_at, Seconds(now - news.sent_at) / news.sent);
   if (!is_shared(now)) return;
   const Allotment& allotment = sharing_->turns.in_force(now);
-  sharing_->turns.on_send(rate(now), now);
+  sharing_->turns.on_send(rate(now), std::max(accounts_.longest_period(), long_period), now);
   if (has_waited) sharing_->last_waited = now;
   if (const auto steady = steady_rate())
     sharing_->own_part.on_send(Seconds{static_cast<double>(allotment.members) / *steady}, now);

@@ -10,11 +10,11 @@ constexpr Duration caller_memory = std::chrono::hours(1);
 // A caller counts as active for this long, so that its share does not come and go between requests.
 constexpr Duration activity_memory{2'000};
 
-QuotaAnswer answer_of(const AttemptReport& report) {
+QuotaAnswer::Kind kind_of_answer(const AttemptReport& report) {
   using Kind = QuotaAnswer::Kind;
-  if (!report.was_sent) return {Kind::unsent};
-  if (report.is_rate_limit) return {Kind::refused, report.hint, report.quotas};
-  return {report.succeeded() ? Kind::served : Kind::unknown, {}, report.quotas};
+  if (!report.was_sent) return report.failed() ? Kind::undeliverable : Kind::unsent;
+  if (report.is_rate_limit) return Kind::refused;
+  return report.succeeded() ? Kind::served : Kind::unknown;
 }
 
 }  // namespace
@@ -63,11 +63,9 @@ void Pacers::on_pass(const Pass& pass, bool has_waited) {
 Excuse Pacers::on_report(const Pass& pass, const AttemptReport& report, const Moment& moment) {
   Entry* const entry = find(pass.applicant.caller.id);
   if (entry == nullptr) return Excuse::none;
-  entry->pacer.on_answer(pass.issued, answer_of(report), moment.now);
-  const bool is_misjudged =
-      report.is_rate_limit &&
-      entry->pacer.is_to_blame(pass.applicant.id.arrived, pass.applicant.failures, moment.now);
-  return is_misjudged ? Excuse::misjudged : Excuse::none;
+  const QuotaAnswer answer{kind_of_answer(report), report.hint, report.quotas, pass.applicant.id.arrived,
+                           pass.applicant.failures};
+  return entry->pacer.on_answer(pass.issued, answer, moment.now) ? Excuse::misjudged : Excuse::none;
 }
 
 RateLimitReading Pacers::read(TimePoint now) const {

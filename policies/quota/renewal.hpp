@@ -12,6 +12,8 @@ class Renewal {
   void observe(const QuotaReport& report, double limit, Seconds reset, Seconds took);
 
   bool is_bucket() const { return is_bucket_; }
+  // A bucket is told from a window only once several reports agree.
+  bool is_settled() const { return !is_bucket_ || filling_.most < 1.5 * filling_.least; }
   // The time in which a whole limit is renewed.
   Seconds period() const { return period_; }
 

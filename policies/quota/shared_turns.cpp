@@ -59,7 +59,7 @@ TimePoint SharedTurns::turn(double own_rate, TimePoint now) const {
   return now < next_.begins ? std::min(turn, next_.begins) : turn;
 }
 
-void SharedTurns::on_send(std::optional<double> own_rate, TimePoint now) {
+void SharedTurns::on_send(std::optional<double> own_rate, Seconds period, TimePoint now) {
   const TimePoint own = own_rate ? turn(*own_rate, now) : never;
   if (own <= now) {
     used_until_ = later(own, Seconds{0.5 / in_force(now).rate.value_or(*own_rate)});
@@ -67,6 +67,8 @@ void SharedTurns::on_send(std::optional<double> own_rate, TimePoint now) {
   }
   // With no rate known nothing is paid off, so only the last second's attempts are held against it.
   owed_ = 1 + (own_rate ? owed(*own_rate, now) : owed_ * std::exp(-Seconds(now - owed_at_).count()));
+  if (own_rate)
+    owed_ = std::min(owed_, std::max(*own_rate * paying_share(in_force(now)) * period.count(), 1.0));
   owed_at_ = now;
 }
 

@@ -39,7 +39,8 @@ class SharedTurns {
   TimePoint turn(double own_rate, TimePoint now) const;
   // An attempt may go out of turn if it gives up a later one. This is how many are still owed.
   double owed(double own_rate, TimePoint now) const;
-  void on_send(std::optional<double> own_rate, TimePoint now);
+  // No more is ever owed than it could pay off in `period`.
+  void on_send(std::optional<double> own_rate, Seconds period, TimePoint now);
 
  private:
   Allotment present_;

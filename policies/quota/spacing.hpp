@@ -28,6 +28,8 @@ class Spacing {
   void restart(Seconds interval, TimePoint now) { due_ = later(now, interval); }
   // For an attempt that left later than it was counted.
   void push_back(Seconds interval, TimePoint now) { due_ = std::max(due_, later(now, interval)); }
+  void pull_forward(Seconds most_left, TimePoint now) { due_ = std::min(due_, later(now, most_left)); }
+  void take_back(Seconds interval) { due_ = later(due_, -interval); }
   // A rate that was raised must not wait out the intervals of the old one.
   void rescale(double factor, TimePoint now) {
     if (due_ > now) due_ = later(now, Seconds(due_ - now) * factor);

@@ -9,7 +9,6 @@ namespace {
 constexpr double edge = 0.015;
 // A lack of room smaller than this share of the limit is put down to that.
 constexpr double least_by_others = 0.03;
-constexpr Seconds longest_short_period{5};
 
 }  // namespace
 
@@ -36,9 +35,8 @@ void WindowRoom::observe(const Sighting& sighting, const SendLog& log, TimePoint
 
 void WindowRoom::note_room(double room, const Sighting& sighting, TimePoint now) {
   const Seconds period = sighting.period;
-  const bool is_long = period > longest_short_period;
   if (now >= period_ends_) {
-    const std::size_t kept = is_long ? 2 : rooms_.size();
+    const std::size_t kept = is_long(period) ? 2 : rooms_.size();
     const bool is_stale = now > later(period_ends_, period * static_cast<double>(kept));
     std::shift_right(rooms_.begin(), rooms_.end(), 1);
     periods_ = is_stale ? 1 : std::min(periods_ + 1, kept);
@@ -57,7 +55,7 @@ void WindowRoom::note_room(double room, const Sighting& sighting, TimePoint now)
     second = std::min(second, std::max(least, each));
     least = std::min(least, each);
   }
-  room_ = is_long ? least : second;
+  room_ = is_long(period) ? least : second;
 }
 
 double WindowRoom::others(double limit) const {

@@ -21,6 +21,8 @@ class WindowRoom {
     bool is_refusal = false;
   };
 
+  // In a long window a report is fresh for as long as it matters.
+  static bool is_long(Seconds period) { return period > Seconds{5}; }
   void observe(const Sighting& sighting, const SendLog& log, TimePoint now);
 
   // The requests that other programs make in a window. Their tokens count in our own cost instead.

@@ -28,7 +28,8 @@ class Provider final : public Service {
     const Duration way = scenario_.round_trip / 2;
     arrived_ = std::max(arrived_, later(now, Seconds(way) * (0.8 + 0.4 * chance_.fraction())));
     for (; next_other_ <= arrived_; plan_other()) try_to_take(cost(chance_), next_other_);
-    const Seconds wait = try_to_take(cost(call.luck), arrived_);
+    const bool is_stray = scenario_.stray_share > 0 && chance_.fraction() < scenario_.stray_share;
+    const Seconds wait = is_stray ? Seconds{1} : try_to_take(cost(call.luck), arrived_);
     const bool is_refusal = wait > Seconds{0};
     const Duration work = work_time(scenario_, call.luck);
     Response response{arrived_ + way + (is_refusal ? Duration{0} : work), is_refusal ? 429 : 200};

@@ -27,6 +27,7 @@ struct RateLimit {
   Duration reply_time{50};
   Duration round_trip{4};  // which is all that a refusal takes
   double others_share = 0;
+  double stray_share = 0;  // of attempts, refused whatever the count
   // If set, the limit is in tokens, and a request takes from half of this to one and a half times.
   std::optional<double> mean_tokens;
   Deployment deployment;
