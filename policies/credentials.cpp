@@ -23,7 +23,16 @@ constexpr auto listed_credentials = std::to_array<std::string_view>({
 constexpr auto signatures =
     std::to_array<std::string_view>({"dpop", "*signature", "*signature-256", "signature-input", "sig"});
 
-// It compares from the end and allocates nothing, since a route that holds requests asks about every header.
+// A route that holds or paces requests asks about every header, and the last two letters rule most out.
+constexpr std::size_t ending_of(std::string_view name) {
+  return (name[name.size() - 2] & 31) * 32 + (name.back() & 31);
+}
+constexpr auto credential_endings = [] {
+  std::array<bool, 32 * 32> endings{};
+  for (const std::string_view name : listed_credentials) endings[ending_of(name)] = true;
+  return endings;
+}();
+
 bool is_listed(std::string_view name, std::span<const std::string_view> list) {
   const auto is_same = [](char listed, char given) {
     return listed == (given == '_' ? '-' : to_lower(given));
@@ -44,7 +53,9 @@ bool is_credential_parameter(std::string_view parameter) {
 
 std::span<const std::string_view> credential_names() { return listed_credentials; }
 
-bool is_credential(std::string_view name) { return is_listed(name, listed_credentials); }
+bool is_credential(std::string_view name) {
+  return name.size() >= 2 && credential_endings[ending_of(name)] && is_listed(name, listed_credentials);
+}
 
 std::string_view identity_in(std::string_view name, std::string_view value) {
   if (!is_credential(name) || is_listed(name, signatures)) return {};

@@ -44,7 +44,7 @@ struct AttemptReport {
   Duration hint{0};  // already capped by max_delay
   bool is_rate_limit = false;
   bool was_sent = true;
-  const QuotaReports* quotas = nullptr;  // what its response said of them
+  const QuotaSource* quotas = nullptr;  // what its response said of them
 
   bool succeeded() const { return kind == Kind::success; }
   bool failed() const { return kind == Kind::failure; }

@@ -4,6 +4,8 @@ namespace retry_proxy {
 namespace {
 
 constexpr std::size_t most_ledgers = 8;
+constexpr Duration between_reports{5};
+constexpr double plenty = 500;
 // Ledgers that are refused more often than this have the provider wrong, and explain nothing.
 constexpr double served_for_each_surprise = 25;
 constexpr double most_surprises = 4;
@@ -30,6 +32,7 @@ bool Accounts::on_answer(const QuotaReports& reports, const Verdict& verdict, co
     // With no reset the ledger can only guess at the period, and the refusals must teach the rate.
     is_low = is_low || (ledger->binds() && ledger->is_low() && report.reset > Duration{0});
     first_report_ = std::min(first_report_, now);
+    last_report_ = now;
   }
   if (!verdict.is_refusal) {
     surprises_ = std::max(surprises_ - 1 / served_for_each_surprise, 0.0);
@@ -38,6 +41,12 @@ bool Accounts::on_answer(const QuotaReports& reports, const Verdict& verdict, co
     last_surprise_ = now;
   }
   return is_low && surprises_ <= most_surprises;
+}
+
+bool Accounts::can_do_without_report(const SendLog& log, TimePoint now) const {
+  return now < last_report_ + between_reports && std::ranges::all_of(ledgers_, [&](const Ledger& ledger) {
+           return ledger.is_mostly_left(log) && ledger.spare(log) > plenty;
+         });
 }
 
 void Accounts::on_send(TimePoint now) {

@@ -11,6 +11,8 @@ class Accounts {
  public:
   // For a refusal, returns whether the ledgers explain it and can be left to avoid the next.
   bool on_answer(const QuotaReports& reports, const Verdict& verdict, const SendLog& log, TimePoint now);
+  // Reading every response would be most of the cost of fast traffic that is nowhere near its quotas.
+  bool can_do_without_report(const SendLog& log, TimePoint now) const;
   void on_send(TimePoint now);
 
   // Runs the function on each ledger that binds.
@@ -27,6 +29,7 @@ class Accounts {
  private:
   std::vector<Ledger> ledgers_;
   TimePoint first_report_ = never;
+  TimePoint last_report_ = at_once;
   double surprises_ = 0;  // recent refusals, counting those that were in flight together as one
   TimePoint last_surprise_ = at_once;
 };

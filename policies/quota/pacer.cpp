@@ -100,7 +100,7 @@ void Pacer::on_send(bool has_waited, TimePoint now) {
   opened_with_ = is_feeling_its_way() ? opened_with_ + 1 : 0;
   if (opened_with_ > 0) opening_.on_send(opening_interval() * senders(now), now);
   if (learned_.on_send(1, has_waited, log_, now)) suspicion_.note_stray(now);
-  suspicion_.on_send(now);
+  suspicion_.on_send(has_waited, now);
   accounts_.on_send(now);
   log_.add(now);
   if (log_.is_long())
@@ -131,9 +131,9 @@ bool Pacer::on_answer(TimePoint sent, const QuotaAnswer& answer, TimePoint now) 
     learned_ = {};
     if (sharing_) sharing_->news.paused_until = at_once;
   }
-  static const QuotaReports none;
-  const bool is_low =
-      accounts_.on_answer(answer.reports != nullptr ? *answer.reports : none, verdict, log_, now);
+  if (!is_refusal && accounts_.can_do_without_report(log_, now)) return false;
+  const bool is_low = accounts_.on_answer(answer.reports != nullptr ? (*answer.reports)() : QuotaReports{},
+                                          verdict, log_, now);
   return is_refusal && on_refusal(sent, answer, is_low, now);
 }
 

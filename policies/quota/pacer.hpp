@@ -17,7 +17,7 @@ struct QuotaAnswer {
   enum class Kind : std::uint8_t { served, refused, unknown, unsent, undeliverable };
   Kind kind = Kind::served;
   Duration hint{0};
-  const QuotaReports* reports = nullptr;
+  const QuotaSource* reports = nullptr;
   TimePoint request_arrived;
   int earlier_failures = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,5 +25,7 @@ struct QuotaReport {
 };
 
 using QuotaReports = std::vector<QuotaReport>;
+// Reads a response's reports, which is not always worth doing.
+using QuotaSource = std::function<QuotaReports()>;
 
 }  // namespace retry_proxy

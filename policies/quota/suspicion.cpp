@@ -8,8 +8,9 @@ namespace {
 
 // Strays of one in twenty seldom add up to this many in so many attempts.
 constexpr double most_strays = 8;
-constexpr double attempts_remembered = 50;
+constexpr double attempts_lately = 50;
 constexpr int trusted_after_test = 3;
+constexpr double harmless_run = 30;
 constexpr int strays_to_be_usual = 2;
 constexpr Duration stray_memory = std::chrono::minutes(10);
 
@@ -17,19 +18,25 @@ constexpr Duration stray_memory = std::chrono::minutes(10);
 
 bool Suspicion::confirms(TimePoint sent, TimePoint request, bool is_retry, const SendLog& log,
                          TimePoint now) {
-  if (!is_retry) {
-    const double since = std::max(log.total() - total_, 0.0);
-    lately_refused_ = lately_refused_ * std::exp(-since / attempts_remembered) + 1;
+  const double since = std::max(log.total() - total_, 0.0);
+  // Retries count only beside a queue, where they are not just the few requests that are always refused.
+  if (!is_retry || (is_busy_ && request != request_)) {
+    lately_refused_ = lately_refused_ * std::exp(-since / attempts_lately) + 1;
     total_ = log.total();
   }
-  if (lately_refused_ > most_strays) return true;
+  if (lately_refused_ > most_strays) {
+    strays_ = 0;
+    trusted_ = trusted_after_test;
+    test_ = at_once;
+    return true;
+  }
   if (sent < heard_) return false;
 
   if (sent == test_) {
     // A request's own retry shows nothing of the others.
     if (!is_retry || request != request_) ++failed_tests_;
   } else {
-    if (test_ != at_once) note_stray(now);
+    if (test_ != at_once && lately_refused_ < most_strays / 2) note_stray(now);
     failed_tests_ = 0;
   }
   heard_ = now;
@@ -37,7 +44,9 @@ bool Suspicion::confirms(TimePoint sent, TimePoint request, bool is_retry, const
   const bool is_usual = is_used_to_strays(now);
   const bool has_failed_test = failed_tests_ >= (is_usual ? 3 : 1);
   const bool is_real = has_failed_test || trusted_ > 0;
-  trusted_ = has_failed_test && !is_usual ? trusted_after_test : std::max(trusted_ - 1, 0);
+  // A long run does no harm, whatever ended it. It also ends so near the limit that a test might pass.
+  if (trusted_ > 0 && since < harmless_run) --trusted_;
+  if (has_failed_test && !is_usual) trusted_ = trusted_after_test;
   test_ = is_real ? at_once : never;
   return is_real;
 }

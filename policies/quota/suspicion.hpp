@@ -12,7 +12,8 @@ class Suspicion {
   bool confirms(TimePoint sent, TimePoint request, bool is_retry, const SendLog& log, TimePoint now);
   // Whether a request that is waiting should go at once, as a test.
   bool wants_test(TimePoint now) const { return test_ == never && now <= heard_ + Duration{1}; }
-  void on_send(TimePoint now) {
+  void on_send(bool has_waited, TimePoint now) {
+    is_busy_ = has_waited;
     if (test_ == never) test_ = now;
   }
   // A refusal has been shown to be a stray.
@@ -26,6 +27,7 @@ class Suspicion {
       at_once;  // the first attempt after that: `never` until there is one, `at_once` if none is due
   int failed_tests_ = 0;  // in a row
   int trusted_ = 0;       // refusals that need no test, since the last one that was tested was real
+  bool is_busy_ = false;
   int strays_ = 0;
   TimePoint last_stray_ = at_once;
   double lately_refused_ = 0;

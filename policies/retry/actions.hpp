@@ -96,7 +96,7 @@ struct AttemptEnd {
   bool rival_in_flight = false;  // another attempt has been sent and not answered
   bool is_blameless = false;     // the client or the proxy held it up, so a fault is not the upstream's
   bool client_stalled = false;   // the client stopped sending its body
-  const QuotaReports* quotas = nullptr;
+  const QuotaSource* quotas = nullptr;
 };
 
 // What the run made of an attempt's end.

@@ -250,7 +250,8 @@ class World {
     const Response response =
         is_late ? Response{.fault = Fault::attempt_timeout} : std::move(attempt->second);
     AttemptEnd end = end_of(event.attempt, response);
-    end.quotas = &response.quotas;
+    const QuotaSource quotas = [&response] { return response.quotas; };
+    end.quotas = &quotas;
     request.open.erase(attempt);
     service_.on_attempt_end(event.request, end, now_);
     const Judgement judgement = request.run.on_attempt_end(end, now_);

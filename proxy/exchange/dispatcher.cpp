@@ -119,7 +119,8 @@ void Dispatcher::start_attempt(const Send& send) {
 
 bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
   AttemptEnd end = attempt->end();
-  const QuotaReports quotas = run_.leg().quotas != nullptr ? quotas_in(attempt->head()) : QuotaReports{};
+  QuotaSource quotas;
+  if (run_.leg().quotas != nullptr) quotas = [&head = attempt->head()] { return quotas_in(head); };
   end.quotas = &quotas;
   end.rival_in_flight = std::ranges::any_of(racing_, &Attempt::is_in_flight);
   // A wait counts from the moment of the failure, however long this turn has run.

@@ -5,7 +5,7 @@
 namespace retry_proxy::test {
 namespace {
 
-constexpr Caller tenant{7, 7};
+constexpr Caller one_key{7, 7};
 
 std::vector<Allotment> divided(const std::vector<CallerNews>& all_news) {
   std::vector<Bulletin::CallerEntry> entries(all_news.size());
@@ -26,7 +26,7 @@ struct FourProxies {
     now = time;
   }
   std::optional<Pass> send(std::size_t proxy) {
-    return fleet.proxies()[proxy].quotas->queue().pass_if_well({.caller = tenant}, now);
+    return fleet.proxies()[proxy].quotas->queue().pass_if_well({.caller = one_key}, now);
   }
 
   simulation::Fleet fleet{{.proxies = 4}, {.rate = Rate{20, 1s}}};
@@ -58,7 +58,7 @@ TEST_CASE("whatever the members want, each turn of the pace belongs to exactly o
       for (TimePoint turn = own.turn(1, TimePoint{1'010ms}); turn < TimePoint{4'990ms};
            turn = own.turn(1, turn)) {
         turns.push_back(turn);
-        own.on_send(1, turn);
+        own.on_send(1, 1s, turn);
       }
     }
     std::ranges::sort(turns);
@@ -94,20 +94,33 @@ TEST_CASE_FIXTURE(FourProxies, "light traffic through a fleet waits for nothing"
   }
 }
 
+TEST_CASE("members that all send at once stay inside a slow stated rate") {
+  simulation::Fleet fleet({.proxies = 3}, {.rate = Rate{10, 60s}});
+  std::vector<TimePoint> sent;
+  for (TimePoint now; now < TimePoint{10min}; now += 19s) {
+    while (fleet.next_step() <= now) fleet.step();
+    for (const auto& proxy : fleet.proxies()) {
+      if (proxy.quotas->queue().pass_if_well({.caller = one_key}, now)) sent.push_back(now);
+    }
+  }
+  REQUIRE(sent.size() > 50);
+  for (std::size_t i = 10; i < sent.size(); ++i) REQUIRE(sent[i] - sent[i - 10] >= 60s);
+}
+
 TEST_CASE_FIXTURE(FourProxies, "a hint to one proxy pauses that caller, and no other, on all") {
   const AttemptReport refusal{.hint = 5s, .is_rate_limit = true};
   fleet.proxies()[0].quotas->queue().report(*send(0), refusal, now);
   run_until(now + 300ms);
   CHECK(!send(3));
   AdmissionQueue& elsewhere = fleet.proxies()[3].quotas->queue();
-  CHECK(std::chrono::round<Duration>(elsewhere.shut_until({.caller = tenant}, now) - TimePoint{}) == 5s);
+  CHECK(std::chrono::round<Duration>(elsewhere.shut_until({.caller = one_key}, now) - TimePoint{}) == 5s);
   CHECK(elsewhere.pass_if_well({.caller = {8, 8}}, now));
 }
 
 TEST_CASE_FIXTURE(FourProxies, "a route that only holds shares its pauses too") {
   for (const auto& proxy : fleet.proxies()) proxy.target->configure(holding_circuit_defaults, {}, now);
   AdmissionQueue& queue = fleet.proxies()[0].target->queue();
-  queue.report(*queue.pass_if_calm({.caller = tenant}, now), {AttemptReport::Kind::failure, 5s, true}, now);
+  queue.report(*queue.pass_if_calm({.caller = one_key}, now), {AttemptReport::Kind::failure, 5s, true}, now);
   run_until(now + 300ms);
   const Target& other = *fleet.proxies()[2].target;
   CHECK(other.paused_callers(now) == 1);

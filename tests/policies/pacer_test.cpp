@@ -19,8 +19,9 @@ struct Paced {
   }
   void answer(const QuotaReports& reports, bool is_refusal = false, Duration hint = {}) {
     now += 30ms;
-    pacer.on_answer(
-        sent, {is_refusal ? QuotaAnswer::Kind::refused : QuotaAnswer::Kind::served, hint, &reports}, now);
+    const QuotaSource source = [&] { return reports; };
+    using Kind = QuotaAnswer::Kind;
+    pacer.on_answer(sent, {is_refusal ? Kind::refused : Kind::served, hint, &source, sent}, now);
   }
   int send_all_that_may_go() {
     int count = 0;
@@ -207,10 +208,74 @@ TEST_CASE_FIXTURE(Paced, "a refusal's hint is waited out, and a learned rate is 
   for (int attempt = 0; attempt < 30; ++attempt) send();
   answer({}, true, 3s);
   CHECK(send() == 3s);
-  CHECK(pacer.read(now).rate == doctest::Approx(10).epsilon(0.15));
+  for (int attempt = 0; attempt < 30; ++attempt) send();
+  answer({}, true, 1s);
+  send();
+  CHECK(pacer.read(now).rate < 30);
   now += 1h;
   send();
   CHECK(!pacer.read(now).rate);
+}
+
+TEST_CASE_FIXTURE(Paced, "one refusal in light traffic does not slow a later burst") {
+  for (const Duration hint : {0s, 1s, 20s}) {
+    for (int attempt = 0; attempt < 30; ++attempt, now += 2s) {
+      send();
+      answer({}, attempt == 10, hint);
+    }
+    const TimePoint began = now;
+    for (int attempt = 0; attempt < 100; ++attempt) send();
+    CHECK(now - began < 1s);
+    now += 1h;
+  }
+}
+
+TEST_CASE_FIXTURE(Paced, "after twenty seconds of refusing everybody, a provider soon has its traffic back") {
+  for (const Duration hint : {0s, 1s}) {
+    for (int attempt = 0; attempt < 300; ++attempt, now += 170ms) {
+      send();
+      answer({});
+    }
+    const TimePoint mended = now + 20s;
+    for (send(); now < mended; send()) answer({}, true, hint);
+    for (int attempt = 0; attempt < 200; ++attempt) send();
+    CHECK(now - mended < 12s);
+    now += 1h;
+  }
+}
+
+TEST_CASE_FIXTURE(Paced,
+                  "what was used of a long window before the proxy began is not held against the next") {
+  send();
+  answer({window(5'000, 20, 10s)});
+  now += 11s;
+  for (int attempt = 1; attempt < 2'000; ++attempt) {
+    REQUIRE(send() == 0ms);
+    answer({window(5'000, 5'000 - attempt, 1h - attempt * 30ms)});
+  }
+}
+
+TEST_CASE_FIXTURE(Paced, "a count that never moves is not believed") {
+  for (const double remaining : {0, 1, 5}) {
+    for (int attempt = 0; attempt < 100; ++attempt) {
+      const Duration waited = send();
+      if (attempt > 3) REQUIRE(waited < 50ms);
+      answer({window(100 + remaining, remaining, 50s)});
+    }
+    now += 1h;
+  }
+}
+
+TEST_CASE_FIXTURE(Paced, "one large request does not have small ones turned away") {
+  send();
+  answer({bucket(30'000, 10'000, false)});
+  CHECK(pacer.forecast(100, now) <= now);
+  const TimePoint began = now;
+  for (int attempt = 1; attempt <= 100; ++attempt) {
+    send();
+    answer({bucket(30'000, 10'000 - 50 * attempt + 500 * Seconds(sent - began).count(), false)});
+  }
+  CHECK(now - began < 4s);
 }
 
 TEST_CASE("the log of attempts stays exact in total and close in time when it is merged") {

@@ -31,7 +31,7 @@ std::vector<RateLimit> cells_of(const Shape& shape) {
           const double limit = rate * Seconds(shape.period).count();
           if (shape.others_share > 0 && limit < 5) continue;
           // There are enough clients to use the whole quota, and work for fifteen windows or so.
-          cells.push_back({.requests = static_cast<std::uint64_t>(std::max(15 * limit, 100.0)),
+          cells.push_back({.requests = static_cast<std::uint64_t>(std::max(15 * limit, 300.0)),
                            .seed = static_cast<std::uint32_t>(cells.size()),
                            .clients = static_cast<std::size_t>(
                                std::max(rate * (1.5 * Seconds(reply).count() + 0.05), 30.0)),
@@ -50,7 +50,7 @@ struct Bounds {
   double time = 1;
 };
 
-enum class Pacing : std::uint8_t { stated, learned, off };
+enum class Pacing : std::uint8_t { stated, automatic, off };
 
 struct Played {
   double on_target = 0;
@@ -116,27 +116,44 @@ TEST_CASE("without pacing, the same clients are refused and lose calls") {
 
 TEST_CASE("one proxy stays inside a quota") {
   check_cells("stated", cells_of({either}), Pacing::stated, stated_target, 1, stated_target);
-  check_cells("headers", cells_of({all_headers}), Pacing::learned, headers_target, 0.95, {0.08, 1.2});
-  check_cells("refusals", cells_of({no_headers}), Pacing::learned, refusals_target, 0.9, {0.12, 1.9});
+  check_cells("headers", cells_of({all_headers}), Pacing::automatic, headers_target, 0.95, {0.08, 1.2});
+  check_cells("refusals", cells_of({no_headers}), Pacing::automatic, refusals_target, 0.9, {0.12, 1.9});
 }
 
 TEST_CASE("one proxy leaves another program its part") {
   check_cells("stated, others", cells_of({.tellings = either, .others_share = 0.25}), Pacing::stated,
               refusals_target, 0.9, {0.12, 1.5});
-  check_cells("headers, others", cells_of({.tellings = all_headers, .others_share = 0.25}), Pacing::learned,
+  check_cells("headers, others", cells_of({.tellings = all_headers, .others_share = 0.25}), Pacing::automatic,
               headers_target, 0.75, {0.15, 1.5});
-  check_cells("refusals, others", cells_of({.tellings = no_headers, .others_share = 0.25}), Pacing::learned,
+  check_cells("refusals, others", cells_of({.tellings = no_headers, .others_share = 0.25}), Pacing::automatic,
               refusals_target, 0.85, {0.15, 1.9});
 }
 
 TEST_CASE("one proxy stays inside a quota that is counted by the minute, or in tokens") {
-  check_cells("a minute, headers", cells_of({all_headers, {1, 5}, {10ms, 10s}, 0, 60s}), Pacing::learned,
+  check_cells("a minute, headers", cells_of({all_headers, {1, 5}, {10ms, 10s}, 0, 60s}), Pacing::automatic,
               headers_target, 0.9, {0.05, 1.2});
-  check_cells("a minute, refusals", cells_of({no_headers, {1, 5}, {10ms, 10s}, 0, 60s}), Pacing::learned,
+  check_cells("a minute, refusals", cells_of({no_headers, {1, 5}, {10ms, 10s}, 0, 60s}), Pacing::automatic,
               refusals_target, 0.9, {0.15, 1.5});
   std::vector<RateLimit> cells = cells_of({{Telling::epoch, Telling::exact}, {1, 5}, {10ms, 10s}, 0, 60s});
   for (RateLimit& cell : cells) cell.limit *= cell.mean_tokens.emplace(500);
-  check_cells("a minute, tokens", cells, Pacing::learned, headers_target, 0.9, {0.05, 1.3});
+  check_cells("a minute, tokens", cells, Pacing::automatic, headers_target, 0.9, {0.05, 1.3});
+}
+
+TEST_CASE("stray refusals from a provider with no limit cost little time") {
+  double worst = 0;
+  for (const double share : {0.01, 0.03})
+    for (const std::size_t clients : {1, 10, 200})
+      for (const Duration reply : {100ms, 1'000ms}) {
+        const RateLimit cell{.requests = 200 * clients,
+                             .clients = clients,
+                             .limit = 1e9,
+                             .telling = Telling::nothing,
+                             .reply_time = reply,
+                             .stray_share = share};
+        worst = std::max(worst, play(cell, {.rate_limit = RateLimitSettings{}}).took / play(cell, {}).took);
+      }
+  MESSAGE(fmt::format("strays: at worst {:.2f}x the time with no pacing", worst));
+  CHECK(worst <= 1.15);
 }
 
 TEST_CASE("a fleet stays inside a quota, with its store and without") {
@@ -146,13 +163,15 @@ TEST_CASE("a fleet stays inside a quota, with its store and without") {
   const auto stated = cells(Telling::nothing, {1, 20, 300});
   const auto reported = cells(Telling::whole_seconds, {20, 300});
   check_cells("fleet, stated", deployed(stated, false), Pacing::stated, {0.03, 1.2}, 1, {0.03, 1.2});
-  check_cells("fleet, headers", deployed(reported, false), Pacing::learned, {0.05, 1.2}, 0.9, {0.06, 1.2});
-  check_cells("fleet, refusals", deployed(cells(Telling::retry_after, {20, 300}), false), Pacing::learned,
+  check_cells("fleet, stated, headers", deployed(cells(Telling::exact, {20, 300}), false), Pacing::stated,
+              {0.03, 1.2}, 1, {0.03, 1.2});
+  check_cells("fleet, headers", deployed(reported, false), Pacing::automatic, {0.05, 1.2}, 0.9, {0.06, 1.2});
+  check_cells("fleet, refusals", deployed(cells(Telling::retry_after, {20, 300}), false), Pacing::automatic,
               refusals_target, 0.8, {0.1, 1.5});
   check_cells("fleet, headers, 1 a second", deployed(cells(Telling::whole_seconds, {1}), false),
-              Pacing::learned, {0.05, 1.2}, 0.7, {0.16, 1.2});
+              Pacing::automatic, {0.05, 1.2}, 0.7, {0.16, 1.2});
   check_cells("store lost, stated", deployed(stated, true), Pacing::stated, {0.1, 1.5}, 1, {0.1, 1.5});
-  check_cells("store lost, headers", deployed(reported, true), Pacing::learned, {0.1, 1.5}, 1, {0.1, 1.5});
+  check_cells("store lost, headers", deployed(reported, true), Pacing::automatic, {0.1, 1.5}, 1, {0.1, 1.5});
 }
 
 }  // namespace

@@ -110,15 +110,45 @@ TEST_CASE("requests that were kept back elsewhere still leave at the stated rate
   }
   Rig rig(yaml);
   for (int request = 0; request < 20; ++request) rig.request();
-  if (is_outage) rig.respond(503);
-  rig.advance(4'990ms);
-  std::size_t answered = is_outage ? 1 : 0;
-  for (int step = 0; step < 100; ++step) {
-    for (; answered < rig.calls(); ++answered) rig.respond(200);
+  std::size_t answered = 0;
+  std::vector<int> served_at;
+  for (int step = 0; step < 1'500; ++step, rig.advance(10ms)) {
+    const bool is_well = step >= 450;
+    for (; (is_well || is_outage) && answered < rig.calls(); ++answered) {
+      rig.respond(is_well ? 200 : 503);
+      if (is_well) served_at.push_back(step);
+    }
+  }
+  REQUIRE(served_at.size() == 20);
+  // The first may have been sent long before it was answered.
+  for (std::size_t i = 2; i < served_at.size(); ++i) CHECK(served_at[i] - served_at[i - 1] >= 10);
+}
+
+TEST_CASE("a request that is too large for its quota slows no other") {
+  Rig rig(paced("auto", "retry_config: {attempts: 6, backoff: fixed}"));
+  Client& large = rig.request("POST", "/large");
+  for (int step = 0; step < 60; ++step) {
+    if (large.status() == 0 && rig.calls() > 0 && rig.last_call().request->target == "/large")
+      rig.respond(429);
+    rig.advance(50ms);
+    const std::size_t before = rig.calls();
+    Client& small = rig.request("POST", "/small");
+    REQUIRE(rig.calls() == before + 1);
+    rig.respond(200);
+    CHECK(small.status() == 200);
+    rig.advance(950ms);
+  }
+  CHECK(large.header("X-Retry-Attempts") == "8");
+}
+
+TEST_CASE("attempts that cannot connect take no turns") {
+  Rig rig(paced("1/s", "retry_config: {initial_delay: 10ms, backoff: fixed}"));
+  Client& client = rig.request();
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    rig.last_call().fail({.fault = Fault::refused, .sent = false});
     rig.advance(10ms);
   }
-  CHECK(rig.calls() >= 10);
-  CHECK(rig.calls() <= 11);
+  CHECK(client.header("X-Retry-Stop") == "attempts");
 }
 
 TEST_CASE("a hedge goes only if a turn is free") {
