@@ -13,9 +13,13 @@ block()
   add_library(alone OBJECT EXCLUDE_FROM_ALL ${files})
   set_target_properties(alone PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF CXX_COMPILER_LAUNCHER ""
                                          COMPILE_WARNING_AS_ERROR ON)
-  target_compile_options(alone PRIVATE -fsyntax-only -UNDEBUG)
+  target_compile_options(alone PRIVATE -UNDEBUG)
+  # Parsing these is half of the work, and nearly every file gets them through policies/policy.hpp anyway.
+  target_precompile_headers(alone PRIVATE <algorithm> <chrono> <functional> <memory> <optional> <string> <vector>)
+  # The sources have no properties in this folder but these, since their own targets are in others.
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS -fsyntax-only)
   list(FILTER files INCLUDE REGEX "\\.hpp$")
-  set_source_files_properties(${files} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++-header)
+  set_source_files_properties(${files} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-fsyntax-only;-xc++-header")
 
   # It takes the flags of every layer, but links none of them, so nothing has to be built first.
   set(linked "")

@@ -11,6 +11,8 @@ namespace {
 constexpr double attempts_in_climb = 40;
 constexpr double waits_in_climb = 12;
 constexpr double horizons_in_climb = 3;
+// However fast the attempts go, a refusal must have time to come back.
+constexpr Seconds shortest_climb{0.25};
 // Past `high_`, the rate grows by this much in the first further climb, and ever faster after that.
 constexpr double growth_beyond = 0.15;
 // A run begins this far from the rate that is surely allowed to the one that surely is not.
@@ -19,6 +21,8 @@ constexpr double head_start = 0.3;
 constexpr Seconds rounding_of_hint{0.7};
 // Rounding swamps the measure of a run with fewer attempts than this.
 constexpr double small_run = 6;
+// Runs shorter than this are refused too often, so several in a row lower the rate.
+constexpr double costly_run = 15;
 constexpr Seconds longest_first_guess{0.25};
 constexpr Seconds longest_guess{10};
 // A rate that has kept nobody waiting for this long is forgotten.
@@ -46,7 +50,7 @@ void LearnedRate::on_refusal(const Refusal& refusal, const SendLog& log, TimePoi
       !is_waiting_ && refusal.sent > run_began_ && count_between(log, run_began_, refusal.sent) > 0.5;
   if (runs_ == 0 || got_through) end_run(refusal, log);
   is_waiting_ = true;
-  was_guess_ = is_trial_ || (!got_through && !refusal.hint_ends);
+  was_guess_ = trial_ != Trial::none || (!got_through && !refusal.hint_ends);
   if (!refusal.hint_ends) shut_until_ = std::max(shut_until_, later(now, guess_wait(now)));
 }
 
@@ -62,12 +66,16 @@ void LearnedRate::end_run(const Refusal& refusal, const SendLog& log) {
                  : (is_a_minute ? Seconds{60 * quota_margin} : std::min(cycle * 0.8, last_wait_));
   }
   if (runs_ < 2 || !is_short || !last_.is_short) trouble_began_ = refusal.sent;
-  small_runs_ = count < small_run && runs_ > 0 ? small_runs_ + 1 : 0;
+  small_runs_ = count < costly_run && runs_ > 0 ? small_runs_ + 1 : 0;
   if (small_runs_ == 1) small_runs_began_ = began;
   ++runs_;
-  was_trial_ = is_trial_;
-  last_ = {
-      began, refusal.sent, count, rate_ > 0 ? rate_ : refusal.pace, is_short, refusal.hint_ends.has_value()};
+  last_ = {began,
+           refusal.sent,
+           count,
+           rate_ > 0 ? rate_ : refusal.pace,
+           is_short,
+           refusal.hint_ends.has_value(),
+           trial_ != Trial::none};
 }
 
 // Each guess that is too short costs a refusal, which a long run can better afford.
@@ -105,16 +113,18 @@ bool LearnedRate::on_send(double count, bool has_waited, const SendLog& log, Tim
   spacing_.on_send(Seconds{1 / rate_}, now, Duration{1});
   if (has_waited) last_needed_ = now;
   const bool is_disproved =
-      is_trial_ && count_between(log, std::max(run_began_, later(now, -horizon_)), now) > to_disprove_;
+      trial_ == Trial::of_limit &&
+      count_between(log, std::max(run_began_, later(now, -horizon_)), now) > to_disprove_;
   if (is_disproved || now > later(last_needed_, std::max(rate_memory, 2 * horizon_))) {
-    const bool was_in_doubt = to_disprove_ != HUGE_VAL;
+    const bool was_in_doubt = trial_ == Trial::of_limit;
     *this = {};
     return was_in_doubt;
   }
   if (!has_waited) return false;
-  climb_ += count / climb_length();
-  const double past = std::clamp(climb_ - 1, 0.0, 20.0);
-  rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) * std::exp(growth_beyond * past * (1 + past));
+  climb_ += count / std::max(climb_length(), rate_ * shortest_climb.count());
+  const double past = std::clamp(climb_ - 1, 0.0, 40.0);
+  rate_ = low_ * std::pow(high_ / low_, std::min(climb_, 1.0)) *
+          std::exp(growth_beyond * past * (1 + std::min(past, 3.0)));
   return false;
 }
 
@@ -132,41 +142,19 @@ double LearnedRate::climb_length() const {
 void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
   last_wait_ = std::max<Seconds>(shut_until_ - last_.refused, Duration{1});
   horizon_ = std::max({Seconds{1}, last_wait_, horizon_ * 0.9});
-  const double at_end =
-      std::max(count_between(log, later(last_.refused, -horizon_), last_.refused), 1.0) / horizon_.count();
+  const double last_count = std::max(count_between(log, later(last_.refused, -horizon_), last_.refused), 1.0);
   low_ = rate_of_last_run(log, now);
-  high_ = std::max(std::min(at_end, last_.pace), low_);
+  high_ = std::max(std::min(last_count / horizon_.count(), last_.pace), low_);
   low_ = std::min(low_ * std::pow(high_ / low_, head_start), last_.pace);
-
-  // A provider that allows no burst has refused the pace rather than the count, and a trial will tell.
-  // In a large fleet each bold try would cost a refusal for every member.
-  const bool is_crowded = senders_ > 4 && !is_stated_;
-  const double trial = last_.pace * (runs_ > 1 ? 0.25 : (is_stated_ ? 0.9 : 0.6));
-  const bool may_be_pace = last_.count < 2 || (runs_ == 1 && last_wait_ < Seconds{1.5});
-  is_trial_ = !is_crowded && last_.is_short && may_be_pace && trial > 1.5 * low_;
-  const bool was_in_doubt = std::exchange(to_disprove_, HUGE_VAL) != HUGE_VAL;
-  if (was_in_doubt && last_.count < small_run && last_wait_ < long_wait) {
-    // The burst was cut too short to measure anything.
-    is_trial_ = false;
-    low_ = std::max(low_, before_doubt_);
-    high_ = std::max(high_, low_);
-    last_.pace = high_;
-  } else if (is_trial_) {
-    low_ = trial;
-    high_ = last_.pace;
-  } else if (is_in_doubt(at_end)) {
-    // It may be no limit of rate at all. A burst well past it will show that, or cost one more refusal.
-    is_trial_ = true;
-    before_doubt_ = low_;
-    to_disprove_ = 1.5 * at_end * horizon_.count() + 2;
-    low_ = high_ = std::max(4 * at_end, least_bold_pace);
-  } else if (small_runs_ > 1) {
-    const double together = count_between(log, small_runs_began_, now);
-    low_ = std::min(low_, 0.95 * std::max(together, 1.0) / Seconds(shut_until_ - small_runs_began_).count());
+  choose_trial(last_count);
+  if (trial_ == Trial::none && small_runs_ > 1 && shut_until_ - small_runs_began_ >= horizon_) {
+    const double together = std::max(count_between(log, small_runs_began_, now), 1.0);
+    const double caution = std::pow(0.95, std::min(static_cast<double>(small_runs_ - 1), 4.0));
+    low_ = std::min(low_, caution * together / Seconds(shut_until_ - small_runs_began_).count());
   }
   // So few attempts do not show that a higher pace would be refused.
-  if (at_end * horizon_.count() < small_run)
-    high_ = std::max(high_, is_crowded ? std::sqrt(last_.pace * low_) : last_.pace);
+  if (last_count < small_run)
+    high_ = std::max(high_, is_crowded() ? std::sqrt(last_.pace * low_) : last_.pace);
   is_waiting_ = false;
   last_needed_ = now;
   rate_ = low_;
@@ -174,14 +162,37 @@ void LearnedRate::begin_run(const SendLog& log, TimePoint now) {
   run_began_ = now;
 }
 
+// `last_count` is what got through in the horizon before the refusal.
+void LearnedRate::choose_trial(double last_count) {
+  const double at_end = last_count / horizon_.count();
+  const double slower = last_.pace * (runs_ > 1 ? 0.25 : (is_stated_ ? 0.9 : 0.6));
+  const bool may_be_pace = last_count < 3 || (runs_ == 1 && last_wait_ < Seconds{1.5});
+  const Trial before = std::exchange(trial_, Trial::none);
+  if (before == Trial::of_limit && last_.count < small_run && last_wait_ < long_wait) {
+    // The burst was cut too short to measure anything.
+    low_ = std::max(low_, before_trial_);
+    last_.pace = high_ = std::max(high_, low_);
+  } else if (!is_crowded() && last_.is_short && may_be_pace && slower > 1.5 * low_) {
+    trial_ = Trial::of_pace;
+    low_ = slower;
+    high_ = last_.pace;
+  } else if (is_in_doubt(at_end)) {
+    trial_ = Trial::of_limit;
+    before_trial_ = low_;
+    to_disprove_ = 1.5 * last_count + 2;
+    low_ = high_ = std::max(4 * at_end, least_bold_pace);
+  }
+}
+
 bool LearnedRate::is_in_doubt(double at_end) {
   if (senders_ > 1) return false;
   if (last_wait_ > long_wait && (last_.count >= long_run || runs_ == 1)) return true;
   // A limit is reached at much the same rate each time.
-  if (runs_ > 1 || !last_.is_short) highest_end_ = std::max(highest_end_ * (was_trial_ ? 0.6 : 0.98), at_end);
-  if (may_be_stray_ && !was_trial_) return true;
+  if (runs_ > 1 || !last_.is_short)
+    highest_end_ = std::max(highest_end_ * (last_.was_trial ? 0.6 : 0.98), at_end);
+  if (may_be_stray_ && !last_.was_trial) return true;
   if (runs_ == 1) return !last_.is_short;
-  return last_.has_hint && !was_trial_ && at_end < 0.75 * highest_end_ &&
+  return last_.has_hint && !last_.was_trial && at_end < 0.75 * highest_end_ &&
          highest_end_ * horizon_.count() >= small_run;
 }
 

@@ -69,7 +69,7 @@ TimePoint Pacer::shut_until() const {
 }
 
 TimePoint Pacer::long_shot_at() const {
-  return last_sent_ + std::max(settings_.max_wait, between_long_shots);
+  return std::max(last_sent_, last_heard_) + std::max(settings_.max_wait, between_long_shots);
 }
 
 std::optional<double> Pacer::steady_rate() const {
@@ -141,8 +141,8 @@ bool Pacer::on_refusal(TimePoint sent, const QuotaAnswer& answer, bool is_low, T
   // The accounts allow for other programs, but in a fleet they cannot.
   const bool is_explained =
       is_low && (!is_shared(now) || now < later(accounts_.first_report(), time_to_agree));
-  const bool is_overtaken =
-      answer.earlier_failures < 2 && log_.total() - log_.total_at(answer.request_arrived) >= 2;
+  const bool is_overtaken = answer.earlier_failures < (suspicion_.is_busy() ? 4 : 2) &&
+                            log_.total() - log_.total_at(answer.request_arrived) >= 2;
   const bool has_hint = answer.hint > Duration{0};
   // A test would defy a hint, and in a fleet each member would make its own.
   const bool is_taken_on_trust =

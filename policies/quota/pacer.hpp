@@ -91,7 +91,8 @@ class Pacer {
   Accounts accounts_;
   TimePoint paused_until_ = at_once;
   TimePoint last_sent_ = at_once;
-  TimePoint long_shot_ = at_once;  // when the last was sent
+  TimePoint last_heard_ = at_once;  // of an attempt or a new pause at another proxy
+  TimePoint long_shot_ = at_once;   // when the last was sent
   std::size_t delayed_ = 0;
   std::unique_ptr<Sharing> sharing_;
 };

@@ -132,6 +132,7 @@ void Pacer::hear(std::span<const CallerNews> others, Seconds round, TimePoint no
     log_.add_past(sent, news.sent);
   }
   for (const CallerNews& news : others) {
+    if (news.sent > 0 || news.paused_until > std::max(later(shut_until(), round), now)) last_heard_ = now;
     if (news.refused_at != at_once) {
       learn_from_refusal(std::min(news.refused_at, now), news.paused_until, now);
     } else {

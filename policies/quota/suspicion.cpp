@@ -20,7 +20,7 @@ bool Suspicion::confirms(TimePoint sent, TimePoint request, bool is_retry, const
                          TimePoint now) {
   const double since = std::max(log.total() - total_, 0.0);
   // Retries count only beside a queue, where they are not just the few requests that are always refused.
-  if (!is_retry || (is_busy_ && request != request_)) {
+  if (!is_retry || is_busy_) {
     lately_refused_ = lately_refused_ * std::exp(-since / attempts_lately) + 1;
     total_ = log.total();
   }

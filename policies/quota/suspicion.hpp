@@ -16,6 +16,8 @@ class Suspicion {
     is_busy_ = has_waited;
     if (test_ == never) test_ = now;
   }
+  // Whether the last attempt had to wait.
+  bool is_busy() const { return is_busy_; }
   // A refusal has been shown to be a stray.
   void note_stray(TimePoint now);
   bool is_used_to_strays(TimePoint now) const;

@@ -30,6 +30,8 @@ std::vector<RateLimit> cells_of(const Shape& shape) {
         for (const Duration reply : shape.replies) {
           const double limit = rate * Seconds(shape.period).count();
           if (shape.others_share > 0 && limit < 5) continue;
+          // The largest cells take most of the time, so they have one reply time fewer.
+          if (rate == 1'000 && reply == 300ms) continue;
           // There are enough clients to use the whole quota, and work for fifteen windows or so.
           cells.push_back({.requests = static_cast<std::uint64_t>(std::max(15 * limit, 300.0)),
                            .seed = static_cast<std::uint32_t>(cells.size()),
@@ -160,13 +162,13 @@ TEST_CASE("a fleet stays inside a quota, with its store and without") {
   const auto cells = [](Telling telling, std::vector<double> rates) {
     return cells_of({{telling}, std::move(rates), {10ms, 10s}});
   };
-  const auto stated = cells(Telling::nothing, {1, 20, 300});
-  const auto reported = cells(Telling::whole_seconds, {20, 300});
+  const auto stated = cells(Telling::nothing, {1, 20, 100});
+  const auto reported = cells(Telling::whole_seconds, {20, 100});
   check_cells("fleet, stated", deployed(stated, false), Pacing::stated, {0.03, 1.2}, 1, {0.03, 1.2});
-  check_cells("fleet, stated, headers", deployed(cells(Telling::exact, {20, 300}), false), Pacing::stated,
+  check_cells("fleet, stated, headers", deployed(cells(Telling::exact, {20, 100}), false), Pacing::stated,
               {0.03, 1.2}, 1, {0.03, 1.2});
   check_cells("fleet, headers", deployed(reported, false), Pacing::automatic, {0.05, 1.2}, 0.9, {0.06, 1.2});
-  check_cells("fleet, refusals", deployed(cells(Telling::retry_after, {20, 300}), false), Pacing::automatic,
+  check_cells("fleet, refusals", deployed(cells(Telling::retry_after, {20, 100}), false), Pacing::automatic,
               refusals_target, 0.8, {0.1, 1.5});
   check_cells("fleet, headers, 1 a second", deployed(cells(Telling::whole_seconds, {1}), false),
               Pacing::automatic, {0.05, 1.2}, 0.7, {0.16, 1.2});

@@ -138,7 +138,7 @@ TEST_CASE("a request that is too large for its quota slows no other") {
     CHECK(small.status() == 200);
     rig.advance(950ms);
   }
-  CHECK(large.header("X-Retry-Attempts") == "8");
+  CHECK(large.header("X-Retry-Attempts") == "6");
 }
 
 TEST_CASE("attempts that cannot connect take no turns") {
