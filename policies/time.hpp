@@ -27,8 +27,9 @@ constexpr TimePoint expiry(TimePoint start, Timeout timeout) { return timeout ? 
 // Leaves `never` and `at_once` as they are, and cannot overflow, whatever was computed for the gap.
 constexpr TimePoint later(TimePoint time, Seconds gap) {
   if (time == never || time == at_once) return time;
-  const Seconds furthest = 2 * longest_duration - time.time_since_epoch();
-  const Seconds bounded = gap < furthest ? std::max<Seconds>(gap, -longest_duration) : furthest;
+  const Seconds since = time.time_since_epoch();
+  const Seconds furthest = 2 * longest_duration - since;
+  const Seconds bounded = gap < furthest ? std::max<Seconds>(gap, -longest_duration / 2 - since) : furthest;
   return time + Elapsed{static_cast<Elapsed::rep>(bounded / Elapsed{1})};
 }
 

@@ -84,9 +84,12 @@ Decision RetryRun::choose_wait(std::optional<Duration> hint, const Draw& draw) {
 
 Decision RetryRun::choose_excused_wait(Excuse excuse, std::optional<Duration> hint, const Draw& draw) {
   if (excuse == Excuse::overshoot) ++overshoots_;
-  // It backs off as usual, so that a request which is refused for its own sake holds up no others.
-  if (excuse == Excuse::misjudged && !hint)
-    return {.wait = backoff_wait(policy_->backoff, 1, previous_wait_, draw)};
+  // It backs off, so that a request which is refused for its own sake holds up no others. Without jitter it
+  // could come back at the spent end of each of the provider's windows.
+  if (excuse == Excuse::misjudged && !hint) {
+    const Duration wait = curve_wait(policy_->backoff, 1);
+    return {.wait = draw(wait / 2, wait)};
+  }
   // The table of pauses is bounded, so the request keeps its own hint.
   if (hint) return {.wait = std::min(*hint, policy_->backoff.max_delay), .hinted = true};
   if (excuse == Excuse::probe || (excuse == Excuse::overshoot && overshoots_ == 1)) return {};

@@ -118,27 +118,27 @@ TEST_CASE("without pacing, the same clients are refused and lose calls") {
 
 TEST_CASE("one proxy stays inside a quota") {
   check_cells("stated", cells_of({either}), Pacing::stated, stated_target, 1, stated_target);
-  check_cells("headers", cells_of({all_headers}), Pacing::automatic, headers_target, 0.95, {0.08, 1.2});
-  check_cells("refusals", cells_of({no_headers}), Pacing::automatic, refusals_target, 0.9, {0.12, 1.9});
+  check_cells("headers", cells_of({all_headers}), Pacing::automatic, headers_target, 0.95, {0.08, 1.15});
+  check_cells("refusals", cells_of({no_headers}), Pacing::automatic, refusals_target, 0.95, {0.1, 1.5});
 }
 
 TEST_CASE("one proxy leaves another program its part") {
   check_cells("stated, others", cells_of({.tellings = either, .others_share = 0.25}), Pacing::stated,
-              refusals_target, 0.9, {0.12, 1.5});
+              refusals_target, 0.9, {0.15, 1.4});
   check_cells("headers, others", cells_of({.tellings = all_headers, .others_share = 0.25}), Pacing::automatic,
-              headers_target, 0.75, {0.15, 1.5});
+              headers_target, 0.8, {0.1, 1.4}, 2);
   check_cells("refusals, others", cells_of({.tellings = no_headers, .others_share = 0.25}), Pacing::automatic,
-              refusals_target, 0.85, {0.15, 1.9});
+              refusals_target, 0.95, {0.1, 1.5});
 }
 
 TEST_CASE("one proxy stays inside a quota that is counted by the minute, or in tokens") {
   check_cells("a minute, headers", cells_of({all_headers, {1, 5}, {10ms, 10s}, 0, 60s}), Pacing::automatic,
-              headers_target, 0.9, {0.05, 1.2});
+              headers_target, 1, headers_target);
   check_cells("a minute, refusals", cells_of({no_headers, {1, 5}, {10ms, 10s}, 0, 60s}), Pacing::automatic,
-              refusals_target, 0.9, {0.15, 1.5});
+              refusals_target, 1, refusals_target);
   std::vector<RateLimit> cells = cells_of({{Telling::epoch, Telling::exact}, {1, 5}, {10ms, 10s}, 0, 60s});
   for (RateLimit& cell : cells) cell.limit *= cell.mean_tokens.emplace(500);
-  check_cells("a minute, tokens", cells, Pacing::automatic, headers_target, 0.9, {0.05, 1.3});
+  check_cells("a minute, tokens", cells, Pacing::automatic, headers_target, 0.9, {0.05, 1.2});
 }
 
 TEST_CASE("stray refusals from a provider with no limit cost little time") {
@@ -169,9 +169,9 @@ TEST_CASE("a fleet stays inside a quota, with its store and without") {
               {0.03, 1.2}, 1, {0.03, 1.2});
   check_cells("fleet, headers", deployed(reported, false), Pacing::automatic, {0.05, 1.2}, 0.9, {0.06, 1.2});
   check_cells("fleet, refusals", deployed(cells(Telling::retry_after, {20, 100}), false), Pacing::automatic,
-              refusals_target, 0.8, {0.1, 1.5});
+              refusals_target, 0.9, {0.12, 1.5});
   check_cells("fleet, headers, 1 a second", deployed(cells(Telling::whole_seconds, {1}), false),
-              Pacing::automatic, {0.05, 1.2}, 0.7, {0.16, 1.2});
+              Pacing::automatic, {0.05, 1.2}, 0.9, {0.08, 1.2});
   check_cells("store lost, stated", deployed(stated, true), Pacing::stated, {0.1, 1.5}, 1, {0.1, 1.5});
   check_cells("store lost, headers", deployed(reported, true), Pacing::automatic, {0.1, 1.5}, 1, {0.1, 1.5});
 }
