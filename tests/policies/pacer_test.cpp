@@ -108,7 +108,7 @@ TEST_CASE_FIXTURE(Paced, "what is left of a window goes at once, less what is in
   send();
   send();
   sent = first;
-  answer({window(5'000, 10, 40s)});
+  answer({window(11, 10, 40s)});
   CHECK(send_all_that_may_go() == 8);
   CHECK(pacer.read(now).quotas.at(0).left == 0);
   send();
@@ -116,13 +116,20 @@ TEST_CASE_FIXTURE(Paced, "what is left of a window goes at once, less what is in
   CHECK(now - first < 41s);
 }
 
+TEST_CASE_FIXTURE(Paced, "the last of a window that others have used goes one at a time, as each is answered") {
+  for (int remaining = 10; remaining > 0; --remaining) {
+    CHECK(send() == 0ms);
+    answer({window(5'000, remaining, 20s)});
+  }
+}
+
 TEST_CASE_FIXTURE(Paced, "a report that was overtaken by a later one changes nothing") {
   send();
   const TimePoint first = sent;
   send();
-  answer({window(100, 3, 40s)});
+  answer({window(5, 3, 40s)});
   sent = first;
-  answer({window(100, 90, 40s)});
+  answer({window(5, 4, 40s)});
   CHECK(send_all_that_may_go() == 3);
 }
 
@@ -138,6 +145,7 @@ TEST_CASE_FIXTURE(Paced, "the cost in tokens is learned from how the quota falls
   answer({bucket(600, 599), bucket(60'000, 58'000, false)});
   // A twentieth is kept back.
   CHECK(send_all_that_may_go() == 27);
+  answer({bucket(600, 572), bucket(60'000, 4'000, false)});
   CHECK(pacer.read(now).rate == doctest::Approx(0.5).epsilon(0.03));
 }
 
@@ -152,7 +160,7 @@ TEST_CASE_FIXTURE(Paced, "a quota for one kind of request does not count the oth
   send();
   answer({window(30, 2, 50s, "search")});
   send();
-  answer({window(5'000, 900, 1h, "core")});
+  answer({window(901, 900, 1h, "core")});
   CHECK(send_all_that_may_go() == 900);
 }
 
@@ -269,13 +277,14 @@ TEST_CASE_FIXTURE(Paced, "a count that never moves is not believed") {
 TEST_CASE_FIXTURE(Paced, "one large request does not have small ones turned away") {
   send();
   answer({bucket(30'000, 10'000, false)});
-  CHECK(pacer.forecast(100, now) <= now);
+  // The next may be as large, so it waits for room for a quarter of the bucket. The rest are not counted.
+  CHECK(pacer.forecast(100, now) < now + 3s);
   const TimePoint began = now;
   for (int attempt = 1; attempt <= 100; ++attempt) {
     send();
     answer({bucket(30'000, 10'000 - 50 * attempt + 500 * Seconds(sent - began).count(), false)});
   }
-  CHECK(now - began < 4s);
+  CHECK(now - began < 3s + 100 * 30ms);
 }
 
 TEST_CASE("the log of attempts stays exact in total and close in time when it is merged") {

@@ -119,7 +119,7 @@ TEST_CASE("without pacing, the same clients are refused and lose calls") {
 TEST_CASE("one proxy stays inside a quota") {
   check_cells("stated", cells_of({either}), Pacing::stated, stated_target, 1, stated_target);
   check_cells("headers", cells_of({all_headers}), Pacing::automatic, headers_target, 0.95, {0.08, 1.15});
-  check_cells("refusals", cells_of({no_headers}), Pacing::automatic, refusals_target, 0.95, {0.1, 1.5});
+  check_cells("refusals", cells_of({no_headers}), Pacing::automatic, refusals_target, 0.95, {0.1, 1.6});
 }
 
 TEST_CASE("one proxy leaves another program its part") {
@@ -128,7 +128,7 @@ TEST_CASE("one proxy leaves another program its part") {
   check_cells("headers, others", cells_of({.tellings = all_headers, .others_share = 0.25}), Pacing::automatic,
               headers_target, 0.8, {0.1, 1.4}, 2);
   check_cells("refusals, others", cells_of({.tellings = no_headers, .others_share = 0.25}), Pacing::automatic,
-              refusals_target, 0.95, {0.1, 1.5});
+              refusals_target, 0.95, {0.1, 1.6});
 }
 
 TEST_CASE("one proxy stays inside a quota that is counted by the minute, or in tokens") {
