@@ -27,7 +27,8 @@ Seconds Limiter::wait_for(double cost, TimePoint now) {
   if (excess <= 1e-6) return Seconds{0};
   if (kind_ == LimiterKind::bucket || kind_ == LimiterKind::no_burst) return Seconds{excess / refill_rate()};
   for (const auto& [expires, freed] : expiries_) {
-    if ((excess -= freed) <= 0) return expires - now;
+    excess -= freed;
+    if (excess <= 0) return expires - now;
   }
   return window_ends_ - now;
 }

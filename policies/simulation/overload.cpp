@@ -24,7 +24,7 @@ Response WorkerPool::on_send(const Call& call, TimePoint now) {
        busy_until_.pop())
     start = std::max(start, busy_until_.top());
   last_start_ = start;
-  const Response response = work(call, start);
+  Response response = work(call, start);
   busy_until_.push(response.at);
   return response;
 }

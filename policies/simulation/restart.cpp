@@ -10,7 +10,7 @@ class RestartingService final : public Service {
   explicit RestartingService(const Restart& restart) : restart_(restart) {}
 
   Response on_send(const Call& call, TimePoint now) override {
-    const Response refusal{.at = now + restart_.refusal_time, .status = 503, .is_refusal = true};
+    Response refusal{.at = now + restart_.refusal_time, .status = 503, .is_refusal = true};
     const bool is_up = now < TimePoint{restart_.uptime} || now >= TimePoint{restart_.recovery()};
     if (!is_up || busy_ >= restart_.capacity) return refusal;
     const bool fails = call.luck.fraction() < restart_.failure_rate;

@@ -116,7 +116,8 @@ TEST_CASE_FIXTURE(Paced, "what is left of a window goes at once, less what is in
   CHECK(now - first < 41s);
 }
 
-TEST_CASE_FIXTURE(Paced, "the last of a window that others have used goes one at a time, as each is answered") {
+TEST_CASE_FIXTURE(Paced,
+                  "the last of a window that others have used goes one at a time, as each is answered") {
   for (int remaining = 10; remaining > 0; --remaining) {
     CHECK(send() == 0ms);
     answer({window(5'000, remaining, 20s)});

@@ -90,11 +90,11 @@ void check_cells(const std::string& name, const std::vector<RateLimit>& cells, P
   CHECK(played.lost <= most_lost);
 }
 
-std::vector<RateLimit> deployed(std::vector<RateLimit> cells, bool loses_store) {
+std::vector<RateLimit> deployed(const std::vector<RateLimit>& cells, bool loses_store) {
   const std::array<simulation::Deployment, 4> fleets{{{4, 4}, {4, 1}, {16, 16}, {16, 1}}};
   std::vector<RateLimit> all;
   all.reserve(cells.size() * fleets.size());
-  for (RateLimit& cell : cells) {
+  for (const RateLimit& cell : cells) {
     const auto half_way = std::chrono::ceil<Duration>((ideal_time(cell) - cell.reply_time) / 2);
     for (const simulation::Deployment& fleet : fleets) {
       all.emplace_back(cell).deployment = fleet;
