@@ -78,15 +78,11 @@ std::optional<double> Pacer::steady_rate() const {
 }
 
 std::optional<double> Pacer::rate(TimePoint now) const {
-  double least = steady_rate().value_or(HUGE_VAL);
-  const bool has_steady_turns = least != HUGE_VAL && is_shared(now);
-  accounts_.for_each([&](const Ledger& ledger) {
-    // A fleet that has a pace keeps to it until a quota begins to run out.
-    if (!has_steady_turns || !ledger.is_mostly_left(log_))
-      least = std::min(least, ledger.rate(is_shared(now)));
-  });
-  if (least != HUGE_VAL) return least;
-  return is_shared(now) ? sharing_->turns.in_force(now).rate : std::nullopt;
+  if (is_shared(now)) return shared_rate(now);
+  std::optional<double> least = steady_rate();
+  accounts_.for_each(
+      [&](const Ledger& ledger) { least = std::min(least.value_or(HUGE_VAL), ledger.rate(false)); });
+  return least;
 }
 
 void Pacer::on_send(bool has_waited, TimePoint now) {

@@ -75,6 +75,7 @@ class Pacer {
   // How many proxies like this one would make up the whole.
   double senders(TimePoint now) const;
   std::optional<double> in_step(std::optional<double> learned) const;
+  std::optional<double> shared_rate(TimePoint now) const;
   TimePoint shared_turn(TimePoint now) const;
   TimePoint shared_forecast(double ahead, TimePoint now) const;
   TimePoint out_of_turn(double rate, TimePoint now) const;

@@ -25,6 +25,28 @@ std::optional<double> Pacer::in_step(std::optional<double> learned) const {
   return learned && *learned > agreed / 2 && *learned < agreed * 2 ? agreed : learned;
 }
 
+// A fleet that has a pace keeps to it until a longer quota begins to run out. Otherwise it would crawl at the
+// average of a day's quota, with nearly all of that left.
+std::optional<double> Pacer::shared_rate(TimePoint now) const {
+  const std::optional<double> steady = steady_rate();
+  Seconds shortest = steady ? Seconds{0} : longest_duration;
+  accounts_.for_each([&](const Ledger& ledger) { shortest = std::min(shortest, ledger.period()); });
+  const auto is_longer = [&](const Ledger& ledger) {
+    return ledger.period() > std::max(2 * shortest, long_period);
+  };
+  double pace = steady.value_or(HUGE_VAL);
+  accounts_.for_each([&](const Ledger& ledger) {
+    if (!is_longer(ledger) && !(steady && ledger.is_mostly_left(log_)))
+      pace = std::min(pace, ledger.rate(true));
+  });
+  double least = pace;
+  accounts_.for_each([&](const Ledger& ledger) {
+    const bool lasts = ledger.is_mostly_left(log_) || ledger.spare(log_) > pace * long_period.count();
+    if (is_longer(ledger) && !lasts) least = std::min(least, ledger.rate(true));
+  });
+  return least != HUGE_VAL ? least : sharing_->turns.in_force(now).rate;
+}
+
 TimePoint Pacer::shared_turn(TimePoint now) const {
   const std::optional<double> known = rate(now);
   if (!known) return opening_turn(now);

@@ -288,6 +288,24 @@ TEST_CASE_FIXTURE(Paced, "one large request does not have small ones turned away
   CHECK(now - began < 3s + 100 * 30ms);
 }
 
+TEST_CASE("a fleet keeps the pace of its shortest quota until a longer one runs low") {
+  for (const Duration period : {1s, 60s}) {
+    CAPTURE(period.count());
+    const auto rate_with = [&](double left_today) {
+      Paced paced;
+      paced.pacer.allot(Allotment{.begins = paced.now, .to = 0.25, .members = 4, .is_sole = false},
+                        paced.now);
+      paced.send();
+      const double limit = 20 * Seconds(period).count();
+      paced.answer({Paced::window(limit, 1, period), Paced::window(86'400, left_today, 24h, "day")});
+      return paced.pacer.read(paced.now).rate;
+    };
+    CHECK(rate_with(86'000) == doctest::Approx(20 / quota_margin));
+    CHECK(rate_with(1'000) == doctest::Approx(20 / quota_margin));
+    CHECK(rate_with(10) == doctest::Approx(1 / quota_margin));
+  }
+}
+
 TEST_CASE("the log of attempts stays exact in total and close in time when it is merged") {
   SendLog log;
   const TimePoint start{1h};
