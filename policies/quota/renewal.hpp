@@ -12,8 +12,8 @@ class Renewal {
   void observe(const QuotaReport& report, double limit, Seconds reset, Seconds took);
 
   bool is_bucket() const { return is_bucket_; }
-  // A bucket is told from a window only once several reports agree.
-  bool is_settled() const { return !is_bucket_ || filling_.most < 1.5 * filling_.least; }
+  // A window that has just begun looks like a very slow bucket, until its reset fails to grow with use.
+  bool is_settled() const;
   // The time in which a whole limit is renewed.
   Seconds period() const { return period_; }
 
@@ -24,6 +24,7 @@ class Renewal {
   };
 
   void test_bucket(const QuotaReport& report, double limit, Range reset);
+  bool has_reset_grown() const { return resets_.most > 2 * resets_.least; }
   Seconds time_to_fill() const;
 
   Range filling_;  // what the time to fill could be, if it is a bucket

@@ -141,6 +141,17 @@ TEST_CASE("one proxy stays inside a quota that is counted by the minute, or in t
   check_cells("a minute, tokens", cells, Pacing::automatic, headers_target, 0.9, {0.05, 1.2});
 }
 
+TEST_CASE("a queue that fits in the default max_wait is not turned away on a first report") {
+  for (RateLimit cell : cells_of({{Telling::exact}, {20, 100}, {1s, 10s}})) {
+    cell.clients = static_cast<std::size_t>(15 * cell.limit);
+    cell.requests = 2 * cell.clients;
+    for (const std::size_t proxies : {1, 4}) {
+      cell.deployment = {proxies, proxies};
+      CHECK(play(cell, {.rate_limit = RateLimitSettings{Rate{cell.limit, cell.period}}}).score.losses() == 0);
+    }
+  }
+}
+
 TEST_CASE("stray refusals from a provider with no limit cost little time") {
   double worst = 0;
   for (const double share : {0.01, 0.03})
