@@ -24,14 +24,14 @@ void Renewal::observe(const QuotaReport& report, double limit, Seconds reset, Se
     resets_ = {std::min(resets_.least, range.most), std::max(resets_.most, range.least)};
     test_bucket(report, limit, range);
   }
-  const bool has_grown = has_reset_grown() && filling_.most < 2 * filling_.least;
+  const bool has_grown = resets_.most > 2 * resets_.least && filling_.most < 2 * filling_.least;
   is_bucket_ = report.reset && doubt_ < 1 && (report.is_usually_bucket || has_grown);
   period_ = report.window ? Seconds(*report.window) : (is_bucket_ ? time_to_fill() : window_);
 }
 
 bool Renewal::is_settled() const {
-  if (!is_bucket_) return true;
-  return filling_.most < 1.5 * filling_.least && (has_reset_grown() || period_ < 2 * resets_.most);
+  const bool is_borne_out = resets_.most > 4 * resets_.least || period_ < 2 * resets_.most;
+  return !is_bucket_ || (is_borne_out && filling_.most < 1.5 * filling_.least);
 }
 
 void Renewal::test_bucket(const QuotaReport& report, double limit, Range reset) {

@@ -24,7 +24,6 @@ class Renewal {
   };
 
   void test_bucket(const QuotaReport& report, double limit, Range reset);
-  bool has_reset_grown() const { return resets_.most > 2 * resets_.least; }
   Seconds time_to_fill() const;
 
   Range filling_;  // what the time to fill could be, if it is a bucket
