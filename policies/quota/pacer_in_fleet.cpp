@@ -79,17 +79,19 @@ TimePoint Pacer::out_of_turn(double rate, TimePoint now) const {
   // A proxy with a queue, or just out of a pause, keeps to its turns, or it would never fall into step.
   const bool has_slack = allotment.has_slack && now > later(std::max(sharing_->last_waited, shut_until()),
                                                             Seconds{2 * members / rate});
-  bool may = has_slack && owed == 0;
+  const bool may_borrow = has_slack && owed == 0;
   const std::optional<double> steady = steady_rate();
   const double burst = settings_.burst;
   const bool is_tightest = steady && *steady < 2 * rate;
-  if (steady || accounts_.binds()) may = !is_tightest || (has_slack && owed <= (burst - 1) / members);
+  if (!steady && !accounts_.binds()) return may_borrow ? at_once : never;
+  bool may = !is_tightest || (has_slack && owed <= (burst - 1) / members);
   accounts_.for_each([&](const Ledger& ledger) {
     const double spare = ledger.spare(log_);
     const bool has_plenty = spare >= 2 * members && (has_slack || ledger.period() > long_period);
-    may = may && (has_plenty || (has_slack && owed == 0 && spare >= 1));
+    may = may && (has_plenty || (may_borrow && spare >= 1));
   });
-  if (!may || !steady) return may ? at_once : never;
+  if (!may) return never;
+  if (!steady) return at_once;
 
   // All members may do it at once, so there must be room for all. If there never is, only the first may.
   const bool fits_all = members <= (settings_.rate ? settings_.rate->count + burst - 1 : *steady);

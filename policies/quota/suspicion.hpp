@@ -25,8 +25,8 @@ class Suspicion {
  private:
   TimePoint heard_ = at_once;  // of the refusal that is in doubt
   TimePoint request_;
-  TimePoint test_ =
-      at_once;  // the first attempt after that: `never` until there is one, `at_once` if none is due
+  // The first attempt after that: `never` until there is one, `at_once` if none is due.
+  TimePoint test_ = at_once;
   int failed_tests_ = 0;  // in a row
   int trusted_ = 0;       // refusals that need no test, since the last one that was tested was real
   bool is_busy_ = false;
