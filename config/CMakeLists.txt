@@ -13,6 +13,7 @@ add_library(config STATIC
   read/retry.cpp
   read/routes.cpp
   read/server.cpp
+  read/stream.cpp
   read/table.cpp
   read/types.cpp
   read/upstream.cpp

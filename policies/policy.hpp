@@ -66,6 +66,13 @@ struct HedgeSettings {
   int max = 1;
 };
 
+// Where an event stream's commit point is.
+struct StreamSettings {
+  std::optional<Pattern> content;
+  std::optional<Pattern> error;
+  Timeout timeout = Duration{30'000};
+};
+
 struct RetryPolicy {
   int attempts = 3;
   Backoff backoff;
@@ -81,6 +88,12 @@ struct RetryPolicy {
   std::optional<ThrottleSettings> throttle;
   std::optional<HedgeSettings> hedge;
   bool resume = false;
+  bool chain = false;
+  std::optional<StreamSettings> stream;
+  std::vector<Matcher> fail_over_on;
+  std::optional<Duration> fail_over_after;
+
+  bool fails_over() const { return !fail_over_on.empty() || fail_over_after; }
 };
 
 struct CircuitSettings {

@@ -19,6 +19,7 @@ enum class Stop : std::uint8_t {
   circuit_open,
   overloaded,
   rate_limited,
+  already_retried,
   draining,
   client_gone,
 };
@@ -38,6 +39,7 @@ constexpr std::string_view name_of(Stop stop) {
     case Stop::circuit_open: return "circuit_open";
     case Stop::overloaded: return "overloaded";
     case Stop::rate_limited: return "rate_limited";
+    case Stop::already_retried: return "already_retried";
     case Stop::draining: return "draining";
     case Stop::client_gone: break;
   }

@@ -31,8 +31,11 @@ Parsed<Address> locate(const Address& address, const Context& context);
 // retry.cpp. The block retry_config fills two members of a route: `retry` and `on_failure`.
 Type<Route> retry_config_type();
 
-// matchers.cpp: one item of retry_on or retry_unless.
+// matchers.cpp: one item of retry_on, retry_unless or fail_over_on.
 Type<Matcher> matcher_type();
+
+// stream.cpp
+Type<std::optional<StreamSettings>> stream_type();
 
 // on_failure.cpp
 Type<OnFailure> on_failure_type();

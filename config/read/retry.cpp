@@ -235,6 +235,15 @@ std::optional<Names> read_idempotency_headers(const Value& value) {
   return header_names.read(value);
 }
 
+Type<std::vector<Matcher>> matchers_or_off() {
+  auto type = type::list_of(matcher_type());
+  type.form.words.insert(type.form.words.end(), {"false", "none"});
+  type.read = [read = type.read](const Value& value) {
+    return value.is_off() ? std::optional(std::vector<Matcher>()) : read(value);
+  };
+  return type;
+}
+
 // These keys of retry_config have their members one level down, in RetryPolicy::backoff.
 auto in_backoff(auto member) {
   return [member](auto& config) -> auto& { return config.backoff.*member; };
@@ -278,7 +287,15 @@ const Table<RetryConfig> retry_keys{"retry_config", "under retry_config", {
    "Holds retries and hedges to a share of requests."},
   {"hedge", &RetryPolicy::hedge, type::block_or_off(hedge_keys, Bare::switches),
    "Races another try against a slow one.", warn_of_unused_hedge},
-  {"resume", &RetryPolicy::resume, type::boolean, "Finishes a broken download with Range requests."}}};
+  {"resume", &RetryPolicy::resume, type::boolean, "Finishes a broken download with Range requests."},
+  {"chain", &RetryPolicy::chain, type::boolean,
+   "Shares retries and a deadline with the proxies before and after this one."},
+  {"stream", &RetryPolicy::stream, stream_type(),
+   "Retries an event stream that fails before its first content."},
+  {"fail_over_on", &RetryPolicy::fail_over_on, matchers_or_off(),
+   "Failures that go straight to on_failure, unretried, or off."},
+  {"fail_over_after", &RetryPolicy::fail_over_after, type::optional(type::duration, "off"),
+   "Most time a request spends waiting or held before on_failure."}}};
 // clang-format on
 
 }  // namespace

@@ -76,7 +76,8 @@ std::string_view name_of(FailureKind kind) {
 }
 
 bool is_plain_failure(const Evidence& evidence) {
-  return evidence.fault != Fault::none || evidence.status >= 400 || evidence.grpc_status.value_or(0) != 0;
+  return evidence.fault != Fault::none || evidence.status >= 400 || evidence.grpc_status.value_or(0) != 0 ||
+         evidence.stream_failed;
 }
 
 bool is_of_kind(FailureKind kind, const Evidence& evidence) {
@@ -90,7 +91,7 @@ bool is_of_kind(FailureKind kind, const Evidence& evidence) {
     case FailureKind::timeout: return status == 408 || status == 504;
     case FailureKind::server_error:
       return (status / 100 == 5 && status != 501 && status != 505) ||
-             evidence.grpc_status == grpc_unavailable;
+             evidence.grpc_status == grpc_unavailable || evidence.stream_failed;
     case FailureKind::rate_limit: break;
   }
   return is_rate_limit(evidence);

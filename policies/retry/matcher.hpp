@@ -11,7 +11,7 @@ namespace retry_proxy {
 // Returns the word for the kind in retry_on, which has static storage.
 std::string_view name_of(FailureKind kind);
 
-// A fault, a status of 400 or more, or a gRPC error: a failure under every policy.
+// A fault, a status of 400 or more, a gRPC error or a stream's error event: a failure under every policy.
 bool is_plain_failure(const Evidence& evidence);
 bool is_of_kind(FailureKind kind, const Evidence& evidence);
 

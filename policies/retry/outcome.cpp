@@ -62,19 +62,24 @@ std::string_view describe(Fault fault) {
     case Fault::out_of_resources: return "out of resources";
     case Fault::tls_failed: return "TLS failed";
     case Fault::certificate_rejected: return "certificate rejected";
+    case Fault::egress_denied: return "egress proxy denied";
+    case Fault::egress_failed: return "egress proxy failed";
     case Fault::connect_timeout: return "connection timeout";
     case Fault::attempt_timeout: return "attempt timeout";
     case Fault::idle_timeout: return "idle timeout";
+    case Fault::content_timeout: return "content timeout";
   }
   return "no error";
 }
 
 bool is_timeout(Fault fault) {
-  return fault == Fault::connect_timeout || fault == Fault::attempt_timeout || fault == Fault::idle_timeout;
+  return fault == Fault::connect_timeout || fault == Fault::attempt_timeout || fault == Fault::idle_timeout ||
+         fault == Fault::content_timeout;
 }
 
 Outcome assess(const RetryPolicy& policy, const Evidence& evidence, WallTime now) {
-  const bool listed = find_retry_on(policy, evidence) != nullptr;
+  // To set `stream` is to ask for these retries, whatever retry_on says.
+  const bool listed = evidence.stream_failed || find_retry_on(policy, evidence) != nullptr;
   if (!listed && !is_plain_failure(evidence)) return {};
 
   Outcome outcome{.failed = true, .retryable = listed, .label = label_of(evidence)};
@@ -104,7 +109,7 @@ bool needs_body(const RetryPolicy& policy, int status) {
 }
 
 bool has_body_patterns(const RetryPolicy& policy) {
-  return std::ranges::any_of(policy.retry_on, has_pattern) ||
+  return policy.stream || std::ranges::any_of(policy.retry_on, has_pattern) ||
          std::ranges::any_of(policy.retry_unless, has_pattern);
 }
 

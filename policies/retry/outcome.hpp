@@ -25,9 +25,12 @@ enum class Fault : std::uint8_t {
   out_of_resources,
   tls_failed,
   certificate_rejected,
+  egress_denied,  // the egress proxy wants other credentials, or forbids the destination
+  egress_failed,  // it could not reach the upstream
   connect_timeout,
   attempt_timeout,
   idle_timeout,
+  content_timeout,  // stream.timeout
 };
 
 // "connection refused": the words that patterns search and logs show.
@@ -49,6 +52,8 @@ struct Evidence {
   std::optional<int> grpc_status;
   HeaderLookup headers;   // may be empty
   std::string_view body;  // its start, decoded, if patterns or a hint need it
+  // Under `stream`, it failed before any content: by the fault, or else by the error event in `body`.
+  bool stream_failed = false;
 };
 
 // What a policy makes of the evidence.
@@ -58,6 +63,9 @@ struct Outcome {
   bool vetoed = false;     // the upstream said not to retry
   bool invited_back = false;  // it counts as turned away only because the upstream asked for a retry
   bool ruled_out = false;     // retry_unless matches
+  bool fails_over = false;    // fail_over_on matches
+  bool is_spent = false;      // under `chain`, a layer further on says that it has done the retrying
+  bool was_marked = false;    // under `chain`, a layer further on says only already_retried
   bool unfinished = false;    // the service may still be working on it
   bool echo = false;  // a 409 that says only that another attempt with the same key is being worked on
   Reach reach = Reach::perhaps_processed;

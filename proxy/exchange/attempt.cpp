@@ -97,7 +97,10 @@ void Attempt::poll_lease() {
   endpoint_ = lease_->endpoint();
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());
-  RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number);
+  const TimePoint deadline = plan_.run.leg().deadlines.for_attempts();
+  // No work may start after the deadline, at which poll_until() ends the attempt.
+  if (context_.task.now() >= deadline) return;
+  RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number, deadline);
   if (plan_.range != nullptr) {
     for (const Field field : *plan_.range) request.fields.set(field.name, field.value);
   }

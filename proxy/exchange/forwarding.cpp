@@ -77,7 +77,7 @@ bool strip_origin(std::string_view& url, bool tls, const std::string& own_author
 }  // namespace
 
 RequestHead upstream_request(Context& context, const Destination& destination,
-                             const config::Endpoint& endpoint, int attempt) {
+                             const config::Endpoint& endpoint, int attempt, TimePoint /*deadline*/) {
   const RequestHead& request = context.request;
   const config::Route& route = destination.route;
   const config::Upstream& upstream = destination.upstream;

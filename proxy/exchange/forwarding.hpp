@@ -13,7 +13,7 @@ struct Destination {
 };
 
 RequestHead upstream_request(Context& context, const Destination& destination,
-                             const config::Endpoint& endpoint, int attempt);
+                             const config::Endpoint& endpoint, int attempt, TimePoint deadline);
 
 // Turns a Location that points at the upstream to point at the proxy.
 void rewrite_location(Fields& response, const RequestHead& request, const Destination& destination,

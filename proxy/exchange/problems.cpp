@@ -15,8 +15,11 @@ std::string_view proxy_error_of(Fault fault) {
     case Fault::headers_too_large: return "http_response_header_section_size";
     case Fault::tls_failed: return "tls_protocol_error";
     case Fault::certificate_rejected: return "tls_certificate_error";
+    case Fault::egress_denied: return "http_request_denied";
+    case Fault::egress_failed: return "destination_unavailable";
     case Fault::connect_timeout: return "connection_timeout";
     case Fault::attempt_timeout: return "http_response_timeout";
+    case Fault::content_timeout:
     case Fault::idle_timeout: return "connection_read_timeout";
     case Fault::out_of_resources:
     case Fault::none: break;

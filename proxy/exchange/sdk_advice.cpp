@@ -12,6 +12,7 @@ bool is_the_last_word(const Ending& ending) {
     case Stop::retry_budget:
     case Stop::deadline:
     case Stop::throttled:
+    case Stop::already_retried:
     case Stop::retry_after_too_long:
     case Stop::upstream_said_no: return true;
     case Stop::not_retryable:

@@ -65,6 +65,9 @@ struct RouteCounts {
   Tally<std::string_view> retries;
   Tally<std::string_view> gave_up;
   Tally<std::string_view> fallbacks;
+  Tally<std::string_view> fail_overs;
+  Tally<std::string_view> stream_failures;
+  Tally<std::string_view> egress_failures;
   std::uint64_t recovered = 0;
   std::uint64_t hedges = 0;
   std::uint64_t resumes = 0;

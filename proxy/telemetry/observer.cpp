@@ -5,6 +5,18 @@
 #include <utility>
 
 namespace retry_proxy {
+namespace {
+
+void count_causes(const AttemptFacts& facts, RouteCounts& counts) {
+  if (facts.stream_failed) {
+    const char* fault = is_timeout(facts.fault) ? "timeout" : "cut";
+    counts.stream_failures.add(facts.fault == Fault::none ? "error" : fault);
+  }
+  if (facts.fault == Fault::egress_denied) counts.egress_failures.add("denied");
+  if (facts.fault == Fault::egress_failed) counts.egress_failures.add("failed");
+}
+
+}  // namespace
 
 void Observer::on_route(std::string_view name, RouteCounters& counters) {
   record_.route = name;
@@ -33,6 +45,7 @@ void Observer::on_attempt_end(int number, const AttemptFacts& facts, std::string
   counters_->update([&](RouteCounts& counts) {
     counts.attempts.add(label);
     if (judgement.is_recovery) ++counts.recovered;
+    count_causes(facts, counts);
   });
   AttemptNote& note = record_.notes[std::min<std::size_t>(number, record_.notes.size()) - 1];
   note.facts = facts;

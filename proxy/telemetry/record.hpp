@@ -18,6 +18,7 @@ struct AttemptFacts {
   int status = 0;
   int grpc_status = 0;
   Fault fault = Fault::none;
+  bool stream_failed = false;  // before any content: by the fault, or else by an error event
 };
 
 // One attempt, for the access log.

@@ -42,6 +42,7 @@ const std::map<std::string_view, Way>& ways() {
       {"response", {retry + "on_failure: {fallback: {response: {", "}}}}", "response"}},
       {"throttle", {retry + "throttle: {", "}}", "throttle"}},
       {"hedge", {retry + "hedge: {", "}}", "hedge"}},
+      {"stream", {retry + "stream: {", "}}", "stream"}},
       {"circuit_breaker", {"circuit_breaker: {", "}", "circuit_breaker"}},
       {"timeouts", {"timeouts: {", "}", "timeouts"}},
       {"log", {"log: {", "}", "log"}},

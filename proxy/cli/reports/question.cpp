@@ -26,6 +26,8 @@ constexpr auto known_errors = std::to_array<KnownError>({
     {Fault::connect_timeout, "connect timeout", false},
     {Fault::tls_failed, "tls", false},
     {Fault::certificate_rejected, "certificate", false},
+    {Fault::egress_denied, "egress denied", false},
+    {Fault::egress_failed, "egress failed", false},
     {Fault::stream_refused, "refused stream", false},
     {Fault::out_of_resources, "resources", false},
     {Fault::reset, "reset", true},
@@ -34,6 +36,7 @@ constexpr auto known_errors = std::to_array<KnownError>({
     {Fault::headers_too_large, "headers too large", true},
     {Fault::attempt_timeout, "timeout", true},
     {Fault::idle_timeout, "idle", true},
+    {Fault::content_timeout, "no content", true},
 });
 
 Complaint read_error(const std::string& text, Fault& fault) {
