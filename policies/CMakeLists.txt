@@ -1,6 +1,7 @@
 add_library(policies STATIC
   admission/breaker.cpp
   admission/circuit.cpp
+  admission/detours.cpp
   admission/growth_watch.cpp
   admission/hint_pauses.cpp
   admission/holding_breaker.cpp
@@ -48,12 +49,14 @@ add_library(policies STATIC
   request_kind.cpp
   retry/attempt_reports.cpp
   retry/backoff.cpp
+  retry/fail_over.cpp
   retry/hint_forms.cpp
   retry/matcher.cpp
   retry/outcome.cpp
   retry/quota_ticket.cpp
   retry/request_run.cpp
   retry/request_run_at_gates.cpp
+  retry/request_run_endings.cpp
   retry/retry_after.cpp
   retry/retry_run.cpp
   retry/schedule.cpp

@@ -24,7 +24,7 @@ add_layer(upstream
   pool_lease.cpp reserve.cpp upstream.cpp
   USES http1 http2)
 add_layer(exchange
-  attempt.cpp caller.cpp command_fallback.cpp dispatcher.cpp exchange.cpp flights.cpp forwarding.cpp held_response.cpp
+  attempt.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp exchange.cpp flights.cpp forwarding.cpp held_response.cpp
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(fleet

@@ -3,14 +3,16 @@
 #include <memory>
 
 #include "policies/admission/circuit.hpp"
+#include "policies/admission/detours.hpp"
 #include "policies/admission/hint_pauses.hpp"
 #include "policies/admission/queue.hpp"
 #include "policies/admission/throttle.hpp"
 
 namespace retry_proxy {
 
-// A route's way to its upstream: the gates before it, the requests that wait at them, and the throttle on its
-// retries. All workers share one, and it outlives reloads, which change its settings and keep its state.
+// A route's way to its upstream: the gates before it, the requests that wait at them, the detours round
+// it, and the throttle on its retries. All workers share one, and it outlives reloads, which change its
+// settings and keep its state.
 class Target {
  public:
   // Each lane is a thread that sends requests.
@@ -28,6 +30,7 @@ class Target {
   AdmissionQueue& queue() { return queue_; }
   // Only for a request whose policy has one.
   Throttle& throttle() { return *throttle_; }
+  Detours& detours() { return detours_; }
   void note_served(const Caller& caller) { pauses_.note_served(caller); }
   CircuitState circuit_state(TimePoint now) const;
   // How many callers, or paths of callers, are waiting out a hint.
@@ -41,6 +44,7 @@ class Target {
   Circuit circuit_;
   HintPauses pauses_;
   AdmissionQueue queue_{{&circuit_, &pauses_}};
+  Detours detours_;
   std::optional<CircuitSettings> settings_;
   std::atomic<bool> is_paused_ = false;
   std::unique_ptr<Throttle> throttle_;  // never replaced, since workers use it without a lock

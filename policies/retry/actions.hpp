@@ -16,11 +16,11 @@ class Quotas;
 class Target;
 
 struct Deadlines {
-  TimePoint route = never;  // timeouts.total
-  TimePoint grpc = never;   // grpc-timeout
-  TimePoint sdk = never;    // an SDK's timeout, which bounds each read and so cannot cut an attempt
+  TimePoint route = never;   // timeouts.total
+  TimePoint client = never;  // grpc-timeout, or a chain's deadline
+  TimePoint sdk = never;     // an SDK's timeout, which bounds each read and so cannot cut an attempt
 
-  TimePoint for_attempts() const { return std::min(route, grpc); }
+  TimePoint for_attempts() const { return std::min(route, client); }
   TimePoint for_waits() const { return std::min(for_attempts(), sdk); }
 };
 
@@ -52,6 +52,9 @@ struct Hold {
   bool is_at_upstream = false;  // the gate is the upstream's concurrency or rate limit
 };
 
+// Why a request is handed to on_failure with attempts or time to spare.
+enum class FailOverCause : std::uint8_t { none, failure, time, detour };
+
 // Give the client the last attempt's response, or an error if there is none.
 struct Deliver {
   std::optional<Stop> stop;              // absent: the attempt succeeded
@@ -60,6 +63,7 @@ struct Deliver {
   bool skipped_fallback = false;         // on_failure could have repeated the request's effect
   bool from_fallback = false;            // the last attempt was the fallback upstream's, and it succeeded
   std::optional<Stop> fallback_refusal;  // by its concurrency or rate limit
+  FailOverCause fail_over = FailOverCause::none;
 };
 
 // Hand the request to on_failure. For an upstream or a route, that means entering its leg.
@@ -78,13 +82,14 @@ struct Leg {
   bool is_harmless = true;      // the method or the route allows a repeat anywhere
   bool has_key = false;         // the upstream gets an idempotency key
   bool is_same_origin = false;  // as that of the leg before
+  bool is_retry = false;        // under `chain`, an earlier layer is retrying it
   // Set for a fallback upstream, which gets one attempt: how the request ends if that fails.
   std::optional<Deliver> otherwise;
   Timeout max_hold;                    // set only if the target holds requests
-  Caller caller;                       // set only then, or if there are quotas
+  Caller caller;                       // set only then, or for quotas or fail-over
   Quotas* quotas = nullptr;            // null: the upstream has no rate limit
   Concurrency* concurrency = nullptr;  // null: the upstream has no limit
-  RequestKind kind = 0;                // set only if it has one
+  RequestKind kind = 0;                // set only if it has one, or for fail-over
 
   bool always_resendable() const { return is_harmless || has_key; }
 };

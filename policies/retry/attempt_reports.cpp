@@ -20,8 +20,9 @@ AttemptReport quota_report_of(const AttemptEnd& end, const RetryPolicy& policy) 
   const Outcome& outcome = end.outcome;
   if (outcome.reach == Reach::not_sent) return {.kind = AttemptReport::Kind::failure, .was_sent = false};
   const bool is_refusal = outcome.label == "rate_limit";
-  // Going slower would not avoid a 429 that retry_unless matches, as for an empty account.
-  const bool is_telling = end.status != 0 && !(is_refusal && (outcome.ruled_out || outcome.vetoed));
+  // Going slower would not avoid a 429 that is not worth waiting out, as for an empty account.
+  const bool is_final = outcome.ruled_out || outcome.vetoed || (outcome.fails_over && !outcome.hint);
+  const bool is_telling = end.status != 0 && !(is_refusal && is_final);
   return {.kind = is_telling ? AttemptReport::Kind::success : AttemptReport::Kind::abandoned,
           .hint = std::min(outcome.hint.value_or(Duration{0}), policy.backoff.max_delay),
           .is_rate_limit = is_telling && is_refusal,

@@ -1,10 +1,12 @@
 #include "policies/retry/matcher.hpp"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "policies/grpc_status.hpp"
 #include "policies/retry/retry_after.hpp"
+#include "policies/stop.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy {
@@ -63,6 +65,14 @@ bool matches(const Matcher& matcher, const Evidence& evidence) {
   return !matcher.pattern || matcher.pattern->found_in(failure_text(evidence));
 }
 
+const Matcher* find_naming(const std::vector<Matcher>& matchers, const Evidence& evidence) {
+  const bool failed = is_plain_failure(evidence);
+  for (const Matcher& matcher : matchers) {
+    if ((failed || !matcher.statuses.empty()) && matches(matcher, evidence)) return &matcher;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string_view name_of(FailureKind kind) {
@@ -103,11 +113,11 @@ bool names_status(const Matcher& matcher, int status) {
 }
 
 const Matcher* find_retry_on(const RetryPolicy& policy, const Evidence& evidence) {
-  const bool failed = is_plain_failure(evidence);
-  for (const Matcher& matcher : policy.retry_on) {
-    if ((failed || !matcher.statuses.empty()) && matches(matcher, evidence)) return &matcher;
-  }
-  return nullptr;
+  return find_naming(policy.retry_on, evidence);
+}
+
+const Matcher* find_fail_over_on(const RetryPolicy& policy, const Evidence& evidence) {
+  return find_naming(policy.fail_over_on, evidence);
 }
 
 const Matcher* find_retry_unless(const RetryPolicy& policy, const Evidence& evidence) {
@@ -127,6 +137,20 @@ std::optional<bool> upstream_advice(const Evidence& evidence) {
   if (says("false")) return false;
   if (says("true")) return true;
   return std::nullopt;
+}
+
+LaterRetries later_retries(const Evidence& evidence) {
+  const auto stopped_by = [&](Stop stop) {
+    return has_header_value(evidence, "X-Retry-Stop", name_of(stop));
+  };
+  // A retry from here would undo that layer's protection of its upstream.
+  if (std::ranges::any_of(std::array{Stop::throttled, Stop::retry_after_too_long, Stop::upstream_said_no},
+                          stopped_by))
+    return LaterRetries::spent;
+  // A layer that ran out before it could retry has left the retrying to this one.
+  if (std::ranges::any_of(std::array{Stop::attempts, Stop::retry_budget, Stop::deadline}, stopped_by))
+    return has_header_value(evidence, "X-Retry-Attempts", "1") ? LaterRetries::unspent : LaterRetries::spent;
+  return stopped_by(Stop::already_retried) ? LaterRetries::unclear : LaterRetries::unspent;
 }
 
 }  // namespace retry_proxy

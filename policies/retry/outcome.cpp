@@ -42,6 +42,7 @@ void assess_response(const RetryPolicy& policy, const Evidence& evidence, WallTi
   outcome.invited_back = invited && !refused;
   outcome.unfinished = !refused && is_from_a_gateway(evidence.status);
   if (policy.retry_after.enabled) outcome.hint = hint;
+  if (policy.chain) outcome.later_retries = later_retries(evidence);
 }
 
 bool has_pattern(const Matcher& matcher) { return matcher.pattern.has_value(); }
@@ -80,9 +81,10 @@ bool is_timeout(Fault fault) {
 Outcome assess(const RetryPolicy& policy, const Evidence& evidence, WallTime now) {
   // To set `stream` is to ask for these retries, whatever retry_on says.
   const bool listed = evidence.stream_failed || find_retry_on(policy, evidence) != nullptr;
-  if (!listed && !is_plain_failure(evidence)) return {};
+  const bool fails_over = !policy.fail_over_on.empty() && find_fail_over_on(policy, evidence) != nullptr;
+  if (!listed && !fails_over && !is_plain_failure(evidence)) return {};
 
-  Outcome outcome{.failed = true, .retryable = listed, .label = label_of(evidence)};
+  Outcome outcome{.failed = true, .retryable = listed, .fails_over = fails_over, .label = label_of(evidence)};
   if (evidence.fault == Fault::none) {
     assess_response(policy, evidence, now, outcome);
   } else if (!evidence.sent || evidence.fault == Fault::stream_refused) {
@@ -100,17 +102,21 @@ bool needs_body(const RetryPolicy& policy, int status) {
   const auto searches_failures = [&](const Matcher& matcher) {
     return has_pattern(matcher) && (matcher.statuses.empty() || names_it(matcher));
   };
-  if (status < 400 && std::ranges::none_of(policy.retry_on, names_it)) return false;
+  if (status < 400 && std::ranges::none_of(policy.retry_on, names_it) &&
+      std::ranges::none_of(policy.fail_over_on, names_it))
+    return false;
   const auto searches_this = [&](const Matcher& matcher) {
     return searches_failures(matcher) && (status >= 400 || names_it(matcher));
   };
   return std::ranges::any_of(policy.retry_on, searches_this) ||
+         std::ranges::any_of(policy.fail_over_on, searches_this) ||
          std::ranges::any_of(policy.retry_unless, searches_failures);
 }
 
 bool has_body_patterns(const RetryPolicy& policy) {
   return policy.stream || std::ranges::any_of(policy.retry_on, has_pattern) ||
-         std::ranges::any_of(policy.retry_unless, has_pattern);
+         std::ranges::any_of(policy.retry_unless, has_pattern) ||
+         std::ranges::any_of(policy.fail_over_on, has_pattern);
 }
 
 bool may_always_resend(const RetryPolicy& policy, std::string_view method, bool has_idempotency_key) {

@@ -40,6 +40,10 @@ bool is_timeout(Fault fault);
 // How far a request got, which decides whether sending it again could repeat its effect.
 enum class Reach : std::uint8_t { not_sent, turned_away, perhaps_processed };
 
+// What X-Retry-Stop says of the layers further down a chain. already_retried is `unclear`: one of them may
+// have spent its retries, or they may only have seen that the request was a retry.
+enum class LaterRetries : std::uint8_t { unspent, unclear, spent };
+
 // Every value of the named response header, whatever its letter case.
 using HeaderLookup = std::function<std::vector<std::string_view>(std::string_view name)>;
 
@@ -64,12 +68,11 @@ struct Outcome {
   bool invited_back = false;  // it counts as turned away only because the upstream asked for a retry
   bool ruled_out = false;     // retry_unless matches
   bool fails_over = false;    // fail_over_on matches
-  bool is_spent = false;      // under `chain`, a layer further on says that it has done the retrying
-  bool was_marked = false;    // under `chain`, a layer further on says only already_retried
   bool unfinished = false;    // the service may still be working on it
   bool echo = false;  // a 409 that says only that another attempt with the same key is being worked on
   Reach reach = Reach::perhaps_processed;
-  std::optional<Duration> hint;  // not yet capped; absent when the policy ignores hints
+  LaterRetries later_retries = LaterRetries::unspent;  // read only under `chain`
+  std::optional<Duration> hint;                        // not yet capped; absent when the policy ignores hints
   // For metrics: success, network, timeout, server_error, rate_limit or other. Static storage.
   std::string_view label = "success";
 

@@ -25,6 +25,9 @@ void RequestRun::enter(const Leg& leg, TimePoint now) {
   assert(std::holds_alternative<Over>(state_) && !is_committed_);
   leg_ = leg;
   retries_ = RetryRun(*leg.policy, leg.always_resendable(), leg.deadlines.for_waits());
+  retries_.set_already_retried(leg.is_retry);
+  if (fail_over_) left_behind_ = std::move(fail_over_);
+  if (leg.policy->fails_over() && !leg.otherwise) fail_over_ = std::make_unique<FailOver>(leg, now);
   last_ = {.reach = Reach::not_sent};
   failures_ = 0;
   ticket_ = {};
@@ -46,6 +49,9 @@ void RequestRun::follow(const Leg& leg, TimePoint now) {
   if (const auto* queued = std::get_if<Queued>(&state_)) apply_again(queued->hold_began, now);
   leg_.deadlines = std::exchange(leg_, leg).deadlines;
   retries_.change_policy(*leg.policy, leg.always_resendable());
+  retries_.set_already_retried(leg.is_retry);
+  if (!fail_over_) fail_over_ = std::make_unique<FailOver>(leg, now);
+  leg.policy->fails_over() ? fail_over_->follow(leg) : fail_over_.reset();
   may_be_running_ = may_be_running_ && leg.is_same_origin;
 }
 
@@ -72,6 +78,7 @@ void RequestRun::cancel(TimePoint now) {
       QuotaTicket::report(leg_, applicant(), turn, cut, now);
       retries_.count_raced_attempt();
     }
+    if (fail_over_) fail_over_->on_race_end(now);
   }
   state_ = Over{Deliver{}};
 }
@@ -85,6 +92,7 @@ Action RequestRun::advance(TimePoint now) {
 std::optional<Action> RequestRun::begin_race(const Runner& runner, TimePoint hold_began, bool has_waited,
                                              TimePoint now) {
   Racing& race = state_.emplace<Racing>(Racing{hold_began});
+  if (fail_over_) fail_over_->on_race_begin(now);
   if (!has_waited || requester_.is_present(true)) return send(race, runner, now);
   give_back(runner, now);
   return stop(Stop::client_gone, now);
@@ -162,18 +170,17 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   race.attempts.erase(ended);
   if (leg_.otherwise) {
     leg_.otherwise->from_fallback = !end.outcome.failed;
+    if (end.outcome.failed) on_alternative_failure(now);
     state_ = Over{*leg_.otherwise};
     return {};
   }
 
-  Outcome outcome = end.outcome;
-  // A service that is still working on a key answers 409 to a repeat of it, which is no verdict on the
-  // request. A hedge can overtake its rival, so the repeat may even be the attempt that left first.
-  outcome.echo = end.status == 409 && leg_.has_key && (may_be_running_ || end.rival_in_flight);
-  if (outcome.echo) outcome.retryable = !outcome.ruled_out;
+  const Outcome outcome = outcome_of(end);
   if (outcome.failed) note_failure(outcome);
+  if (fail_over_ && shows_upstream(end, outcome, now)) fail_over_->on_attempt_end(outcome, end.status, now);
   const AttemptReport result = report_of(end, outcome, now);
-  const bool is_decisive = end.status != 0 && !outcome.retryable && !outcome.echo;
+  // To fail over while a rival runs on could repeat its effect.
+  const bool is_decisive = end.status != 0 && !outcome.retryable && !outcome.echo && !outcome.fails_over;
   if (!is_decisive && !race.attempts.empty()) {
     // The breaker judges a race by its last attempt, but a hint cannot wait for that.
     report(pass, {AttemptReport::Kind::abandoned, result.hint}, now);
@@ -196,7 +203,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
     if (leg_.max_hold) leg_.target->note_served(leg_.caller);
     judgement.is_recovery = failures_ > 0 && !is_committed_;
   } else if (end.client_stalled) {
-    last_.retryable = false;
+    last_.retryable = last_.fails_over = false;
     stop(Stop::not_retryable, now);
   } else if (end.status == 0 && now >= leg_.deadlines.for_attempts()) {
     stop(Stop::deadline, now);
@@ -206,13 +213,36 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   return judgement;
 }
 
+// What an attempt's outcome means, given the attempts before and beside it.
+Outcome RequestRun::outcome_of(const AttemptEnd& end) const {
+  Outcome outcome = end.outcome;
+  // A service that is still working on a key answers 409 to a repeat of it, which is no verdict on the
+  // request. A hedge can overtake its rival, so the repeat may even be the attempt that left first.
+  outcome.echo = end.status == 409 && leg_.has_key && (may_be_running_ || end.rival_in_flight);
+  if (outcome.echo) outcome.retryable = !outcome.ruled_out;
+  if (outcome.echo || is_committed_) outcome.fails_over = false;
+  // Every attempt but the first bears the mark, so the later layers have left its retries to this one.
+  if (outcome.later_retries == LaterRetries::unclear && end.number == 1)
+    outcome.later_retries = LaterRetries::spent;
+  return outcome;
+}
+
+// One impatient or slow client must not open the circuit for all, nor must the proxy's own limits.
+bool RequestRun::shows_upstream(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const {
+  return !outcome.echo && (end.status != 0 || (!end.is_blameless && now < leg_.deadlines.client));
+}
+
 Judgement RequestRun::on_break(Fault fault, TimePoint now) {
   assert(std::holds_alternative<Over>(state_));
   is_committed_ = true;
   // The deadlines were for the response's head, which the client has.
   leg_.deadlines = {};
   retries_.lift_deadline();
+  // Neither an earlier layer nor on_failure could finish this response.
+  retries_.set_already_retried(false);
+  fail_over_.reset();
   last_ = assess(*leg_.policy, {.fault = fault}, {});
+  last_.fails_over = false;
   return {.retry = decide(Excuse::none, never, now)};
 }
 
@@ -242,10 +272,9 @@ void RequestRun::set_aside(Racing& race, const Outcome& outcome, TimePoint now) 
 
 AttemptReport RequestRun::report_of(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const {
   using Kind = AttemptReport::Kind;
-  // One impatient or slow client must not open the circuit for all, nor must the proxy's own limits.
-  const bool shows_nothing = end.is_blameless || now >= leg_.deadlines.grpc || !outcome.retryable;
-  if (outcome.echo || (end.status == 0 && shows_nothing)) return {Kind::abandoned};
-  if (!outcome.retryable) return {Kind::success};
+  if (!shows_upstream(end, outcome, now) || (end.status == 0 && !outcome.retryable)) return {Kind::abandoned};
+  // One caller's empty account takes that caller round the upstream, and must not shut out the others.
+  if (!outcome.retryable || (outcome.fails_over && outcome.label == "rate_limit")) return {Kind::success};
   // The rate limit deals with these, and one caller's quota must not open the circuit for another.
   if (leg_.quotas != nullptr && outcome.label == "rate_limit") return {Kind::abandoned};
   if (!outcome.hint) return {.kind = Kind::failure, .was_sent = outcome.reach != Reach::not_sent};
@@ -292,40 +321,15 @@ std::optional<Decision> RequestRun::decide(Excuse excuse, TimePoint hold_began, 
                                     .body_replayable = requester_.can_resend(last_.reach != Reach::not_sent),
                                     .client_present = requester_.is_present(false),
                                     .drain_deadline = requester_.drain_deadline(),
+                                    .fail_over_at = fail_over_at(&FailOver::limit_of_patience, now),
                                     .excuse = excuse,
                                     .throttle_allows = [this, now] { return throttle_allows(now); }};
   const Decision decision = retries_.after_failure(
       last_, circumstances, [this](Duration low, Duration high) { return requester_.draw(low, high); });
+  if (decision.fails_over) return fail_over(*decision.stop, now);
   if (decision.stop) return stop(*decision.stop, now);
   state_ = BackingOff{now + decision.wait, is_part_of_hold(excuse) ? std::min(hold_began, now) : never};
   return decision;
-}
-
-std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until) {
-  const bool was_refused =
-      reason == Stop::circuit_open || reason == Stop::overloaded || reason == Stop::rate_limited ||
-      (std::holds_alternative<Held>(state_) && reason != Stop::client_gone && reason != Stop::draining);
-  cancel(now);
-  // A fallback upstream that cannot be reached leaves the request as it had ended before.
-  if (leg_.otherwise) {
-    if (reason == Stop::overloaded || reason == Stop::rate_limited) leg_.otherwise->fallback_refusal = reason;
-    state_ = Over{*leg_.otherwise};
-    return std::nullopt;
-  }
-  const Duration retry_after = std::chrono::ceil<Duration>(std::max(shut_until, now) - now);
-  state_ = Over{hand_over({reason, retry_after, last_.ruled_out}, was_refused, now)};
-  return std::nullopt;
-}
-
-Action RequestRun::hand_over(Deliver failure, bool was_refused, TimePoint now) const {
-  const bool applies = was_refused || (last_.invites_retry() && !last_.echo);
-  if (is_committed_ || !applies || !requester_.is_present(false)) return failure;
-  const auto [kind, knows_repeat] = requester_.alternative();
-  if (kind == Handover::none) return failure;
-  if (kind == Handover::response) return FallBack{kind, failure};
-  failure.skipped_fallback = may_have_acted_ && !knows_repeat;
-  const bool can_send = now < leg_.deadlines.grpc && requester_.can_resend(last_.reach != Reach::not_sent);
-  return can_send && !failure.skipped_fallback ? Action(FallBack{kind, failure}) : failure;
 }
 
 std::optional<Pass> RequestRun::pass_if_calm(TimePoint now) const {

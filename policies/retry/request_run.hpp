@@ -5,6 +5,7 @@
 
 #include "policies/admission/queue.hpp"
 #include "policies/retry/actions.hpp"
+#include "policies/retry/fail_over.hpp"
 #include "policies/retry/quota_ticket.hpp"
 
 namespace retry_proxy {
@@ -38,11 +39,15 @@ class RequestRun {
 
   // After FallBack: starts afresh on the next route or the fallback upstream.
   void enter(const Leg& leg, TimePoint now);
+  // After FallBack, for a command that gave no answer.
+  void on_command_failure(TimePoint now);
   // Whether a reload may now move the request to another upstream. See Alternative for `knows_repeat`.
   bool may_follow(bool knows_repeat) const;
   // Moves it, with the attempts and the time that it has spent.
   void follow(const Leg& leg, TimePoint now);
 
+  // By the deadlines and fail_over_after, as things stand.
+  TimePoint latest_end_of_wait(TimePoint now) const;
   bool may_have_acted() const { return may_have_acted_; }
   const Outcome& last_outcome() const { return last_; }
   const Leg& leg() const { return leg_; }
@@ -125,8 +130,18 @@ class RequestRun {
   Excuse report(const Pass& pass, const AttemptReport& result, TimePoint now) const;
   std::optional<Decision> decide(Excuse excuse, TimePoint hold_began, TimePoint now);
   std::nullopt_t apply_again(TimePoint hold_began, TimePoint now);
+  Outcome outcome_of(const AttemptEnd& end) const;
+  bool shows_upstream(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const;
+
   std::nullopt_t stop(Stop reason, TimePoint now, TimePoint shut_until = at_once);
   Action hand_over(Deliver failure, bool was_refused, TimePoint now) const;
+  void on_alternative_failure(TimePoint now);
+  bool could_repeat_effect(const Alternative& alternative) const;
+  bool can_hand_over(const Alternative& alternative, TimePoint now) const;
+  // One of FailOver's limits, or `never` if on_failure could not take the request then.
+  TimePoint fail_over_at(TimePoint (FailOver::*limit)() const, TimePoint now) const;
+  // Stops because a wait would pass that limit.
+  std::nullopt_t fail_over(Stop reason, TimePoint now, TimePoint shut_until = at_once);
 
   Applicant applicant() const { return {id_, leg_.always_resendable(), failures_, leg_.caller}; }
   // The wait for a slot is ordered and bounded from its own start, whatever came before.
@@ -143,8 +158,10 @@ class RequestRun {
   RetryRun retries_;
   std::variant<Applying, Held, Paced, Queued, Racing, BackingOff, Over> state_;
   QuotaTicket ticket_;
-  Outcome last_;      // of this leg's last race; before any, "not sent"
-  int failures_ = 0;  // on this leg
+  std::unique_ptr<FailOver> fail_over_;    // null unless this leg has fail_over_on or fail_over_after
+  std::unique_ptr<FailOver> left_behind_;  // that of the last leg to have had one
+  Outcome last_;                           // of this leg's last race; before any, "not sent"
+  int failures_ = 0;                       // on this leg
   int sent_ = 0;
   bool may_have_acted_ = false;  // it may have had an effect that must not be repeated
   bool may_be_running_ = false;  // this origin may still be working on an earlier attempt

@@ -24,6 +24,8 @@ Decision RetryRun::after_failure(const Outcome& outcome, const Circumstances& ci
   const Decision decision = is_excused ? choose_excused_wait(circumstances.excuse, outcome.hint, draw)
                                        : choose_wait(outcome.hint, draw);
   if (outcome.hint) shortest_hint_ = std::min(shortest_hint_, *outcome.hint);
+  if (circumstances.now + decision.wait > circumstances.fail_over_at)
+    return {.stop = Stop::retry_budget, .fails_over = true};
   if (const auto stop = reason_not_to_wait(decision.wait, circumstances)) return {.stop = stop};
   if (!is_excused) waited_ = std::min(waited_ + decision.wait, longest_duration);
   return decision;
@@ -39,13 +41,13 @@ Excuse RetryRun::accept(Excuse offered, const Outcome& outcome) const {
   // An upstream that keeps saying "in a moment" is not down, and gets no more attempts than backoff makes.
   if (outcome.hint && doubts(*outcome.hint)) return Excuse::none;
   // Nor must a request that always fails be taken for an overshoot for ever.
-  if (offered == Excuse::misjudged) return policy_->attempts > 1 ? offered : Excuse::none;
-  return offered == Excuse::overshoot && overshoots_ >= policy_->attempts ? Excuse::none : offered;
+  if (offered == Excuse::misjudged) return allowed() > 1 ? offered : Excuse::none;
+  return offered == Excuse::overshoot && overshoots_ >= allowed() ? Excuse::none : offered;
 }
 
 bool RetryRun::may_hedge(int racing) const {
   const int most = policy_->hedge ? policy_->hedge->max : 1;
-  return always_resendable_ && racing <= most && racing < policy_->attempts - spent_;
+  return always_resendable_ && racing <= most && racing < allowed() - spent_;
 }
 
 void RetryRun::count_raced_attempt() { ++spent_; }
@@ -53,8 +55,10 @@ void RetryRun::count_raced_attempt() { ++spent_; }
 std::optional<Stop> RetryRun::reason_not_to_retry(const Outcome& outcome,
                                                   const Circumstances& circumstances) const {
   if (outcome.vetoed) return Stop::upstream_said_no;
-  if (!outcome.retryable) return Stop::not_retryable;
-  if (circumstances.excuse == Excuse::none && spent_ >= policy_->attempts) return Stop::attempts;
+  if (!outcome.retryable || outcome.fails_over) return Stop::not_retryable;
+  if (outcome.later_retries == LaterRetries::spent) return Stop::already_retried;
+  if (circumstances.excuse == Excuse::none && spent_ >= allowed())
+    return is_retry_ ? Stop::already_retried : Stop::attempts;
   if (!always_resendable_ && outcome.reach == Reach::perhaps_processed) return Stop::not_idempotent;
   if (!circumstances.body_replayable) return Stop::body_too_large;
   if (!circumstances.client_present) return Stop::client_gone;

@@ -18,7 +18,8 @@ struct Circumstances {
   bool body_replayable = true;
   bool client_present = true;
   TimePoint drain_deadline = never;
-  Excuse excuse = Excuse::none;  // from RetryRun::accept()
+  TimePoint fail_over_at = never;  // no wait may end later, as on_failure would take the request
+  Excuse excuse = Excuse::none;    // from RetryRun::accept()
   // Takes one retry from the throttle; asked last, and only if nothing else stops the retry. May be empty.
   std::function<bool()> throttle_allows;
 };
@@ -26,7 +27,8 @@ struct Circumstances {
 struct Decision {
   std::optional<Stop> stop;  // absent: wait, then try again
   Duration wait{0};
-  bool hinted = false;  // the wait comes from the upstream's hint
+  bool hinted = false;      // the wait comes from the upstream's hint
+  bool fails_over = false;  // it stops because of `fail_over_at`
 };
 
 // The part of a RequestRun that counts attempts and waits under one policy, and says when they have run out.
@@ -36,7 +38,7 @@ class RetryRun {
   RetryRun(const RetryPolicy& policy, bool always_resendable, TimePoint deadline = never);
 
   // Counts the failed attempt and decides. Of several reasons to stop, the first of these is given:
-  // upstream_said_no, not_retryable, attempts, not_idempotent, body_too_large, client_gone,
+  // upstream_said_no, not_retryable, already_retried, attempts, not_idempotent, body_too_large, client_gone,
   // retry_after_too_long, retry_budget, deadline, draining, throttled.
   Decision after_failure(const Outcome& outcome, const Circumstances& circumstances, const Draw& draw);
 
@@ -58,10 +60,13 @@ class RetryRun {
     policy_ = &policy;
     always_resendable_ = always_resendable;
   }
+  // An earlier layer of a chain is retrying the request, so this one acts as with `attempts: 1`.
+  void set_already_retried(bool is_retry) { is_retry_ = is_retry; }
   // For a download that is resumed: the deadline was for its head.
   void lift_deadline() { deadline_ = never; }
 
  private:
+  int allowed() const { return is_retry_ ? 1 : policy_->attempts; }
   std::optional<Stop> reason_not_to_retry(const Outcome& outcome, const Circumstances& circumstances) const;
   std::optional<Stop> reason_not_to_wait(Duration wait, const Circumstances& circumstances) const;
   Decision choose_wait(std::optional<Duration> hint, const Draw& draw);
@@ -77,6 +82,7 @@ class RetryRun {
   int excused_waits_ = 0;
   int overshoots_ = 0;
   bool always_resendable_;
+  bool is_retry_ = false;
 };
 
 }  // namespace retry_proxy

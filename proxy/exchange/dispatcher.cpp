@@ -26,13 +26,16 @@ Caller caller_at(const config::Upstream& upstream, const Context& context) {
                    context.itinerary.shows_credentials_to(upstream.endpoints.front()));
 }
 
-// Completes the leg of the present route. Only one that holds or paces requests pays to learn who is asking.
+// Completes the leg of the present route. Only one that holds, paces or fails over pays to learn who is
+// asking.
 Leg with_gates(const Context& context, Leg leg) {
   const config::Route& route = context.route();
   put_under(context.routes.back()->concurrency.get(), context.request, leg);
   leg.quotas = context.routes.back()->quotas.get();
   if (route.holds_requests()) leg.max_hold = route.circuit_breaker->max_hold;
-  if (leg.max_hold || leg.quotas != nullptr) leg.caller = caller_at(*route.upstream, context);
+  const bool fails_over = route.retry.fails_over();
+  if (fails_over) leg.kind = kind_of(context.request.method, context.request.path());
+  if (leg.max_hold || leg.quotas != nullptr || fails_over) leg.caller = caller_at(*route.upstream, context);
   return leg;
 }
 
@@ -166,6 +169,7 @@ void Dispatcher::note_ending(const Deliver& ending) {
 
 bool Dispatcher::hand_over(const FallBack& action) {
   note_ending(action.otherwise);
+  context_.observer.on_fail_over(action.otherwise.fail_over);
   const config::Route& route = context_.route();
   const TimePoint now = context_.task.now();
   if (action.kind == Handover::upstream) {
@@ -195,6 +199,7 @@ bool Dispatcher::hand_over(const FallBack& action) {
 bool Dispatcher::poll_command() {
   if (!command_->poll()) return false;
   result_.fallback = std::move(command_->answer);
+  if (!result_.fallback) run_.on_command_failure(context_.task.now());
   result_.fallback ? context_.observer.on_fallback(Handover::command)
                    : context_.observer.on_fallback_failure(command_->error);
   return true;

@@ -72,7 +72,9 @@ void Exchange::answer_with_failure(Dispatcher::Result& result) {
   if (stop == Stop::client_gone && (!result.last || context_.client.watch_presence() == Presence::gone))
     return finish();
   if (stop == Stop::circuit_open) {
-    return answer_with({503, "destination_unavailable", "the circuit is open"},
+    const bool took_detour = result.ending.fail_over == FailOverCause::detour;
+    return answer_with({503, "destination_unavailable",
+                        took_detour ? "the upstream is down or spent" : "the circuit is open"},
                        std::max(result.ending.retry_after, Duration{1}));
   }
   if (stop == Stop::overloaded)
@@ -83,6 +85,8 @@ void Exchange::answer_with_failure(Dispatcher::Result& result) {
         {429, "http_request_error", "the upstream's quota has no room for this request in time"},
         std::max(result.ending.retry_after, Duration{1}));
   }
+  if (!result.last && stop == Stop::deadline)
+    return answer_with(problem_of(Failure{Fault::attempt_timeout, "the deadline has passed"}));
   if (!result.last) return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
   if (result.last->has_response()) return commit(std::move(result.last));
   if (result.last->client_stalled())

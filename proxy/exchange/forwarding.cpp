@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policies/credentials.hpp"
+#include "proxy/exchange/chain.hpp"
 #include "proxy/routing/path.hpp"
 
 namespace retry_proxy {
@@ -77,7 +78,7 @@ bool strip_origin(std::string_view& url, bool tls, const std::string& own_author
 }  // namespace
 
 RequestHead upstream_request(Context& context, const Destination& destination,
-                             const config::Endpoint& endpoint, int attempt, TimePoint /*deadline*/) {
+                             const config::Endpoint& endpoint, int attempt, TimePoint deadline) {
   const RequestHead& request = context.request;
   const config::Route& route = destination.route;
   const config::Upstream& upstream = destination.upstream;
@@ -109,6 +110,12 @@ RequestHead upstream_request(Context& context, const Destination& destination,
   if (attempt > 1) fields.set("X-Retry-Attempt", std::to_string(attempt));
   if (!endpoint.authorization.empty()) fields.set("Authorization", endpoint.authorization);
   apply_edits(fields, upstream.headers);
+  // These come after the edits, so that an edge can remove an outsider's marks and still send its own.
+  if (route.retry.chain) {
+    const int mark = attempt > 1 ? attempt : earlier_attempt_of(request, route.upstream.get());
+    if (mark > 1) mark_as_retry(fields, mark);
+    if (deadline != never) state_time_left(fields, deadline - context.task.now());
+  }
   return head;
 }
 

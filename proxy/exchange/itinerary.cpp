@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "policies/credentials.hpp"
+#include "proxy/exchange/chain.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -58,7 +59,7 @@ Timeout parse_grpc_timeout(std::string_view text) {
 Deadlines deadlines_of(const RequestHead& request, TimePoint arrived, TimePoint route_deadline) {
   Deadlines deadlines{.route = route_deadline};
   if (const auto text = request.fields.find("grpc-timeout"))
-    deadlines.grpc = expiry(arrived, parse_grpc_timeout(*text));
+    deadlines.client = expiry(arrived, parse_grpc_timeout(*text));
   // The first comes from the Node SDKs of OpenAI and Anthropic, and the second from their Python ones.
   for (const std::string_view name : {"X-Stainless-Timeout", "X-Stainless-Read-Timeout"}) {
     const auto seconds = request.fields.find(name);
@@ -105,11 +106,16 @@ Leg Itinerary::move_to(const Upstream* upstream, Station from, bool trusts_stran
   const bool is_trusted = stays_at(from) ? from.is_trusted : trusts_strangers;
   latest_ = {upstream, is_trusted || upstream->forward_credentials};
   // Each leg has its own timeouts.total, or it could never stand in for one that ran out of time.
-  return {.policy = &route_->retry,
+  Leg leg{.policy = &route_->retry,
           .deadlines = deadlines_of(request_, arrived_, expiry(now, route_->timeouts.total)),
           .is_harmless = may_always_resend(route_->retry, request_.method, false),
           .has_key = !idempotency_header_of(request_, route_->retry, upstream).empty(),
           .is_same_origin = is_same_origin};
+  if (!route_->retry.chain) return leg;
+  const Upstream* edge = route_->upstream.get();
+  leg.is_retry = earlier_attempt_of(request_, edge) > 1;
+  leg.deadlines.client = std::min(leg.deadlines.client, expiry(arrived_, time_allowed_for(request_, edge)));
+  return leg;
 }
 
 Alternative Itinerary::alternative(const config::Route* next) const {

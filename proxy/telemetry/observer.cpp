@@ -88,6 +88,13 @@ void Observer::on_interruption(Stop reason, bool is_committed) {
     counters_->update([reason](RouteCounts& counts) { counts.gave_up.add(name_of(reason)); });
 }
 
+void Observer::on_fail_over(FailOverCause cause) {
+  static constexpr std::array<std::string_view, 4> names{"", "failure", "time", "detour"};
+  if (cause == FailOverCause::none) return;
+  record_.fail_over = names[static_cast<std::size_t>(cause)];
+  counters_->update([this](RouteCounts& counts) { counts.fail_overs.add(record_.fail_over); });
+}
+
 void Observer::on_fallback(Handover kind) {
   static constexpr std::array<std::string_view, 5> names{"", "response", "command", "upstream", "continue"};
   record_.fallback = names[static_cast<std::size_t>(kind)];

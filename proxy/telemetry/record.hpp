@@ -45,6 +45,7 @@ struct RequestRecord {
   boost::container::small_vector<AttemptNote, 1> notes;
   std::optional<Stop> stop;
   std::string_view fallback;
+  std::string_view fail_over;
   std::string error;
 
   // Whether `access: failures` logs it.

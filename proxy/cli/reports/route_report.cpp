@@ -7,6 +7,7 @@
 #include <boost/json/value.hpp>
 
 #include "config/emit/emit.hpp"
+#include "config/report.hpp"
 #include "config/scalars.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 
@@ -111,6 +112,19 @@ std::string total_as_text(const Schedule& schedule) {
   return text;
 }
 
+// fail_over_after, if there is anything to fail over to.
+Timeout patience_of(const config::Route& route) {
+  return std::holds_alternative<config::StopOnFailure>(route.on_failure) ? std::nullopt
+                                                                         : route.retry.fail_over_after;
+}
+
+Schedule schedule_of(const config::Route& route) {
+  RetryPolicy policy = route.retry;
+  if (const Timeout patience = patience_of(route))
+    policy.retry_budget = std::min(*patience, policy.retry_budget.value_or(longest_duration));
+  return schedule_of(policy, route.timeouts.total);
+}
+
 std::string ending_as_text(const config::Route& route, const Schedule& schedule) {
   const RetryPolicy& policy = route.retry;
   std::string text = policy.attempts == 1 ? "after the first attempt"
@@ -125,6 +139,8 @@ std::string ending_as_text(const config::Route& route, const Schedule& schedule)
   };
   if (policy.retry_budget)
     add("before the waits would pass " + format_duration(*policy.retry_budget) + " (retry_budget)");
+  if (const Timeout patience = patience_of(route))
+    add("before it would have waited or been held for " + format_duration(*patience) + " (fail_over_after)");
   if (route.timeouts.total)
     add("when " + format_duration(*route.timeouts.total) + " would have passed (deadline)");
   if (policy.retry_after.enabled && policy.retry_after.give_up_over_max) {
@@ -221,6 +237,44 @@ std::string pause_as_text(const config::CallerRule& caller) {
                      caller.by == By::header ? caller.header : "credentials");
 }
 
+std::string fail_over_as_text(const config::Route& route) {
+  const RetryPolicy& policy = route.retry;
+  std::string matchers;
+  for (const Matcher& matcher : policy.fail_over_on)
+    matchers.append(matchers.empty() ? "" : " or ").append(matcher_as_text(route, matcher));
+  const bool has_alternative = !std::holds_alternative<config::StopOnFailure>(route.on_failure);
+  std::string text = matchers.empty()
+                         ? ""
+                         : labelled(has_alternative ? "fails over" : "never retries",
+                                    (has_alternative ? "at once and unretried, after " : "") + matchers);
+  if (!has_alternative) return text;
+  return text + labelled("later requests",
+                         "go straight to on_failure while the upstream is known to be down or spent for "
+                         "them, and return once a trial is answered");
+}
+
+std::string chain_as_text() {
+  return labelled("in a chain",
+                  "a request that is itself a retry gets one attempt, and so does one whose response says "
+                  "that a later layer has spent its retries (already_retried)") +
+         labelled("its deadline",
+                  "also comes from X-Request-Timeout-Ms or x-envoy-expected-rq-timeout-ms, and each attempt "
+                  "says what is left");
+}
+
+std::string stream_as_text(const StreamSettings& stream) {
+  const auto that_matches = [](const Pattern& pattern) {
+    return "that matches " + config::in_quotes(pattern.source());
+  };
+  return labelled(
+      "a stream",
+      fmt::format(
+          "is held until its first event{}; before that, a cut{} or an event {} is a failed attempt",
+          stream.content ? " " + that_matches(*stream.content) : "",
+          stream.timeout ? ", " + format_duration(*stream.timeout) + " without content" : "",
+          stream.error ? that_matches(*stream.error) : "that is named error or has a top-level error"));
+}
+
 std::string post_as_text(const RetryPolicy& policy) {
   if (may_always_resend(policy, "POST", false))
     return "resent like a GET, because the route says idempotent: true";
@@ -275,13 +329,16 @@ std::string on_failure_as_text(const config::OnFailure& on_failure) {
 }
 
 std::string route_as_text(const config::Route& route, const std::optional<config::Fleet>& fleet) {
-  const Schedule schedule = schedule_of(route.retry, route.timeouts.total);
+  const Schedule schedule = schedule_of(route);
   std::string text =
       paint(Ink::bold, "route " + displayable(route.name)) + "\n" + settings_as_text(route) + "\n";
   if (!schedule.waits.empty())
     text += waits_as_table(schedule) + "\n" + labelled("total wait", total_as_text(schedule));
   text += labelled("gives up", ending_as_text(route, schedule));
   text += labelled("and then", on_failure_as_text(route.on_failure));
+  if (route.retry.fails_over()) text += fail_over_as_text(route);
+  if (route.retry.chain) text += chain_as_text();
+  if (route.retry.stream) text += stream_as_text(*route.retry.stream);
   if (route.circuit_breaker) text += labelled("in an outage", circuit_as_text(*route.circuit_breaker));
   if (route.upstream) text += replicas_as_text(*route.upstream);
   if (route.upstream && route.upstream->concurrency)
@@ -297,7 +354,7 @@ std::string route_as_text(const config::Route& route, const std::optional<config
 }
 
 json::object route_as_json(const config::Route& route) {
-  const Schedule schedule = schedule_of(route.retry, route.timeouts.total);
+  const Schedule schedule = schedule_of(route);
   json::array waits;
   for (const WaitRange wait : schedule.waits) waits.push_back(wait_as_json(wait));
   return {{"name", route.name},

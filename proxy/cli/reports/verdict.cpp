@@ -17,7 +17,10 @@ namespace {
 std::string why_retryable_or_not(const config::Route& route, const Evidence& evidence,
                                  const Outcome& outcome) {
   const Matcher* listed = find_retry_on(route.retry, evidence);
+  if (outcome.fails_over)
+    return "fail_over_on takes it: " + matcher_as_text(route, *find_fail_over_on(route.retry, evidence));
   if (outcome.vetoed) return "the upstream said not to retry";
+  if (outcome.retryable && evidence.stream_failed) return "the stream failed before its first content";
   if (outcome.retryable) {
     return listed != nullptr ? "retry_on takes it: " + matcher_as_text(route, *listed)
                              : "the upstream asked for a retry";
@@ -53,8 +56,11 @@ struct Rehearsal final : Requester {
       : next(next_route),
         itinerary(question.request, {}),
         run(*this, {}, itinerary.enter(route, nullptr, false, {}), {}) {
-    const int number = std::get<Send>(run.advance({})).number;
-    retry = run.on_attempt_end({number, outcome, question.response.head.status}, {}).retry;
+    const Action first = run.advance({});
+    const auto* send = std::get_if<Send>(&first);
+    was_sent = send != nullptr;
+    if (was_sent)
+      retry = run.on_attempt_end({send->number, outcome, question.response.head.status}, {}).retry;
   }
   Duration draw(Duration low, Duration high) override {
     spread = high - low;
@@ -66,6 +72,7 @@ struct Rehearsal final : Requester {
   Itinerary itinerary;
   RequestRun run;
   Duration spread{0};
+  bool was_sent = false;
   std::optional<Decision> retry;
 };
 
@@ -102,15 +109,23 @@ Verdict judge(const Question& question, const config::Route& route, const config
   const Evidence evidence = question.evidence(policy, searched_text);
   const Outcome outcome = assess(policy, evidence, std::chrono::system_clock::now());
   Rehearsal rehearsal(question, route, next, outcome);
+  if (!rehearsal.was_sent) {
+    return {.failed = true,
+            .stop = Stop::deadline,
+            .reasons = {"the request has no time left, so it is not sent"},
+            .then = "the client gets a 504"};
+  }
 
   Verdict verdict{
       .failed = outcome.failed,
       .reasons = {outcome.failed ? why_retryable_or_not(route, evidence, outcome) : "it is a success"}};
+  bool is_out_of_patience = false;
   if (!rehearsal.retry) {
     const Action action = rehearsal.run.advance({});
     const auto* fall_back = std::get_if<FallBack>(&action);
     const Deliver& ending = fall_back != nullptr ? fall_back->otherwise : std::get<Deliver>(action);
     verdict.stop = ending.stop;
+    is_out_of_patience = ending.fail_over == FailOverCause::time;
     verdict.then = fall_back != nullptr ? where_it_goes(question, route, rehearsal, fall_back->kind)
                                         : what_the_client_gets(question, ending);
   }
@@ -130,7 +145,14 @@ Verdict judge(const Question& question, const config::Route& route, const config
       !outcome.ruled_out)
     add("a 409 is retried if it comes while an earlier attempt with this key may still be running");
   if (verdict.stop == Stop::attempts) add("the route allows one attempt");
-  if (verdict.stop == Stop::retry_budget) add("the first wait would pass retry_budget");
+  if (verdict.stop == Stop::retry_budget)
+    add(std::string("the first wait would pass ") +
+        (is_out_of_patience ? "fail_over_after" : "retry_budget"));
+  if (verdict.stop == Stop::already_retried) {
+    add(rehearsal.run.leg().is_retry
+            ? "the request is itself a retry, by an earlier layer of the chain"
+            : "X-Retry-Stop says that a later layer of the chain has spent its retries");
+  }
   if (verdict.stop == Stop::deadline) add("the first wait would end after the deadline");
 
   if (verdict.stop) return verdict;
@@ -139,7 +161,7 @@ Verdict judge(const Question& question, const config::Route& route, const config
   verdict.wait = {shortest, std::min(shortest + rehearsal.spread, policy.backoff.max_delay)};
   const Duration room =
       std::min(policy.retry_budget.value_or(longest_duration),
-               std::chrono::floor<Duration>(rehearsal.run.leg().deadlines.for_waits() - TimePoint{}));
+               std::chrono::floor<Duration>(rehearsal.run.latest_end_of_wait({}) - TimePoint{}));
   if (verdict.wait->max > room) {
     verdict.wait->max = room;
     add("if jitter draws a wait over " + format_duration(room) + ", there is no time for it and no retry");

@@ -1,0 +1,132 @@
+#include "policies/admission/detours.hpp"
+
+#include <boost/container_hash/hash.hpp>
+
+namespace retry_proxy {
+namespace {
+
+constexpr int telling_streak = 3;
+// An upstream that always fails a share of its requests has such streaks by chance, and needs longer ones.
+constexpr double chance_of_false_detour = 1e-6;
+// Trials are as far apart as a failure takes, so that few requests wait on an upstream that hangs.
+constexpr Duration shortest_trial_gap{1'000};
+constexpr Duration longest_trial_gap{10'000};
+// A request that a failure would strand is a trial only if no other has come in this time.
+constexpr Duration wait_for_harmless_trial{4'000};
+constexpr Duration record_lifetime{60'000};
+constexpr Duration sweep_gap{1'000};
+
+constexpr std::array breadths{Breadth::kind_of_request, Breadth::caller, Breadth::route};
+
+}  // namespace
+
+void Detours::Record::end_streak(TimePoint now) {
+  usual_failures.add(streak, 1, now);
+  streak = 0;
+  has_detour = false;
+}
+
+Detours::Keys Detours::keys_of(const Traveller& traveller) {
+  Keys keys{traveller.caller.id, traveller.caller.id, whole_route};
+  boost::hash_combine(keys[0], traveller.kind);
+  for (std::size_t i = 0; i < keys.size(); ++i) boost::hash_combine(keys[i], i);
+  return keys;
+}
+
+Detours::Record* Detours::find(Scope key) {
+  const auto found = records_.find(key);
+  return found != records_.end() ? &found->second : nullptr;
+}
+
+template <class Change>
+void Detours::amend(const Traveller& traveller, TimePoint now, Change change) {
+  if (is_calm()) return;
+  const Keys keys = keys_of(traveller);
+  const std::lock_guard lock(mutex_);
+  forget_old(now);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (Record* record = find(keys[i])) change(*record, breadths[i]);
+  }
+}
+
+void Detours::forget_old(TimePoint now) {
+  if (now < next_sweep_) return;
+  next_sweep_ = now + sweep_gap;
+  std::erase_if(records_,
+                [now](const auto& entry) { return entry.second.next_trial + record_lifetime < now; });
+  is_calm_ = records_.empty();
+}
+
+Detours::Way Detours::way_for(const Traveller& traveller, bool is_harmless, TimePoint now) {
+  const Keys keys = keys_of(traveller);
+  const std::lock_guard lock(mutex_);
+  forget_old(now);
+  std::array<Record*, 3> detours{};
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    Record* const record = find(keys[i]);
+    if (record == nullptr || !record->has_detour) continue;
+    const bool is_safe = is_harmless || record->only_refuses;
+    if (now < record->next_trial + (is_safe ? Duration{0} : wait_for_harmless_trial)) return Way::detour;
+    detours[i] = record;
+  }
+  Way way = Way::usual;
+  for (Record* record : detours) {
+    if (record == nullptr) continue;
+    record->next_trial = now + record->trial_gap;
+    way = Way::trial;
+  }
+  return way;
+}
+
+void Detours::note_failure(const Traveller& traveller, const Setback& setback, TimePoint now) {
+  const Keys keys = keys_of(traveller);
+  const std::lock_guard lock(mutex_);
+  forget_old(now);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const Breadth breadth = breadths[i];
+    Record* record = find(keys[i]);
+    // An upstream that tells one caller that its account is empty is up for the others.
+    if (breadth > setback.perhaps) {
+      if (record != nullptr) record->end_streak(now);
+      continue;
+    }
+    if (record == nullptr && records_.size() >= most_sets && breadth != Breadth::route) continue;
+    if (record == nullptr) record = &records_[keys[i]];
+    const bool is_sure = breadth <= setback.surely;
+    const Scope narrower = keys[i == 0 ? 0 : i - 1];
+    const bool is_another = std::exchange(record->last_to_fail, narrower) != narrower;
+    if (is_sure || is_another || record->streak == 0) record->streak = std::min(record->streak + 1, 1'000);
+    record->only_refuses = setback.is_refusal;
+    record->trial_gap = std::clamp(setback.took, shortest_trial_gap, longest_trial_gap);
+    // A hint is about the request that got it, and must not keep a wider set away for long.
+    const bool is_hinted = is_sure && setback.hint > Duration{0};
+    if (is_hinted) {
+      record->next_trial = now + setback.hint;
+    } else if (!record->has_detour) {
+      record->next_trial = now + record->trial_gap;
+    }
+  }
+  is_calm_ = records_.empty();
+}
+
+void Detours::note_answer(const Traveller& traveller, TimePoint now) {
+  amend(traveller, now, [now](Record& record, Breadth) { record.end_streak(now); });
+}
+
+void Detours::note_giving_up(const Traveller& traveller, std::optional<Breadth> is_enough_for,
+                             TimePoint now) {
+  amend(traveller, now, [&](Record& record, Breadth breadth) {
+    const int least = breadth <= is_enough_for ? 1 : telling_streak;
+    if (record.streak >= least &&
+        std::pow(record.usual_failures.at(now), record.streak) < chance_of_false_detour)
+      record.has_detour = true;
+  });
+}
+
+void Detours::hasten_trial(const Traveller& traveller, TimePoint now) {
+  amend(traveller, now, [now](Record& record, Breadth) {
+    if (record.has_detour) record.next_trial = std::min(record.next_trial, now);
+  });
+}
+
+}  // namespace retry_proxy

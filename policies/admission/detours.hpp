@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+
+#include "policies/admission/caller.hpp"
+#include "policies/admission/failure_share.hpp"
+#include "policies/request_kind.hpp"
+
+namespace retry_proxy {
+
+// The sets of a route's requests that can be sent round its upstream together, narrowest first.
+enum class Breadth : std::uint8_t { kind_of_request, caller, route };
+
+// Who is asking, and for what.
+struct Traveller {
+  Caller caller;
+  RequestKind kind = 0;
+};
+
+// What a failure says of other requests.
+struct Setback {
+  Breadth surely = Breadth::kind_of_request;  // these would have failed too
+  Breadth perhaps = Breadth::route;           // these may have, if different ones keep failing
+  bool is_refusal = true;                     // it left the request free to go elsewhere
+  Duration took{0};
+  Duration hint{0};
+};
+
+// Remembers for which of a route's requests the upstream is down or spent, so that they go straight to
+// on_failure. One of them now and then is a trial, and any answer to one of the set ends its detour. Any
+// thread may call it, and it takes no lock until an attempt has failed.
+class Detours {
+ public:
+  enum class Way : std::uint8_t { usual, trial, detour };
+
+  // Past this many, only the route as a whole is added.
+  static constexpr std::size_t most_sets = 10'000;
+
+  bool is_calm() const { return is_calm_.load(std::memory_order_relaxed); }
+  // A request that is `harmless` can still go elsewhere after any failure.
+  Way way_for(const Traveller& traveller, bool is_harmless, TimePoint now);
+  void note_failure(const Traveller& traveller, const Setback& setback, TimePoint now);
+  void note_answer(const Traveller& traveller, TimePoint now);
+  // A request has given up on the upstream. Within `is_enough_for`, its own failures are evidence enough.
+  void note_giving_up(const Traveller& traveller, std::optional<Breadth> is_enough_for, TimePoint now);
+  // The other way failed too, so the next request may as well be a trial.
+  void hasten_trial(const Traveller& traveller, TimePoint now);
+
+ private:
+  struct Record {
+    FailureShare usual_failures{50};
+    int streak = 0;
+    Scope last_to_fail = 0;  // which of the narrower sets
+    bool has_detour = false;
+    bool only_refuses = true;
+    Duration trial_gap{0};
+    TimePoint next_trial;
+
+    void end_streak(TimePoint now);
+  };
+  using Keys = std::array<Scope, 3>;
+
+  static Keys keys_of(const Traveller& traveller);
+  Record* find(Scope key);
+  // Calls `change(record, breadth)` under the lock, for each of the traveller's sets that has a record.
+  template <class Change>
+  void amend(const Traveller& traveller, TimePoint now, Change change);
+  void forget_old(TimePoint now);
+
+  std::mutex mutex_;
+  std::unordered_map<Scope, Record> records_;
+  TimePoint next_sweep_;
+  std::atomic<bool> is_calm_ = true;
+};
+
+}  // namespace retry_proxy
