@@ -23,14 +23,21 @@ constexpr std::array breadths{Breadth::kind_of_request, Breadth::caller, Breadth
 void Detours::Record::end_streak(TimePoint now) {
   usual_failures.add(streak, 1, now);
   streak = 0;
+  attempts = failures = 0;
   has_detour = false;
 }
 
+bool Detours::Record::shows_outage(int least_streak, TimePoint now) const {
+  return streak >= least_streak && 4 * failures >= 3 * attempts &&
+         std::pow(usual_failures.at(now), streak) < chance_of_false_detour;
+}
+
 Detours::Keys Detours::keys_of(const Traveller& traveller) {
-  Keys keys{traveller.caller.id, traveller.caller.id, whole_route};
-  boost::hash_combine(keys[0], traveller.kind);
-  for (std::size_t i = 0; i < keys.size(); ++i) boost::hash_combine(keys[i], i);
-  return keys;
+  const auto key = [](Breadth breadth, Scope caller, RequestKind kind) {
+    return boost::hash_value(std::array<Scope, 3>{static_cast<Scope>(breadth), caller, kind});
+  };
+  return {key(Breadth::kind_of_request, traveller.caller.id, traveller.kind),
+          key(Breadth::caller, traveller.caller.id, 0), key(Breadth::route, whole_route, 0)};
 }
 
 Detours::Record* Detours::find(Scope key) {
@@ -78,6 +85,10 @@ Detours::Way Detours::way_for(const Traveller& traveller, bool is_harmless, Time
   return way;
 }
 
+void Detours::note_attempt(const Traveller& traveller, TimePoint now) {
+  amend(traveller, now, [](Record& record, Breadth) { record.attempts += record.streak > 0 ? 1 : 0; });
+}
+
 void Detours::note_failure(const Traveller& traveller, const Setback& setback, TimePoint now) {
   const Keys keys = keys_of(traveller);
   const std::lock_guard lock(mutex_);
@@ -96,6 +107,7 @@ void Detours::note_failure(const Traveller& traveller, const Setback& setback, T
     const Scope narrower = keys[i == 0 ? 0 : i - 1];
     const bool is_another = std::exchange(record->last_to_fail, narrower) != narrower;
     if (is_sure || is_another || record->streak == 0) record->streak = std::min(record->streak + 1, 1'000);
+    ++record->failures;
     record->only_refuses = setback.is_refusal;
     record->trial_gap = std::clamp(setback.took, shortest_trial_gap, longest_trial_gap);
     // A hint is about the request that got it, and must not keep a wider set away for long.
@@ -116,10 +128,7 @@ void Detours::note_answer(const Traveller& traveller, TimePoint now) {
 void Detours::note_giving_up(const Traveller& traveller, std::optional<Breadth> is_enough_for,
                              TimePoint now) {
   amend(traveller, now, [&](Record& record, Breadth breadth) {
-    const int least = breadth <= is_enough_for ? 1 : telling_streak;
-    if (record.streak >= least &&
-        std::pow(record.usual_failures.at(now), record.streak) < chance_of_false_detour)
-      record.has_detour = true;
+    if (record.shows_outage(breadth <= is_enough_for ? 1 : telling_streak, now)) record.has_detour = true;
   });
 }
 

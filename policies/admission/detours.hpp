@@ -41,6 +41,7 @@ class Detours {
   bool is_calm() const { return is_calm_.load(std::memory_order_relaxed); }
   // A request that is `harmless` can still go elsewhere after any failure.
   Way way_for(const Traveller& traveller, bool is_harmless, TimePoint now);
+  void note_attempt(const Traveller& traveller, TimePoint now);
   void note_failure(const Traveller& traveller, const Setback& setback, TimePoint now);
   void note_answer(const Traveller& traveller, TimePoint now);
   // A request has given up on the upstream. Within `is_enough_for`, its own failures are evidence enough.
@@ -52,6 +53,9 @@ class Detours {
   struct Record {
     FailureShare usual_failures{50};
     int streak = 0;
+    // Since the streak began. Attempts that have not ended yet may be slow successes.
+    std::uint64_t attempts = 0;
+    std::uint64_t failures = 0;
     Scope last_to_fail = 0;  // which of the narrower sets
     bool has_detour = false;
     bool only_refuses = true;
@@ -59,6 +63,7 @@ class Detours {
     TimePoint next_trial;
 
     void end_streak(TimePoint now);
+    bool shows_outage(int least_streak, TimePoint now) const;
   };
   using Keys = std::array<Scope, 3>;
 

@@ -42,6 +42,11 @@ bool FailOver::takes_detour(TimePoint now) {
   return took_detour();
 }
 
+void FailOver::on_race_begin(TimePoint now) {
+  race_began_ = now;
+  if (detours_ != nullptr) detours_->note_attempt(traveller_, now);
+}
+
 void FailOver::on_attempt_end(const Outcome& outcome, int status, TimePoint now) {
   if (detours_ == nullptr) return;
   // Each key learns from the failures that it deals with.
@@ -57,12 +62,8 @@ void FailOver::on_attempt_end(const Outcome& outcome, int status, TimePoint now)
   detours_->note_failure(traveller_, *setback, now);
 }
 
-void FailOver::on_giving_up(bool was_held, TimePoint now) {
+void FailOver::on_giving_up(TimePoint now) {
   if (detours_ == nullptr || way_ != Detours::Way::usual) return;
-  if (was_held && after_ && now > waits_from_) {
-    if (!has_failed_) detours_->note_failure(traveller_, {}, now);
-    is_enough_for_ = is_enough_for_.value_or(Breadth::kind_of_request);
-  }
   detours_->note_giving_up(traveller_, is_enough_for_, now);
 }
 

@@ -24,11 +24,11 @@ class FailOver {
   // When a wait for the upstream to recover must end. A trial has none.
   TimePoint limit_of_patience() const { return is_trial() ? at_once : limit(); }
 
-  void on_race_begin(TimePoint now) { race_began_ = now; }
+  void on_race_begin(TimePoint now);
   void on_race_end(TimePoint now) { waits_from_ += now - race_began_; }
   // Only for an attempt that shows something of the upstream.
   void on_attempt_end(const Outcome& outcome, int status, TimePoint now);
-  void on_giving_up(bool was_held, TimePoint now);
+  void on_giving_up(TimePoint now);
   void on_alternative_failure(TimePoint now);
 
  private:

@@ -21,7 +21,7 @@ std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until
   }
   Deliver failure{reason, std::chrono::ceil<Duration>(std::max(shut_until, now) - now), last_.ruled_out};
   if (fail_over_ && !is_interrupted && !is_at_limit) {
-    fail_over_->on_giving_up(was_held, now);
+    fail_over_->on_giving_up(now);
     if (last_.fails_over) failure.fail_over = FailOverCause::failure;
     if (fail_over_->took_detour()) failure.fail_over = FailOverCause::detour;
   }

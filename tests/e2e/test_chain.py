@@ -19,8 +19,10 @@ def grpc_reply(status):
         call.whole()
         headers = {"content-type": "application/grpc"}
         if status:
-            return call.respond(200, b"", {**headers, "grpc-status": str(status)})
-        call.respond(200, bytes(5), headers, trailers={"grpc-status": "0"})
+            return call.start(200, {**headers, "grpc-status": str(status)}, end=True)
+        call.start(200, headers)
+        call.send(bytes(5))
+        call.end({"grpc-status": "0"})
 
     return step
 

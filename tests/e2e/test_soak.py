@@ -37,6 +37,9 @@ def test_a_short_fault_run_shows_no_violation(binary):
         "clients that left",
         "waits checked",
         "fail-overs checked",
+        "chain headers checked",
+        "streams checked",
+        "tunnels",
         "reloads",
         "restarts",
     }
@@ -51,6 +54,9 @@ def test_a_short_fault_run_shows_no_violation(binary):
         ("extra-attempts", "too many attempts"),
         ("two-origins", "reached a second origin"),
         ("leak", "a credential reached spare"),
+        ("no-chain", "had the baggage"),
+        ("early-commit", "an error event passed for a success"),
+        ("no-fail-over", "a wait was cut short"),
     ],
 )
 def test_the_ledger_catches_a_planted_fault(binary, plant, violation):

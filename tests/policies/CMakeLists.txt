@@ -30,7 +30,8 @@ if(NOT RETRY_PROXY_SANITIZE STREQUAL "thread")
     list(APPEND simulator_sources ${sources})
   endforeach()
   add_executable(grid_test
-    grid_test.cpp overload_grid_test.cpp quota_grid_test.cpp replica_grid_test.cpp ../support/doctest_main.cpp ${simulator_sources})
+    fail_over_grid_test.cpp grid_test.cpp overload_grid_test.cpp quota_grid_test.cpp replica_grid_test.cpp
+    ../support/doctest_main.cpp ${simulator_sources})
   target_link_libraries(grid_test PRIVATE Boost::headers fmt::fmt PkgConfig::RE2 doctest::doctest)
   target_compile_options(grid_test PRIVATE -O2 -fno-sanitize=all)
   target_link_options(grid_test PRIVATE -fno-sanitize=all)

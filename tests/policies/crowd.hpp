@@ -24,6 +24,7 @@ class Crowd {
     Request(Crowd& owner, const Leg& leg)
         : crowd(owner),
           caller(leg.caller),
+          kind(leg.kind),
           arrived(owner.now),
           run(*this, {arrived, owner.requests.size()}, leg, arrived) {}
     ~Request() override { run.cancel(crowd.now); }
@@ -31,10 +32,12 @@ class Crowd {
     std::function<void()> waker() override {
       return [this] { crowd.events_.emplace(crowd.now, [this] { crowd.drive(*this); }); };
     }
+    Alternative alternative() const override { return {Handover::response}; }
     bool succeeded() const { return ending && !ending->stop; }
 
     Crowd& crowd;
     Caller caller;
+    RequestKind kind;
     TimePoint arrived;
     RequestRun run;
     TimePoint alarm = never;
@@ -48,8 +51,8 @@ class Crowd {
     target.configure(settings, policy, now);
   }
 
-  Request& send(const Caller& caller, bool is_harmless = true) {
-    Leg leg{.policy = &policy, .target = &target, .is_harmless = is_harmless, .caller = caller};
+  Request& send(const Caller& caller, bool is_harmless = true, RequestKind kind = 0) {
+    Leg leg{.policy = &policy, .target = &target, .is_harmless = is_harmless, .caller = caller, .kind = kind};
     if (circuit_ && circuit_->hold) leg.max_hold = circuit_->max_hold;
     drive(requests.emplace_back(*this, leg));
     return requests.back();
@@ -82,6 +85,7 @@ class Crowd {
     if (request.ending) return;
     Action action = request.run.advance(now);
     for (; std::holds_alternative<Send>(action); action = request.run.advance(now)) attempt(request);
+    if (const auto* fall_back = std::get_if<FallBack>(&action)) action = Deliver(fall_back->otherwise);
     if (const auto* ending = std::get_if<Deliver>(&action)) {
       request.ending = *ending;
       request.took = std::chrono::floor<Duration>(now - request.arrived);

@@ -2,7 +2,9 @@ add_doctest(proxy server
   ../support/rig.cpp
   agreement_test.cpp
   bodies_test.cpp
+  chain_test.cpp
   concurrency_test.cpp
+  fail_over_test.cpp
   failure_at_every_step_test.cpp
   fleet_link_test.cpp
   forwarding_test.cpp

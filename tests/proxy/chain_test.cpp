@@ -93,7 +93,8 @@ TEST_CASE("a later layer that never retried leaves the retrying to this one") {
 }
 
 TEST_CASE("a retry from an earlier layer still waits out a restart, and still has on_failure") {
-  Rig rig(chained(", on_failure: {fallback: {response: {body: spare}}}") + "circuit_breaker: {when_open: hold}");
+  Rig rig(chained(", on_failure: {fallback: {response: {body: spare}}}") +
+          "circuit_breaker: {when_open: hold}");
   const Client& client = rig.request("GET", "/", {{"X-Retry-Attempt", "2"}});
   rig.last_call().fail({.fault = Fault::refused, .sent = false});
   rig.advance(250ms);
@@ -155,7 +156,8 @@ TEST_CASE("a request whose time is up goes nowhere") {
 }
 
 TEST_CASE("a client's deadline ends its attempt, and counts against nobody") {
-  Rig rig(chained(", on_failure: {fallback: {upstream: http://other}}") + "circuit_breaker: {failure_threshold: 1}");
+  Rig rig(chained(", on_failure: {fallback: {upstream: http://other}}") +
+          "circuit_breaker: {failure_threshold: 1}");
   const Client& client = rig.request("GET", "/", {{"X-Request-Timeout-Ms", "20"}});
   rig.advance(20ms);
   CHECK(client.status() == 504);
@@ -165,10 +167,13 @@ TEST_CASE("a client's deadline ends its attempt, and counts against nobody") {
 }
 
 TEST_CASE("an edge that removes the headers does not believe them, and still sends its own") {
-  Rig rig("upstream:\n  url: http://app\n  headers: {X-Retry-Attempt: null, baggage: null, X-Request-Timeout-Ms: null}\n" +
-          chained() + "timeouts: {total: 1s}");
+  Rig rig(
+      "upstream:\n  url: http://app\n  headers: {X-Retry-Attempt: null, baggage: null, X-Request-Timeout-Ms: "
+      "null}\n" +
+      chained() + "timeouts: {total: 1s}");
   const Client& client = rig.request(
-      "GET", "/", {{"X-Retry-Attempt", "7"}, {"baggage", "a=1,retry-proxy.attempt=7"}, {"X-Request-Timeout-Ms", "0"}});
+      "GET", "/",
+      {{"X-Retry-Attempt", "7"}, {"baggage", "a=1,retry-proxy.attempt=7"}, {"X-Request-Timeout-Ms", "0"}});
   CHECK(rig.last_call().header("X-Retry-Attempt").empty());
   CHECK(rig.last_call().header("baggage").empty());
   CHECK(attempts_until_end(rig, client) == 4);

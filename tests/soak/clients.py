@@ -5,7 +5,7 @@ import ssl
 from http1 import Http1Channel, Http1Wire
 from http2 import Http2Channel, Http2Wire
 from ledger import Entry, Ledger
-from plan import CLIENTS_SECRET, Leave, Plan
+from plan import CLIENTS_SECRET, OWN_BAGGAGE, Leave, Plan
 from wire import Broken, Channel, Head, Wire
 
 PATIENCE = 30
@@ -22,6 +22,8 @@ def request_head(plan: Plan, body: bytes) -> Head:
         head["content-length"] = str(len(body))
     if plan.has_key:
         head["idempotency-key"] = str(plan.number)
+    if plan.deadline_ms is not None:
+        head |= {"x-request-timeout-ms": str(plan.deadline_ms), "baggage": OWN_BAGGAGE, **plan.mark}
     return head
 
 

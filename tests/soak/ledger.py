@@ -4,7 +4,19 @@ import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from plan import ATTEMPTS, CLIENTS_SECRET, FALLBACK_BODY, SPARE, SPARES_SECRET, TIMEOUT, Plan, content
+from plan import (
+    ATTEMPTS,
+    BAGGAGE_MARK,
+    CLIENTS_SECRET,
+    EGRESS_SECRET,
+    FALLBACK_BODY,
+    OWN_BAGGAGE,
+    SPARE,
+    SPARES_SECRET,
+    TIMEOUT,
+    Plan,
+    content,
+)
 from wire import Head, Wire
 
 KEPT_FOR = 10.0  # seconds after its end in which a request may still turn up at an upstream
@@ -17,10 +29,12 @@ class Answer:
     status: int
     name: str
     size: int | None  # None: no body
+    events: bytes = b""  # that come first
+    is_error_event: bool = False
 
     @property
     def body(self) -> bytes:
-        return b"" if self.size is None else content(self.name, self.size)
+        return self.events + (b"" if self.size is None else content(self.name, self.size))
 
 
 @dataclass
@@ -30,6 +44,7 @@ class Entry:
     arrivals: int = 0
     processed: int = 0
     processed_at_home: bool = False  # and not only at the spare
+    time_left: dict[int, int] = field(default_factory=dict)  # that each attempt was told of, in ms
     answers: dict[str, Answer] = field(default_factory=dict)
     # For an attempt number: its earliest time, and the connection on which the proxy was told so.
     waits: dict[int, tuple[float, Wire]] = field(default_factory=dict)
@@ -67,7 +82,8 @@ class Ledger:
             return None
         self.counts["attempts"] += 1
         entry.arrivals += 1
-        if entry.arrivals > ATTEMPTS + entry.plan.route.extra_tries + STALE_CONNECTION_RESENDS:
+        allowed = 1 if entry.plan.mark else ATTEMPTS + entry.plan.route.extra_tries
+        if entry.arrivals > allowed + STALE_CONNECTION_RESENDS:
             self.violation(f"too many attempts ({entry.arrivals})", entry)
         if attempt in entry.waits:
             not_before, wire = entry.waits[attempt]
@@ -88,6 +104,20 @@ class Ledger:
             self.violation(f"a credential reached {upstream}, which it was not meant for", entry)
         if upstream != SPARE and request.get(entry.plan.credential) != CLIENTS_SECRET:
             self.violation("a credential did not reach its own origin", entry)
+        if "proxy-authorization" in request:
+            self.violation("the egress proxy's password reached an upstream", entry)
+        if entry.plan.deadline_ms is not None:
+            self.check_chain(entry, request, entry.plan.deadline_ms)
+
+    def check_chain(self, entry: Entry, request: Head, deadline_ms: int) -> None:
+        self.counts["chain headers checked"] += 1
+        attempt = int(request.get("x-retry-attempt", 1))
+        marks = [f"{BAGGAGE_MARK}{attempt}"] if attempt > 1 else []
+        if request["baggage"].split(",") != [OWN_BAGGAGE, *marks] or (entry.plan.mark and not marks):
+            self.violation(f"attempt {attempt} had the baggage {request['baggage']}", entry)
+        left = entry.time_left[attempt] = int(request["x-request-timeout-ms"])
+        if not 0 < left <= deadline_ms or left >= entry.time_left.get(attempt - 1, deadline_ms + 1):
+            self.violation(f"the deadline did not shrink ({entry.time_left})", entry)
 
     def processed(self, entry: Entry, upstream: str) -> None:
         entry.processed += 1
@@ -112,11 +142,17 @@ class Ledger:
             answer = entry.answers.get(head["x-answer"])
             if answer is None or (answer.status, answer.body) != (status, body):
                 self.violation(f"a whole response ({status}, {len(body)} bytes) that no upstream sent", entry)
-            failed = status >= 400 or "grpc-status" in head
+            is_error_event = answer is not None and answer.is_error_event
+            if is_error_event and "x-retry-stop" not in head:
+                self.violation("an error event passed for a success", entry)
+            self.counts["streams checked"] += entry.plan.is_stream
+            failed = status >= 400 or "grpc-status" in head or is_error_event
             self.end(entry, "failures passed on" if failed else "successes")
         else:
             if not is_the_proxys_own(head, body):
                 self.violation(f"a response from nowhere ({head}, {body[:200]!r})", entry)
+            if EGRESS_SECRET.encode() in body:
+                self.violation("the egress proxy's password reached a client", entry)
             self.end(entry, "answered by the proxy")
 
     def broken(self, entry: Entry) -> None:

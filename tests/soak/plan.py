@@ -31,6 +31,11 @@ class Fault(Enum):
     STALL = auto()
     CUT_BODY = auto()
     STALL_BODY = auto()
+    SPENT = auto()  # a 503 from a later layer of a chain, which has done the retrying
+    EMPTY_ACCOUNT = auto()  # a 429 that fail_over_on names
+    ERROR_EVENT = auto()  # these three come before a stream's content
+    CUT_OPENING = auto()
+    ENDLESS_PINGS = auto()
 
 
 class Leave(Enum):
@@ -49,10 +54,17 @@ class Route:
     breaker: dict[str, object] | None = None
     extra_tries: int = 0  # that its settings allow beyond ATTEMPTS
     always_waits: bool = True
+    own_faults: tuple[Fault, ...] = ()  # that only its settings deal with
+    is_behind_egress: bool = False
 
 
 SPARE = "spare"  # another company's: it shares neither idempotency keys nor credentials with the rest
-FAILING_OVER = ("fallback", "continue")
+FAILING_OVER = ("fallback", "continue", "fail-over")
+EGRESS_SECRET = "secret-for-the-egress"
+STREAM: dict[str, object] = {"stream": {"content": "event: content", "timeout": f"{TIMEOUT}s"}}
+STREAM_FAULTS = (Fault.ERROR_EVENT,) * 5 + (Fault.CUT_OPENING,) * 4 + (Fault.ENDLESS_PINGS,)
+OWN_BAGGAGE, BAGGAGE_MARK = "tenant=soak", "retry-proxy.attempt="
+MARKS = [{"x-retry-attempt": "2"}, {"baggage": f"{OWN_BAGGAGE},{BAGGAGE_MARK}2"}, {}, {}, {}, {}]
 CLIENTS_SECRET, SPARES_SECRET = "secret-of-the-client", "secret-for-the-spare"
 ROUTES = {
     route.name: route
@@ -82,6 +94,22 @@ ROUTES = {
         Route("fixed", ("h1",), {"on_failure": {"fallback": {"response": {"body": FALLBACK_BODY.decode()}}}}),
         Route("fallback", ("h1",), {"on_failure": {"fallback": {"upstream": SPARE}}}, extra_tries=1),
         Route("continue", ("h1",), {"on_failure": "continue"}, extra_tries=ATTEMPTS + 1),
+        Route(
+            "fail-over",
+            ("h1",),
+            {
+                "fail_over_on": [{"status": 429, "header": {"x-account": "empty"}}],
+                "fail_over_after": f"{2.5 * BACKOFF}s",
+                "on_failure": {"fallback": {"upstream": SPARE}},
+            },
+            extra_tries=1,
+            own_faults=(Fault.EMPTY_ACCOUNT,),
+        ),
+        Route("chain", ("h1",), {"chain": True}, own_faults=(Fault.SPENT,)),
+        Route("stream", ("h1", "unix"), STREAM, own_faults=STREAM_FAULTS),
+        Route("stream-h2", ("h2",), STREAM, own_faults=STREAM_FAULTS),
+        Route("egress", ("h1-tls",), is_behind_egress=True),
+        Route("egress-h2", ("h2-tls",), is_behind_egress=True),
     ]
 }
 
@@ -92,12 +120,14 @@ def weighted(weights: dict[T, int]) -> list[T]:
     return [item for item, weight in weights.items() for _ in range(weight)]
 
 
-ROUTE_CHOICES = weighted({**dict.fromkeys(ROUTES, 4), "plain": 40, "h2-tls": 2, "grpc": 2, "tunnel": 1})
+RARE_ROUTES = {"h2-tls": 2, "grpc": 2, "stream-h2": 2, "egress-h2": 2, "tunnel": 1}
+ROUTE_CHOICES = weighted({**dict.fromkeys(ROUTES, 4), "plain": 30, **RARE_ROUTES})
 METHODS = weighted({"GET": 5, "POST": 4, "PUT": 1})
 SIZES = weighted({20: 300, 2_000: 170, 60_000: 20, 100_000: 8, 600_000: 2})
 LEAVES = weighted({**dict.fromkeys(Leave, 1), Leave.WAITING: 2, Leave.NEVER: 120})
+COMMON_FAULTS = [fault for fault in Fault if all(fault not in route.own_faults for route in ROUTES.values())]
 FAULTS = weighted(
-    {**dict.fromkeys(Fault, 4), Fault.ERROR: 24, Fault.LIMIT: 16, Fault.STALL: 1, Fault.STALL_BODY: 1}
+    {**dict.fromkeys(COMMON_FAULTS, 4), Fault.ERROR: 24, Fault.LIMIT: 16, Fault.STALL: 1, Fault.STALL_BODY: 1}
 )
 # Mostly refusals, so that a request often ends on one after an attempt that may have run.
 FAULTS_BEFORE_FAILING_OVER = weighted({Fault.REFUSE: 9, Fault.ERROR: 1, Fault.RESET: 1, Fault.CLOSE: 1})
@@ -134,7 +164,12 @@ class Plan:
             self.faults.append(draw.choice(FAULTS))
         if name in FAILING_OVER and draw.random() < 0.4:
             self.faults = [draw.choice(FAULTS_BEFORE_FAILING_OVER) for _ in range(ATTEMPTS)]
+        while self.route.own_faults and draw.random() < 0.3:
+            self.faults.insert(draw.randint(0, len(self.faults)), draw.choice(self.route.own_faults))
         self.credential = draw.choice(CREDENTIALS)
+        self.is_stream = "stream" in self.route.policy
+        self.mark = draw.choice(MARKS) if name == "chain" else {}
+        self.deadline_ms = draw.choice((0, 12, 20_000, 20_000, 20_000)) if name == "chain" else None
 
     @property
     def body(self) -> bytes:

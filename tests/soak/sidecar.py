@@ -24,9 +24,10 @@ class Plant:
     retry: Settings = field(default_factory=dict)
     retry_before_spare: Settings = field(default_factory=dict)
     spare: Settings = field(default_factory=dict)
+    switched_off: tuple[str, ...] = ()  # keys of retry_config
 
 
-def settings(urls: dict[str, str], certificate: str, plant: Plant) -> Settings:
+def settings(urls: dict[str, str], certificate: str, egress: str, plant: Plant) -> Settings:
     def upstream(*names: str) -> Settings:
         url = [urls[name] for name in names]
         return (
@@ -39,13 +40,14 @@ def settings(urls: dict[str, str], certificate: str, plant: Plant) -> Settings:
 
     def policy(route: Route) -> object:
         planted = plant.retry_before_spare if route.name in FAILING_OVER else {}
-        return json.loads(json.dumps(route.policy | planted).replace(json.dumps(SPARE), json.dumps(spare)))
+        keys = route.policy | planted | dict.fromkeys(plant.switched_off, False)
+        return json.loads(json.dumps(keys).replace(json.dumps(SPARE), json.dumps(spare)))
 
     routes: list[Settings] = [
         {
             "name": route.name,
             "match": {"prefix": f"/{route.name}"},
-            "upstream": upstream(*route.upstreams),
+            "upstream": upstream(*route.upstreams) | ({"proxy": egress} if route.is_behind_egress else {}),
             "retry_config": policy(route),
             "circuit_breaker": route.breaker,
         }

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from clients import Clients
+from egress import Egress
 from ledger import Ledger
 from plan import ATTEMPTS, SPARE, Plan
 from sidecar import Holdings, Plant, Settings, Sidecar, settings
@@ -36,6 +37,9 @@ PLANTS = {
     "extra-attempts": Plant(retry={"attempts": 3 * ATTEMPTS}),
     "two-origins": Plant(retry_before_spare={"idempotent": True}),
     "leak": Plant(spare={"forward_credentials": True}),
+    "no-chain": Plant(switched_off=("chain",)),
+    "early-commit": Plant(switched_off=("stream",)),
+    "no-fail-over": Plant(switched_off=("fail_over_on",)),
 }
 
 
@@ -93,9 +97,9 @@ class Soak:
             tls = server_context(certificate, name)
             self.upstreams.append(Upstream(name, self.ledger, folder, tls, truncates=plant == "truncation"))
             await self.upstreams[-1].start()
-        plain = settings(
-            {server.name: server.url for server in self.upstreams}, certificate, PLANTS.get(plant, Plant())
-        )
+        self.egress = Egress(self.ledger, self.seed, {server.port for server in self.upstreams})
+        urls = {server.name: server.url for server in self.upstreams}
+        plain = settings(urls, certificate, await self.egress.start(), PLANTS.get(plant, Plant()))
         secure: Settings = {**plain, "tls": {"cert_file": certificate, "key_file": certificate}}
         for name, config in (("plain", plain), ("secure", secure)):
             self.sidecars.append(Sidecar(binary, folder / name, config))

@@ -1,5 +1,6 @@
 """Upstreams that do to each request what its plan says, and tell the ledger."""
 import asyncio
+import math
 import socket
 import ssl
 from collections.abc import Coroutine
@@ -14,6 +15,14 @@ from ledger import Answer, Entry, Ledger
 from plan import BACKOFF, HINT, NOISE, SPARE, Fault
 from wire import Broken, Channel, Head, Wire
 
+# What a failure says in its head, and how long the next attempt at the same upstream must wait.
+HINTS: dict[Fault, tuple[Head, float]] = {
+    Fault.LIMIT: ({"retry-after": str(HINT)}, HINT),
+    Fault.SPENT: ({"x-retry-stop": "attempts"}, math.inf),
+    Fault.EMPTY_ACCOUNT: ({"x-account": "empty"}, math.inf),
+}
+EVENT_STREAM = {"content-type": "text/event-stream"}
+
 
 class Attempt:
     """One arrival of a request at an upstream."""
@@ -27,7 +36,7 @@ class Attempt:
     async def play(self) -> None:
         channel, fault = self.channel, self.fault
         self.ledger.reached(self.entry, self.server.name, self.request)
-        if fault not in (Fault.LIMIT, Fault.REFUSE):
+        if fault not in (Fault.LIMIT, Fault.REFUSE, Fault.EMPTY_ACCOUNT):
             self.ledger.processed(self.entry, self.server.name)
         if fault is Fault.EARLY_ERROR:
             await self.fail(503)
@@ -35,11 +44,11 @@ class Attempt:
         match fault:
             case Fault.EARLY_ERROR:
                 pass
-            case Fault.ERROR:
+            case Fault.ERROR | Fault.SPENT:
                 await self.fail(503)
             case Fault.REFUSE if isinstance(channel, Http2Channel):
                 channel.refuse()
-            case Fault.LIMIT | Fault.REFUSE:
+            case Fault.LIMIT | Fault.REFUSE | Fault.EMPTY_ACCOUNT:
                 await self.fail(429)
             case Fault.RESET:
                 channel.abort()
@@ -48,6 +57,8 @@ class Attempt:
                 self.hang_up()
             case Fault.STALL:
                 await channel.wait_closed()
+            case Fault.ERROR_EVENT | Fault.CUT_OPENING | Fault.ENDLESS_PINGS:
+                await self.fail_before_content()
             case _:
                 await self.succeed()
 
@@ -60,12 +71,9 @@ class Attempt:
         return {":status": str(answer.status), "x-answer": answer.name}
 
     async def fail(self, status: int) -> None:
-        hinted = self.fault is Fault.LIMIT
-        hint = {"retry-after": str(HINT)} if hinted else {}
+        hint, wait = HINTS.get(self.fault, ({}, BACKOFF))
         if self.server.name != SPARE:
-            self.ledger.must_wait(
-                self.entry, attempt_number(self.request), HINT if hinted else BACKOFF, self.channel.wire
-            )
+            self.ledger.must_wait(self.entry, attempt_number(self.request), wait, self.channel.wire)
         if self.plan.route.name == "grpc":
             head = self.announce(Answer(200, self.name, None))
             return self.channel.send_head(
@@ -78,12 +86,38 @@ class Attempt:
         await self.channel.send(answer.body)
         self.channel.end()
 
+    def events(self, *names: str) -> bytes:
+        """Each holds the answer's name, so that those of two attempts cannot pass for one stream."""
+        line_end = ("\n", "\r\n", "\r")[self.plan.number % 3]
+        text = "".join(f"event: {name}\ndata: {self.name}\n\n" for name in names)
+        return text.replace("\n", line_end).encode()
+
+    async def fail_before_content(self) -> None:
+        channel = self.channel
+        if self.fault is Fault.ERROR_EVENT:
+            events = self.events("opening", "ping", "error")
+            answer = Answer(200, self.name, None, events, is_error_event=True)
+            channel.send_head(self.announce(answer) | EVENT_STREAM, end=False)
+            split = self.plan.response_size % (len(answer.body) - 1) + 1
+            await channel.send(answer.body[:split])
+            await asyncio.sleep(0.002)
+            await channel.send(answer.body[split:])
+            return channel.end()
+        # The ledger is not told of this answer, since no client may see any of it.
+        channel.send_head({":status": "200", **EVENT_STREAM}, end=False)
+        await channel.send(self.events("opening"))
+        for _ in range(40 if self.fault is Fault.ENDLESS_PINGS else 0):
+            await asyncio.sleep(0.02)
+            await channel.send(self.events("ping"))
+        channel.abort() if self.plan.abruptly else self.hang_up()
+
     def success(self) -> tuple[Head, bytes]:
         route = self.plan.route.name
         # Every attempt at a resumable download serves the same resource.
         name = f"resource {self.plan.number}" if route == "resume" else self.name
-        answer = Answer(101 if route == "tunnel" else 200, name, self.plan.response_size)
-        head, body = self.announce(answer), answer.body
+        events = self.events("opening", "content") if self.plan.is_stream else b""
+        answer = Answer(101 if route == "tunnel" else 200, name, self.plan.response_size, events)
+        head, body = self.announce(answer) | (EVENT_STREAM if events else {}), answer.body
         if self.server.truncates and self.plan.number % 100 == 0:
             body = body[:-1]
         if route == "tunnel":

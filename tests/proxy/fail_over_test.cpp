@@ -1,0 +1,256 @@
+#include "policies/admission/detours.hpp"
+#include "tests/support/rig.hpp"
+
+// fail_over_on, fail_over_after, and the detours that they lead to.
+namespace retry_proxy::testing {
+namespace {
+
+constexpr auto empty_account = R"({"error": {"code": "insufficient_quota"}})";
+constexpr auto on_empty_account = "fail_over_on: [{status: 429, pattern: insufficient_quota}]";
+const Failure no_connection{.fault = Fault::refused, .sent = false};
+
+std::string two_providers(const std::string& keys) {
+  return "retry_config: {attempts: 10, backoff: fixed, initial_delay: 1s, " + keys +
+         ", on_failure: {fallback: {upstream: http://second}}}\n";
+}
+
+// Sends a request that the first provider, if it gets it, answers so. Gives whether it did get it.
+bool reaches_first(Rig& rig, int status, const std::string& body = "", const Headers& headers = {},
+                   const std::string& method = "GET") {
+  const std::size_t first = rig.calls();
+  const std::size_t second = rig.fallback.calls.size();
+  rig.request(method, "/", headers);
+  const bool reached = rig.calls() > first;
+  if (reached) rig.respond(status, body);
+  if (rig.fallback.calls.size() > second) rig.fallback.calls.back().respond(200);
+  rig.settle();
+  return reached;
+}
+
+int reaching_first(Rig& rig, int requests, int status, const std::string& body = "",
+                   const Headers& headers = {}) {
+  int count = 0;
+  for (int i = 0; i < requests; ++i) count += reaches_first(rig, status, body, headers) ? 1 : 0;
+  return count;
+}
+
+// Refuses each connection to the first provider, and gives how long it takes to reach the second.
+Duration time_to_second(Rig& rig) {
+  const Duration began = rig.loop.elapsed();
+  const std::size_t before = rig.fallback.calls.size();
+  for (std::size_t failed = rig.calls() - (rig.calls() > 0 && rig.last_call().is_open() ? 1 : 0);;
+       rig.advance(10ms)) {
+    for (; failed < rig.calls(); ++failed) rig.upstream.calls[failed].fail(no_connection);
+    if (rig.fallback.calls.size() > before || rig.loop.elapsed() > began + 1min)
+      return rig.loop.elapsed() - began;
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a failure in fail_over_on goes to on_failure unretried, whatever else says") {
+  const std::vector<std::tuple<std::string, int, Headers>> cases{
+      {on_empty_account, 429, {{"Retry-After", "20"}}},
+      {on_empty_account, 429, {{"X-Should-Retry", "false"}}},
+      {std::string(on_empty_account) + ", retry_unless: [429]", 429, {}},
+      {"fail_over_on: 402", 402, {}},
+      {"fail_over_on: [{status: 200, pattern: insufficient_quota}]", 200, {}}};
+  for (const auto& [keys, status, headers] : cases) {
+    CAPTURE(keys);
+    Rig rig(two_providers(keys));
+    const Client& client = rig.request("GET", "/", {{"Authorization", "for the first"}});
+    rig.respond(status, empty_account, headers);
+    REQUIRE(rig.fallback.calls.size() == 1);
+    CHECK(rig.fallback.calls[0].header("Authorization").empty());
+    rig.fallback.calls[0].respond(201);
+    CHECK(rig.calls() == 1);
+    CHECK(client.status() == 201);
+    CHECK(rig.counts().fail_overs.total() == 1);
+  }
+}
+
+TEST_CASE("any other failure is retried as before") {
+  Rig rig(two_providers(on_empty_account));
+  rig.request();
+  rig.respond(429, "slow down");
+  rig.advance(1s);
+  CHECK(rig.calls() == 2);
+  CHECK(rig.fallback.calls.empty());
+}
+
+TEST_CASE("failing over never repeats an effect") {
+  const Headers key{{"Idempotency-Key", "k"}};
+  Rig rig(two_providers("fail_over_on: [429, 402], hedge: {after: 2s}"));
+  const Client& client = rig.request("POST", "/", key);
+  SUBCASE("the failure itself may have had it") { rig.respond(402); }
+  SUBCASE("an earlier attempt may have") {
+    rig.respond(500);
+    rig.advance(1s);
+    rig.respond(429);
+  }
+  SUBCASE("a rival is still at work") {
+    rig.advance(2s);
+    rig.respond(429);
+    rig.upstream.calls[0].respond(201);
+    rig.settle();
+    CHECK(client.status() == 201);
+  }
+  CHECK(client.status() != 0);
+  CHECK(rig.fallback.calls.empty());
+}
+
+TEST_CASE("fail_over_after bounds the waits of every kind") {
+  SUBCASE("backoff, where a wait that would pass it is not begun") {
+    Rig rig(two_providers("fail_over_after: 2500ms"));
+    rig.request();
+    CHECK(time_to_second(rig) == 2s);
+  }
+  SUBCASE("hold") {
+    Rig rig(two_providers("fail_over_after: 2500ms") +
+            "circuit_breaker: {when_open: hold, failure_threshold: 1}");
+    rig.request();
+    const Duration took = time_to_second(rig);
+    CHECK((took > 2200ms && took <= 2500ms));
+  }
+  SUBCASE("a hint, and the pause that it brings") {
+    Rig rig(two_providers("fail_over_after: 2s") + "circuit_breaker: {when_open: hold}");
+    rig.request();
+    rig.respond(429, "", {{"Retry-After", "10"}});
+    rig.request("POST");
+    CHECK(rig.fallback.calls.size() == 2);
+  }
+  SUBCASE("a slot") {
+    Rig rig("upstream: {url: http://app, concurrency: {limit: 1, max_wait: 1m}}\n" +
+            two_providers("fail_over_after: 2s"));
+    rig.request();
+    rig.request();
+    rig.advance(1999ms);
+    CHECK(rig.fallback.calls.empty());
+    rig.advance(1ms);
+    CHECK(rig.fallback.calls.size() == 1);
+  }
+  SUBCASE("a turn") {
+    Rig rig("upstream: {url: http://app, rate_limit: 1/s}\n" + two_providers("fail_over_after: 2500ms"));
+    for (int i = 0; i < 10; ++i) rig.request();
+    CHECK(rig.fallback.calls.size() == 7);
+    rig.advance(3s);
+    CHECK(rig.calls() == 3);
+  }
+}
+
+TEST_CASE("the time that attempts take is no part of fail_over_after") {
+  Rig rig(two_providers("fail_over_after: 1s"));
+  rig.request();
+  rig.advance(20s);
+  rig.respond(503);
+  rig.advance(1s);
+  CHECK((rig.calls() == 2 && rig.fallback.calls.empty()));
+}
+
+TEST_CASE("a request that can go nowhere else keeps its retries") {
+  const auto attempts = [](const std::string& yaml) {
+    Rig rig(yaml);
+    const Client& client = rig.request("POST", "/", {{"Idempotency-Key", "k"}});
+    for (; client.status() == 0; rig.advance(1s)) rig.respond(500);
+    CHECK(rig.fallback.calls.empty());
+    return rig.calls();
+  };
+  CHECK(attempts(two_providers("fail_over_after: 0s")) == 10);
+  CHECK(attempts(
+            "retry_config: {backoff: fixed, idempotent: true, fail_over_after: 0s, on_failure: continue}") ==
+        3);
+}
+
+TEST_CASE("an empty account sends its own caller straight on, until a trial is answered") {
+  const Headers poor{{"Authorization", "poor"}};
+  Rig rig(two_providers(on_empty_account) + "circuit_breaker: {failure_threshold: 2}");
+  CHECK(reaching_first(rig, 20, 429, empty_account, poor) == 3);
+  CHECK(reaching_first(rig, 5, 200, "", {{"Authorization", "rich"}}) == 5);
+  rig.reload(two_providers(on_empty_account));
+  CHECK(reaching_first(rig, 5, 429, empty_account, poor) == 0);
+  rig.advance(1s);
+  CHECK(reaching_first(rig, 5, 429, empty_account, poor) == 1);
+  rig.advance(1s);
+  CHECK(reaching_first(rig, 5, 200, "", poor) == 5);
+  CHECK(rig.fallback.calls.size() == 30);
+}
+
+TEST_CASE("a hint says when the trial is") {
+  Rig rig(two_providers("fail_over_on: rate_limit"));
+  rig.request();
+  rig.respond(429, "", {{"Retry-After", "7"}});
+  rig.advance(6900ms);
+  CHECK(!reaches_first(rig, 200));
+  rig.advance(100ms);
+  CHECK(reaching_first(rig, 3, 200) == 3);
+}
+
+TEST_CASE("a failure that is about one request sends no other round the first provider") {
+  Rig rig(two_providers("fail_over_on: [404, 409, 413]"));
+  for (const int status : {404, 409, 413}) CHECK(reaching_first(rig, 10, status) == 10);
+  CHECK(rig.fallback.calls.size() == 30);
+}
+
+TEST_CASE("once one request has waited in vain for a provider that is down, no other waits") {
+  for (const std::string breaker : {"false", "{when_open: hold}"}) {
+    Rig rig(two_providers("fail_over_after: 3s") + "circuit_breaker: " + breaker);
+    rig.request();
+    CHECK(time_to_second(rig) > 2s);
+    const std::size_t calls = rig.calls();
+    rig.request("POST", "/other", {{"Authorization", "another"}});
+    CHECK((rig.calls() == calls && rig.fallback.calls.size() == 2));
+    rig.advance(1s);
+    rig.request();
+    CHECK(time_to_second(rig) == 0s);
+    CHECK(rig.calls() == calls + 1);
+  }
+}
+
+TEST_CASE("a request that a failure would strand is the last choice for a trial") {
+  Rig rig(two_providers("fail_over_on: server_error"));
+  for (int i = 0; i < 3; ++i) CHECK(reaches_first(rig, 500, "", {}, "POST"));
+  rig.advance(4900ms);
+  CHECK(!reaches_first(rig, 500, "", {}, "POST"));
+  rig.advance(100ms);
+  CHECK(reaches_first(rig, 500, "", {}, "POST"));
+}
+
+TEST_CASE("when the second provider fails too, the next request tries the first") {
+  Rig rig(two_providers(on_empty_account));
+  reaching_first(rig, 3, 429, empty_account);
+  const Client& client = rig.request();
+  rig.fallback.calls.back().respond(500);
+  rig.settle();
+  CHECK(client.status() == 503);
+  CHECK(client.body.find("the upstream is down or spent") != std::string::npos);
+  CHECK(reaching_first(rig, 3, 200) == 3);
+}
+
+TEST_CASE("continue fails over to a route with its own policy") {
+  Rig rig(std::string("retry_config: {backoff: fixed, on_failure: continue, fail_over_after: 0s, ") +
+          on_empty_account +
+          "}\nroutes: [{name: first}, {upstream: http://second, retry_config: {on_failure: stop}}]");
+  const Client& client = rig.request("POST");
+  rig.respond(429, empty_account);
+  CHECK(rig.last_call().request->authority == "second");
+  rig.respond(429, "slow down");
+  rig.advance(1s);
+  rig.respond(200);
+  CHECK((client.status() == 200 && rig.calls() == 3));
+}
+
+TEST_CASE("the table of detours is bounded, and empties when the failures stop") {
+  Detours detours;
+  const Setback spent{.surely = Breadth::caller, .perhaps = Breadth::caller};
+  const auto refuse = [&](Scope key) {
+    detours.note_failure({{key, key}}, spent, {});
+    detours.note_giving_up({{key, key}}, Breadth::caller, {});
+    return detours.way_for({{key, key}}, true, {});
+  };
+  for (Scope key = 1; key <= Detours::most_sets / 2; ++key) REQUIRE(refuse(key) == Detours::Way::detour);
+  CHECK(refuse(Detours::most_sets) == Detours::Way::usual);
+  detours.note_answer({}, TimePoint{2min});
+  CHECK(detours.is_calm());
+}
+
+}  // namespace retry_proxy::testing
