@@ -24,8 +24,9 @@ add_layer(upstream
   pool_lease.cpp reserve.cpp upstream.cpp
   USES http1 http2)
 add_layer(exchange
-  attempt.cpp caller.cpp command_fallback.cpp dispatcher.cpp exchange.cpp flights.cpp forwarding.cpp held_response.cpp
-  inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
+  attempt.cpp caller.cpp command_fallback.cpp dispatcher.cpp event_splitter.cpp exchange.cpp flights.cpp
+  forwarding.cpp held_response.cpp inflater.cpp inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp
+  replay_body.cpp resumption.cpp sdk_advice.cpp stream_watch.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(fleet
   link.cpp membership.cpp resp.cpp store_clock.cpp store_dialer.cpp store_session.cpp

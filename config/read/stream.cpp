@@ -6,9 +6,9 @@ namespace {
 
 // clang-format off
 const Table<StreamSettings> stream_keys{"stream", "under retry_config.stream", {
-  {"content", &StreamSettings::content, type::optional(type::pattern),
+  {"content", &StreamSettings::content, type::optional(type::pattern, "off"),
    "An RE2 expression for the events that carry content. Without it, any event but an error does."},
-  {"error", &StreamSettings::error, type::optional(type::pattern),
+  {"error", &StreamSettings::error, type::optional(type::pattern, "off"),
    "An RE2 expression for error events. Without it: one named error, or JSON with a top-level error."},
   {"timeout", &StreamSettings::timeout, type::timeout, "From the response's head to the first content."}}};
 // clang-format on

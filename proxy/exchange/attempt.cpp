@@ -183,13 +183,30 @@ void Attempt::poll_held_body() {
   }
   const HeldResponse::State held = response_.fill(context_.task, *stream_, terms);
   context_.last_progress = std::max(context_.last_progress, response_.last_heard);
-  if (held == HeldResponse::State::wants_more) return;
-  if (held == HeldResponse::State::stalled) return fail({Fault::idle_timeout});
-  if (held == HeldResponse::State::cut) return fail(stream_->failure());
+  switch (held) {
+    using enum HeldResponse::State;
+    case wants_more: return;
+    case enough: return judge_response(uploaded);
+    case cut: return fail_while_holding(stream_->failure());
+    case stalled: return fail_while_holding({Fault::idle_timeout});
+    case ended_early: return fail_while_holding({Fault::closed_early, "the stream ended before any content"});
+    case content_overdue: return fail_while_holding({Fault::content_timeout});
+  }
+}
 
+void Attempt::fail_while_holding(Failure failure) {
+  stream_failed_ = response_.is_watched();
+  fail(std::move(failure));
+}
+
+void Attempt::judge_response(bool uploaded) {
   std::string text;
-  outcome_ = assess(route().retry, response_.evidence(route().retry, text), std::chrono::system_clock::now());
-  report_to_balancer(response_.head.status, response_.head_arrived);
+  const Evidence evidence = response_.evidence(route().retry, text);
+  outcome_ = assess(route().retry, evidence, std::chrono::system_clock::now());
+  stream_failed_ = evidence.stream_failed;
+  response_.stop_watching();
+  // An error event may come long after the head, and an ejection counts from the failure.
+  report_to_balancer(response_.head.status, stream_failed_ ? context_.task.now() : response_.head_arrived);
   rewrite_location(response_.head.fields, context_.request, destination_, endpoint());
   // HTTP/1.1 has room for trailers only after a body of unstated length.
   if (!response_.trailers.empty()) response_.head.content_length.reset();
@@ -206,7 +223,8 @@ void Attempt::fail(Failure failure) {
   stream_.reset();
   flight_.reset();
   response_ = {};
-  outcome_ = assess(route().retry, {.fault = failure_.fault, .sent = failure_.sent}, {});
+  outcome_ = assess(route().retry,
+                    {.fault = failure_.fault, .sent = failure_.sent, .stream_failed = stream_failed_}, {});
   if (failure_.was_queued) outcome_.label = "other";
   report_to_balancer(0, context_.task.now());
   lease_.reset();
@@ -215,6 +233,8 @@ void Attempt::fail(Failure failure) {
 
 void Attempt::report_to_balancer(int status, TimePoint when) {
   if (booking().is_empty()) return;
+  // An error event has no status to say whose fault it is. One that retry_unless names is like a 400.
+  if (status != 0 && stream_failed_ && outcome_.ruled_out) return booking().report(Showing::declined, when);
   const int grpc_status = status != 0 ? response_.grpc_status().value_or(0) : 0;
   booking().report(
       status == 0 && is_blameless() ? Showing::nothing : showing_of(outcome_, status, grpc_status), when);
@@ -245,7 +265,8 @@ AttemptFacts Attempt::facts() const {
           .took = context_.task.now() - began_,
           .status = has_response() ? response_.head.status : 0,
           .grpc_status = has_response() ? response_.grpc_status().value_or(0) : 0,
-          .fault = failure_.fault};
+          .fault = failure_.fault,
+          .stream_failed = stream_failed_};
 }
 
 }  // namespace retry_proxy

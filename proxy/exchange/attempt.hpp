@@ -51,6 +51,8 @@ class Attempt final : public Answer {
   void on_stream_failure();
   void fail(Failure failure);
   void poll_held_body();
+  void fail_while_holding(Failure failure);
+  void judge_response(bool uploaded);
   void report_to_balancer(int status, TimePoint when);
   bool is_blameless() const;
   Booking& booking() { return lease_ ? lease_->booking() : booking_; }
@@ -76,6 +78,7 @@ class Attempt final : public Answer {
   Outcome outcome_;
   int interim_heads_ = 0;
   bool gave_held_bytes_ = false;
+  bool stream_failed_ = false;   // under `stream`, before any content
   bool awaited_client_ = false;  // it was last waiting for the client to send more of its body
 };
 

@@ -1,57 +1,56 @@
 #include "proxy/exchange/inspection.hpp"
 
-#define ZLIB_CONST
-#include <zlib.h>
+#include <array>
 
 namespace retry_proxy {
-namespace {
 
-constexpr int zlib_or_gzip = 32 + MAX_WBITS;
-constexpr int raw_deflate = -MAX_WBITS;
+std::optional<Coding> coding_of(const ResponseHead& head) {
+  const std::string_view name = head.fields.find("Content-Encoding").value_or("identity");
+  if (iequals(name, "identity")) return Coding::identity;
+  if (iequals(name, "gzip") || iequals(name, "x-gzip")) return Coding::gzip;
+  return iequals(name, "deflate") ? std::optional(Coding::deflate) : std::nullopt;
+}
 
-std::string inflated(std::string_view bytes, int format) {
-  std::string text(inspected_size, '\0');
-  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(bytes.data()),
-                  .avail_in = static_cast<uInt>(bytes.size()),
-                  .next_out = reinterpret_cast<Bytef*>(text.data()),
-                  .avail_out = inspected_size};
-  if (inflateInit2(&stream, format) != Z_OK) return {};
-  inflate(&stream, Z_SYNC_FLUSH);
-  text.resize(stream.total_out);
-  inflateEnd(&stream);
+std::optional<EventFormat> event_format_of(const ResponseHead& head) {
+  const std::string type = to_lower(media_type(head.fields));
+  if (type == "text/event-stream") return EventFormat::server_sent;
+  const bool has_lines = type.ends_with("ndjson") || type.ends_with("jsonl") || type.ends_with("jsonlines") ||
+                         type.ends_with("json-seq") || type.ends_with("stream+json");
+  return has_lines ? std::optional(EventFormat::json_lines) : std::nullopt;
+}
+
+std::string decoded_start(const ResponseHead& head, std::string_view bytes, bool is_decoded) {
+  const std::optional<Coding> coding = coding_of(head);
+  if (!coding) return {};
+  Inflater inflater(is_decoded ? Coding::identity : *coding);
+  std::array<char, 4 << 10> buffer;
+  std::string text;
+  while (text.size() < inspected_size) {
+    const std::string_view more = inflater.next(bytes, buffer);
+    if (more.empty()) break;
+    text.append(more.substr(0, inspected_size - text.size()));
+  }
   return text;
 }
 
-// Comments and blocks without data, which servers send to keep a stream open, are not events.
-std::optional<std::size_t> first_server_sent_event_end(std::string_view text) {
-  bool has_data = false;
-  for (std::size_t start = 0, end = 0; (end = text.find_first_of("\r\n", start)) != std::string_view::npos;) {
-    if (end == start && has_data) return end;
-    has_data = has_data || text.substr(start).starts_with("data");
-    start = end + (text.substr(end).starts_with("\r\n") ? 2 : 1);
+std::optional<std::size_t> first_event_end(const ResponseHead& head, std::string_view text) {
+  const std::optional<EventFormat> format = event_format_of(head);
+  if (!format) return std::nullopt;
+  EventSplitter splitter(*format);
+  for (std::string_view rest = text; !rest.empty();) {
+    // Servers send blocks without data to keep a stream open.
+    const std::optional<Event> event = splitter.next(rest);
+    if (event && event->data) return text.size() - rest.size() - 1;
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-std::string decoded_start(const ResponseHead& head, std::string_view bytes, bool is_decoded) {
-  const std::string coding = to_lower(head.fields.find("Content-Encoding").value_or("identity"));
-  if (coding != "identity" && coding != "gzip" && coding != "x-gzip" && coding != "deflate") return {};
-  if (coding == "identity" || is_decoded) return std::string(bytes.substr(0, inspected_size));
-  std::string text = inflated(bytes, zlib_or_gzip);
-  // Many servers leave out the wrapper that "deflate" calls for.
-  return text.empty() && coding == "deflate" ? inflated(bytes, raw_deflate) : text;
-}
-
-std::optional<std::size_t> first_event_end(const ResponseHead& head, std::string_view text) {
+bool is_padding(const ResponseHead& head, std::string_view bytes) {
+  // S3 pads a slow copy too, but its XML may still end in the very error that a pattern is there to catch.
   const std::string type = to_lower(media_type(head.fields));
-  if (type == "text/event-stream") return first_server_sent_event_end(text);
-  const bool has_lines = type.ends_with("ndjson") || type.ends_with("jsonl") || type.ends_with("jsonlines") ||
-                         type.ends_with("json-seq") || type.ends_with("stream+json");
-  const std::size_t end =
-      has_lines ? text.find('\n', text.find_first_not_of("\r\n")) : std::string_view::npos;
-  return end == std::string_view::npos ? std::nullopt : std::optional(end);
+  if (type.empty() || type.ends_with("xml")) return false;
+  const std::string text = decoded_start(head, bytes);
+  return !text.empty() && text.find_first_not_of(" \t\r\n") == std::string::npos;
 }
 
 }  // namespace retry_proxy

@@ -269,6 +269,7 @@ Parser::Status Parser::finish_head() {
   remaining_ = head_.content_length.value_or(0);
   framing_ = head_.content_length ? Framing::length : Framing::until_close;
   if (!head_.has_body) framing_ = Framing::done;
+  head_.ends_at_close = framing_ == Framing::until_close;
   return Status::done;
 }
 

@@ -16,7 +16,8 @@ struct Head {
   // This is also set where it describes a body that is not sent, as in the answer to HEAD.
   std::optional<std::uint64_t> content_length;
   bool has_body = false;
-  std::string upgrade;  // the protocol asked for, or switched to
+  bool ends_at_close = false;  // nothing marks the end of the body, so a cut looks like one
+  std::string upgrade;         // the protocol asked for, or switched to
 };
 
 struct RequestHead : Head {

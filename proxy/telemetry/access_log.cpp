@@ -32,6 +32,7 @@ std::string_view trace_id_of(const RequestHead& request) {
 
 std::string outcome_of(const AttemptFacts& facts) {
   if (facts.fault != Fault::none) return std::string(describe(facts.fault));
+  if (facts.stream_failed) return "error event";
   if (facts.grpc_status != 0) return fmt::format("grpc {}", grpc_status_name(facts.grpc_status));
   return facts.status != 0 ? std::to_string(facts.status) : "cancelled";
 }

@@ -17,5 +17,7 @@ add_doctest(proxy server
   reload_test.cpp
   retrying_test.cpp
   routing_test.cpp
-  sdk_advice_test.cpp)
+  sdk_advice_test.cpp
+  stream_test.cpp
+  stream_watch_test.cpp)
 target_link_libraries(proxy_test PRIVATE reports)

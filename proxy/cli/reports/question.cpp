@@ -96,7 +96,7 @@ Complaint read_result(const ExplainArguments& arguments, Question& question) {
   Fields& fields = response.head.fields;
   response.head.status = *arguments.status;
   if (question.request.method != "HEAD" && !is_bodiless(*arguments.status)) response.bytes = arguments.body;
-  response.is_decoded = true;
+  response.is_given = true;
   Complaint complaint = add_headers("--header", arguments.headers, fields);
   if (complaint.empty()) complaint = add_headers("--response-header", arguments.response_headers, fields);
   // With no Content-Type to say otherwise, whoever asks about a grpc-status means a gRPC call.
@@ -110,7 +110,9 @@ Complaint read_result(const ExplainArguments& arguments, Question& question) {
 
 Evidence Question::evidence(const RetryPolicy& policy, std::string& text) const {
   if (fault == Fault::none) return response.evidence(policy, text);
-  return {.fault = fault, .sent = std::ranges::find(known_errors, fault, &KnownError::fault)->sent};
+  return {.fault = fault,
+          .sent = std::ranges::find(known_errors, fault, &KnownError::fault)->sent,
+          .stream_failed = policy.stream && fault == Fault::content_timeout};
 }
 
 bool asks_question(const ExplainArguments& arguments) {
