@@ -31,6 +31,7 @@ retry_config:
   # Waiting does not refill an empty account.
   retry_unless:
     - {status: 429, pattern: insufficient_quota}
+  # To retry a stream that fails after its 200, add `stream`. docs/streams.md has the settings for each provider.
 
 # While the provider is down, requests wait instead of spending their attempts.
 circuit_breaker:
