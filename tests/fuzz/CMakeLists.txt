@@ -9,12 +9,15 @@ function(add_fuzzer name library)
 endfunction()
 
 # Only the part of the proxy that parses, which spares an instrumented build of all the rest.
-set(parsing http1/parser.cpp message/fields.cpp message/head.cpp net/byte_queue.cpp routing/path.cpp)
+set(parsing
+  exchange/event_splitter.cpp exchange/inflater.cpp exchange/stream_watch.cpp http1/parser.cpp message/fields.cpp
+  message/head.cpp net/byte_queue.cpp routing/path.cpp)
 list(TRANSFORM parsing PREPEND "${PROJECT_SOURCE_DIR}/proxy/")
 add_library(parsing STATIC ${parsing})
-target_link_libraries(parsing PUBLIC policies Boost::headers)
+target_link_libraries(parsing PUBLIC policies Boost::json ZLIB::ZLIB)
 
 add_fuzzer(config config)
+add_fuzzer(events parsing)
 add_fuzzer(hints policies)
 add_fuzzer(http1_request parsing)
 add_fuzzer(http1_response parsing)
