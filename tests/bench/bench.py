@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import first_content
 import footprint
 import hedging
 import speed
@@ -34,6 +35,7 @@ MEASURES: dict[str, Callable[[Bench], list[Row]]] = {
     "hold": footprint.hold,
     "queued": footprint.queued,
     "hedge": hedging.hedge,
+    "stream": first_content.stream,
 }
 
 
