@@ -43,7 +43,8 @@ void Attempt::connect(bool fresh) {
   // IIS refuses to sign a connection in over HTTP/2, so HTTP/1.1 is used wherever it can be.
   const bool needs_http2 = context_.is_grpc || destination_.upstream.http2 == config::Http2::always;
   const bool may_resend = plan_.always_resendable && context_.body.can_resend(true);
-  const bool may_retry = may_resend && route().retry.attempts > 1 && !plan_.run.leg().otherwise;
+  const Leg& leg = plan_.run.leg();
+  const bool may_retry = may_resend && route().retry.attempts > 1 && !leg.otherwise && !leg.is_retry;
   stakes_ = may_retry ? stakes_of(context_.request.method) : Stakes::once;
   const LeaseTerms terms{.connect_timeout = route().timeouts.connect,
                          .queue_timeout = route().timeouts.attempt,
@@ -98,8 +99,8 @@ void Attempt::poll_lease() {
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());
   const TimePoint deadline = plan_.run.leg().deadlines.for_attempts();
-  // No work may start after the deadline, at which poll_until() ends the attempt.
-  if (context_.task.now() >= deadline) return;
+  // There is no time left to tell the next layer of, so poll_until() ends the attempt unsent.
+  if (route().retry.chain && context_.task.now() >= deadline) return;
   RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number, deadline);
   if (plan_.range != nullptr) {
     for (const Field field : *plan_.range) request.fields.set(field.name, field.value);

@@ -60,6 +60,10 @@ struct Surroundings {
   Spawn spawn;
   std::function<void(std::string_view line, config::LogFormat)> log_access;
   std::unique_ptr<Flights> flights;  // null without a control socket, as nothing can then pause
+  std::uintptr_t requests_begun = 0;
+
+  // Orders the requests that arrive in one turn of the loop, and differs between workers.
+  std::uintptr_t next_request_number() { return ++requests_begun << 16 | worker; }
 };
 
 // What the parts of one exchange share.

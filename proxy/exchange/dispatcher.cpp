@@ -39,6 +39,12 @@ Leg with_gates(const Context& context, Leg leg) {
   return leg;
 }
 
+std::string failure_as_text(const Attempt& attempt) {
+  const AttemptFacts facts = attempt.facts();
+  if (facts.status == 0) return attempt.failure().text();
+  return facts.stream_failed ? "error event" : "status " + std::to_string(facts.status);
+}
+
 QuotaReports quotas_in(const ResponseHead& head) {
   QuotaHeaders headers;
   for (const Field field : head.fields) headers.add(field.name, field.value);
@@ -50,7 +56,7 @@ QuotaReports quotas_in(const ResponseHead& head) {
 Dispatcher::Dispatcher(Context& context)
     : context_(context),
       bell_(context.task),
-      run_(*this, {context.task.now(), reinterpret_cast<std::uintptr_t>(this)},
+      run_(*this, {context.task.now(), context.surroundings.next_request_number()},
            with_gates(context, context.itinerary.enter(context.route(), context.routes.back()->target.get(),
                                                        false, context.task.now())),
            context.task.now(), context.surroundings.worker) {}
@@ -133,8 +139,7 @@ bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
     if (!end.outcome.failed) {
       result_.fallback = std::move(attempt);
     } else {
-      context_.observer.on_fallback_failure(end.status != 0 ? "status " + std::to_string(end.status)
-                                                            : attempt->failure().text());
+      context_.observer.on_fallback_failure(failure_as_text(*attempt));
     }
     return false;
   }

@@ -67,6 +67,7 @@ std::string text_line(const RequestHead& request, const RequestRecord& record, E
   line.add("]");
   if (record.stop) line.add(" stop={}", name_of(*record.stop));
   if (!record.fallback.empty()) line.add(" fallback={}", record.fallback);
+  if (!record.fail_over.empty()) line.add(" fail_over={}", record.fail_over);
   if (!record.error.empty()) line.add(" error={}", log::quoted(record.error));
   if (const auto trace = trace_id_of(request); !trace.empty()) line.add(" trace={}", trace);
   return line.text();
@@ -91,6 +92,7 @@ std::string json_line(const RequestHead& request, const RequestRecord& record, E
   line.add("]");
   if (record.stop) line.add(R"(,"stop":"{}")", name_of(*record.stop));
   if (!record.fallback.empty()) line.add(R"(,"fallback":"{}")", record.fallback);
+  if (!record.fail_over.empty()) line.add(R"(,"fail_over":"{}")", record.fail_over);
   if (!record.error.empty()) line.add(R"(,"error":{})", log::quoted(record.error));
   if (const auto trace = trace_id_of(request); !trace.empty()) line.add(R"(,"trace_id":"{}")", trace);
   return line.text();

@@ -20,7 +20,11 @@ std::string why_retryable_or_not(const config::Route& route, const Evidence& evi
   if (outcome.fails_over)
     return "fail_over_on takes it: " + matcher_as_text(route, *find_fail_over_on(route.retry, evidence));
   if (outcome.vetoed) return "the upstream said not to retry";
-  if (outcome.retryable && evidence.stream_failed) return "the stream failed before its first content";
+  if (outcome.retryable && evidence.stream_failed) {
+    const char* fault = is_timeout(evidence.fault) ? "a timeout" : "a cut";
+    return fmt::format("stream takes it: {} came before any content",
+                       evidence.fault == Fault::none ? "an error event" : fault);
+  }
   if (outcome.retryable) {
     return listed != nullptr ? "retry_on takes it: " + matcher_as_text(route, *listed)
                              : "the upstream asked for a retry";
@@ -76,11 +80,10 @@ struct Rehearsal final : Requester {
   std::optional<Decision> retry;
 };
 
-std::string what_the_client_gets(const Question& question, const Deliver& ending) {
-  const std::string failure =
-      question.fault == Fault::none
-          ? "the client gets this response"
-          : fmt::format("the client gets a {}", is_timeout(question.fault) ? 504 : 502);
+std::string what_the_client_gets(Fault fault, const Deliver& ending) {
+  const std::string failure = fault == Fault::none
+                                  ? "the client gets this response"
+                                  : fmt::format("the client gets a {}", is_timeout(fault) ? 504 : 502);
   return failure + (ending.skipped_fallback ? "; on_failure is skipped, as it could repeat the effect" : "");
 }
 
@@ -127,7 +130,7 @@ Verdict judge(const Question& question, const config::Route& route, const config
     verdict.stop = ending.stop;
     is_out_of_patience = ending.fail_over == FailOverCause::time;
     verdict.then = fall_back != nullptr ? where_it_goes(question, route, rehearsal, fall_back->kind)
-                                        : what_the_client_gets(question, ending);
+                                        : what_the_client_gets(evidence.fault, ending);
   }
   if (!outcome.failed) return verdict;
 
