@@ -3,8 +3,10 @@ add_library(config STATIC
   emit/describe.cpp
   emit/schema.cpp
   load.cpp
+  no_proxy.cpp
   quota_key.cpp
   rate.cpp
+  read/egress.cpp
   read/hidden_routes.cpp
   read/matchers.cpp
   read/on_failure.cpp

@@ -104,6 +104,10 @@ std::string to_string(const Address& address) {
   return (is_ipv6 ? '[' + address.host + ']' : address.host) + ':' + std::to_string(address.port);
 }
 
+std::string way_to(const Address& address, const std::optional<EgressProxy>& proxy) {
+  return proxy ? to_string(address) + " via " + to_string(proxy->address) : to_string(address);
+}
+
 bool is_host(std::string_view text) {
   if (text.starts_with('[') && text.ends_with(']')) {
     return boost::urls::parse_ipv6_address(without_brackets(text)).has_value();
@@ -161,6 +165,20 @@ Parsed<Endpoint> parse_endpoint(std::string_view text) {
   auto* error = std::get_if<std::string>(&endpoint);
   if (error != nullptr && text.find('@') != npos) *error += "; percent-encode any signs in a password";
   return endpoint;
+}
+
+Parsed<EgressProxy> parse_egress_proxy(std::string_view text) {
+  text = trim(text);
+  const bool has_scheme = text.find("://") != npos;
+  if ((has_scheme && !istarts_with(text, "http://")) || istarts_with(text, "unix:/"))
+    return "a proxy's URL must start with http://, also for https upstreams; SOCKS and TLS to a proxy are "
+           "not supported";
+  const auto parsed = parse_endpoint((has_scheme ? "" : "http://") + std::string(text));
+  const auto* endpoint = std::get_if<Endpoint>(&parsed);
+  if (endpoint == nullptr) return std::get<std::string>(parsed);
+  if (!endpoint->base_path.empty())
+    return "a proxy's URL cannot have a path; percent-encode any signs in a password";
+  return EgressProxy{endpoint->address, endpoint->authorization};
 }
 
 Parsed<Store> parse_store(std::string_view text) {

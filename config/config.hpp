@@ -27,6 +27,24 @@ struct Address {
 // Returns "127.0.0.1:8080", "[::1]:8080", ":8080" or "unix:/path".
 std::string to_string(const Address& address);
 
+// An HTTP proxy that leads out of the network.
+struct EgressProxy {
+  Address address;
+  std::string authorization;  // "Basic ..." from the URL's user and password; a secret
+
+  bool operator==(const EgressProxy&) const = default;
+};
+
+// What `upstream.proxy` says. Each Endpoint has what follows for it.
+struct EgressRule {
+  enum class Kind : std::uint8_t { unstated, off, stated, environment };
+  Kind kind = Kind::unstated;
+  EgressProxy stated;
+
+  bool operator==(const EgressRule&) const = default;
+  bool is_on() const { return kind == Kind::stated || kind == Kind::environment; }
+};
+
 // One URL of an upstream.
 struct Endpoint {
   Address address;
@@ -35,9 +53,14 @@ struct Endpoint {
   std::string base_path;      // empty, or "/v2" with no slash at its end
   std::string authorization;  // "Basic ..." from the URL's user and password; a secret
   std::string url;            // for people: without the password
+  std::optional<EgressProxy> proxy;
+  std::string proxy_reason;  // for people: why `environment` gave it that proxy, or none
 
   bool operator==(const Endpoint&) const = default;
 };
+
+// Names the way to an upstream, as in "api:443" or "api:443 via egress:3128".
+std::string way_to(const Address& address, const std::optional<EgressProxy>& proxy);
 
 // Paths are absolute or empty.
 struct UpstreamTls {
@@ -97,6 +120,7 @@ struct Upstream {
   Http2 http2 = Http2::automatic;
   Duration idle_timeout{4'000};
   std::optional<std::size_t> max_connections;
+  EgressRule proxy;
   UpstreamTls tls;
 
   bool operator==(const Upstream&) const = default;
@@ -109,6 +133,13 @@ struct Upstream {
     const auto found =
         std::ranges::find_if(headers, [name](const auto& edit) { return iequals(edit.name, name); });
     return found == headers.end() ? nullptr : &*found;
+  }
+  // Whether the endpoint's egress proxy is given requests to forward, rather than asked for tunnels. One that
+  // forwards speaks only plain HTTP/1.1, and puts the URL's host in place of any other Host.
+  bool is_forwarded(const Endpoint& endpoint) const {
+    const HeaderEdit* host = edit_of("Host");
+    return endpoint.proxy && !endpoint.tls && http2 != Http2::always && !preserve_host &&
+           (host == nullptr || host->value.value_or(endpoint.authority) == endpoint.authority);
   }
 };
 

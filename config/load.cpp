@@ -25,7 +25,9 @@ Config read_config(const Node* root, Context& context) {
   if (whole && !whole.is_map()) return config;
   file_keys().read(file, config);
   config.routes = read_routes(file);
-  if (!context.report.has_errors()) warn_of_quotas(file, config);
+  if (context.report.has_errors()) return config;
+  warn_of_quotas(file, config);
+  warn_of_bypassed_proxy(file, config);
   return config;
 }
 

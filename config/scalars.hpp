@@ -63,6 +63,10 @@ Parsed<Address> parse_socket_path(std::string_view text);
 // refusal never repeats the text, which may hold a password.
 Parsed<Endpoint> parse_endpoint(std::string_view text);
 
+// Reads "http://user:password@host:3128", with or without the scheme. The cause of a refusal never repeats
+// the text.
+Parsed<EgressProxy> parse_egress_proxy(std::string_view text);
+
 // Reads "redis://user:password@host:6379/0", or the same with rediss, valkey or valkeys. The cause of a
 // refusal never repeats the text.
 Parsed<Store> parse_store(std::string_view text);

@@ -46,6 +46,13 @@ Type<std::optional<EjectSettings>> eject_type();
 Type<std::optional<HealthCheck>> health_check_type();
 Type<std::optional<ConcurrencySettings>> concurrency_type();
 
+// egress.cpp
+Type<EgressRule> egress_rule_type();
+// Gives each endpoint its proxy. `key` is the upstream's own `proxy`, which is absent if it is inherited.
+void assign_proxies(const Value& key, Upstream& upstream);
+// Warns of upstreams that go direct only because they do not inherit `proxy`.
+void warn_of_bypassed_proxy(const Section& file, const Config& config);
+
 // quotas.cpp
 Type<std::optional<RateLimitSettings>> rate_limit_type();
 Type<std::optional<Fleet>> fleet_type();

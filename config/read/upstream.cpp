@@ -120,6 +120,8 @@ const Table<Upstream> upstream_keys{"upstream", "under upstream", {
   {"idle_timeout", &Upstream::idle_timeout, type::duration, "How long an unused connection is kept."},
   {"max_connections", &Upstream::max_connections, type::optional(type::whole_number<std::size_t>(1), "off"),
    "Most connections to each URL, from all workers."},
+  {"proxy", &Upstream::proxy, egress_rule_type(),
+   "The egress proxy to go through: http://[user:password@]host:port, environment, or off."},
   {"tls", &Upstream::tls, client_tls_type(), "Certificates for https URLs."}}};
 // clang-format on
 
@@ -137,6 +139,7 @@ SharedUpstream read_upstream(const Value& value, const SharedUpstream& inherited
     const auto endpoint = value.context().report.accept_outside("--upstream", parse_endpoint(*flag));
     upstream.endpoints = endpoint ? std::vector{*endpoint} : std::vector<Endpoint>{};
   }
+  assign_proxies(section["proxy"], upstream);
   if (section["tls"] && !upstream.endpoints.empty() && !upstream.uses_tls())
     section["tls"].warn("has no effect, as no URL starts with https://");
   return std::make_shared<const Upstream>(std::move(upstream));

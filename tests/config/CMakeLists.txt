@@ -1,6 +1,7 @@
 add_doctest(config config
   address_test.cpp
   backoff_test.cpp
+  egress_test.cpp
   errors_test.cpp
   inheritance_test.cpp
   keys_test.cpp
