@@ -20,9 +20,9 @@ add_layer(http2
   channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_connection.cpp
   USES message PkgConfig::NGHTTP2)
 add_layer(upstream
-  balanced_lease.cpp balancer.cpp connection_limit.cpp health_checker.cpp health_probe.cpp pool.cpp
-  pool_lease.cpp reserve.cpp upstream.cpp
-  USES http1 http2)
+  balanced_lease.cpp balancer.cpp connection_limit.cpp egress.cpp egress_dial.cpp health_checker.cpp
+  health_probe.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp
+  USES config http1 http2)
 add_layer(exchange
   attempt.cpp caller.cpp command_fallback.cpp dispatcher.cpp exchange.cpp flights.cpp forwarding.cpp held_response.cpp
   inspection.cpp itinerary.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp
@@ -43,8 +43,8 @@ configure_file(server/status_page.cpp.in status_page.cpp @ONLY)
 target_sources(server PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/status_page.cpp")
 
 add_library(reports STATIC
-  cli/reports/chart.cpp cli/reports/question.cpp cli/reports/results.cpp cli/reports/route_report.cpp
-  cli/reports/terminal.cpp cli/reports/verdict.cpp)
+  cli/reports/chart.cpp cli/reports/egress_report.cpp cli/reports/question.cpp cli/reports/results.cpp
+  cli/reports/route_report.cpp cli/reports/terminal.cpp cli/reports/verdict.cpp)
 target_link_libraries(reports PUBLIC exchange simulation)
 
 add_executable(retry-proxy

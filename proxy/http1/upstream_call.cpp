@@ -56,7 +56,11 @@ HeadStatus UpstreamCall::accept_head() {
 }
 
 HeadStatus UpstreamCall::fail(Fault fault, std::string_view detail) {
-  protocol_failure_ = {fault, std::string(detail)};
+  return fail({fault, std::string(detail)});
+}
+
+HeadStatus UpstreamCall::fail(Failure failure) {
+  protocol_failure_ = std::move(failure);
   return HeadStatus::failed;
 }
 

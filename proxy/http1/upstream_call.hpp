@@ -28,6 +28,10 @@ class UpstreamCall : public UpstreamStream {
   bool leaves_wire_reusable() const;
   Timeout keep_alive_timeout() const { return parser_->hop().keep_alive_timeout; }
 
+ protected:
+  // Makes a failure of the head that has just been read.
+  HeadStatus fail(Failure failure);
+
  private:
   HeadStatus accept_head();
   HeadStatus fail(Fault fault, std::string_view detail);

@@ -48,13 +48,7 @@ class SocketDial final : public Dial {
       finish_connecting(*error);
     }
     if (failure.fault != Fault::none) return IoStatus::failed;
-    if (tls_ == nullptr) return IoStatus::ok;
-    auto& stream = static_cast<TlsStream&>(*transport);
-    const IoStatus status = stream.handshake();
-    chose_http2 = stream.chose_http2();
-    if (status == IoStatus::ok || status == IoStatus::blocked) return status;
-    failure = stream.failure();
-    return IoStatus::failed;
+    return tls_ == nullptr ? IoStatus::ok : poll_handshake();
   }
 
  private:
@@ -81,6 +75,21 @@ class SocketDial final : public Dial {
 };
 
 }  // namespace
+
+std::unique_ptr<Wire> Dial::take_wire() {
+  auto wire = std::make_unique<Wire>(std::move(transport));
+  if (!early_bytes_.empty()) wire->input().append(early_bytes_);
+  return wire;
+}
+
+IoStatus Dial::poll_handshake() {
+  auto& stream = static_cast<TlsStream&>(*transport);
+  const IoStatus status = stream.handshake();
+  chose_http2 = stream.chose_http2();
+  if (status == IoStatus::ok || status == IoStatus::blocked) return status;
+  failure = stream.failure();
+  return IoStatus::failed;
+}
 
 Network real_network(EventLoop& loop) {
   const auto dial = [&loop](Task& task, const SocketAddress& address, TlsPeer* tls, Alpn offer) {

@@ -4,6 +4,7 @@
 
 #include "proxy/net/address.hpp"
 #include "proxy/net/tls.hpp"
+#include "proxy/net/wire.hpp"
 
 namespace retry_proxy {
 
@@ -13,10 +14,18 @@ class Dial {
   virtual ~Dial() = default;
   // Gives ok, blocked or failed.
   virtual IoStatus poll() = 0;
+  // Takes the transport, together with whatever has been read from it already.
+  std::unique_ptr<Wire> take_wire();
 
   std::unique_ptr<Transport> transport;  // set once the address has accepted, and usable after ok
   bool chose_http2 = false;
   Failure failure;
+
+ protected:
+  // The transport must be a TlsStream.
+  IoStatus poll_handshake();
+
+  std::string early_bytes_;  // an HTTP/2 server's, which came behind the reply that opened a tunnel to it
 };
 
 // How pools reach the world. Tests put fakes here.

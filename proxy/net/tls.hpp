@@ -45,8 +45,8 @@ enum class Alpn : std::uint8_t { http1, http2, either, none };
 // OpenSSL holds its address, so it must not be moved.
 class TlsStream final : public Transport {
  public:
-  TlsStream(std::unique_ptr<Socket> socket, const TlsContext& server);
-  TlsStream(std::unique_ptr<Socket> socket, TlsPeer& peer, Alpn offer);
+  TlsStream(std::unique_ptr<Transport> socket, const TlsContext& server);
+  TlsStream(std::unique_ptr<Transport> socket, TlsPeer& peer, Alpn offer);
   ~TlsStream() override;
 
   IoStatus handshake();
@@ -66,11 +66,11 @@ class TlsStream final : public Transport {
   struct Bridge;
 
  private:
-  TlsStream(std::unique_ptr<Socket> socket, ssl_ctx_st* context);
+  TlsStream(std::unique_ptr<Transport> socket, ssl_ctx_st* context);
   // Turns the result of a failed OpenSSL call into a status, and records the cause for failure().
   IoStatus note_error(int result);
 
-  std::unique_ptr<Socket> socket_;
+  std::unique_ptr<Transport> socket_;
   ssl_st* ssl_;
   Failure failure_{.fault = Fault::reset};
   IoStatus socket_status_ = IoStatus::ok;

@@ -66,7 +66,7 @@ Failure tls_failure(const SSL* ssl, unsigned long error) {
 
 }  // namespace
 
-TlsStream::TlsStream(std::unique_ptr<Socket> socket, SSL_CTX* context)
+TlsStream::TlsStream(std::unique_ptr<Transport> socket, SSL_CTX* context)
     : socket_(std::move(socket)), ssl_(SSL_new(context)) {
   BIO* bio = BIO_new(Bridge::method());
   if (ssl_ == nullptr || bio == nullptr) throw std::bad_alloc();
@@ -75,12 +75,12 @@ TlsStream::TlsStream(std::unique_ptr<Socket> socket, SSL_CTX* context)
   SSL_set_bio(ssl_, bio, bio);
 }
 
-TlsStream::TlsStream(std::unique_ptr<Socket> socket, const TlsContext& server)
+TlsStream::TlsStream(std::unique_ptr<Transport> socket, const TlsContext& server)
     : TlsStream(std::move(socket), server.get()) {
   SSL_set_accept_state(ssl_);
 }
 
-TlsStream::TlsStream(std::unique_ptr<Socket> socket, TlsPeer& peer, Alpn offer)
+TlsStream::TlsStream(std::unique_ptr<Transport> socket, TlsPeer& peer, Alpn offer)
     : TlsStream(std::move(socket), peer.context.get()) {
   SSL_set_connect_state(ssl_);
   SSL_set_app_data(ssl_, &peer);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "proxy/telemetry/log.hpp"
@@ -37,15 +38,26 @@ std::string protections_of(const config::Upstream& upstream) {
   return text;
 }
 
+// An endpoint that one proxy or user cannot reach may be well for another.
+std::string proxies_of(const config::Upstream& upstream) {
+  std::set<std::string> ways;
+  for (const config::Endpoint& endpoint : upstream.endpoints) {
+    if (!endpoint.proxy) continue;
+    ways.insert(
+        fmt::format("{} {}", way_to(endpoint.address, endpoint.proxy), endpoint.proxy->authorization));
+  }
+  return fmt::format("{}", fmt::join(ways, " "));
+}
+
 // Headers and paths are left out: routes that differ only in those make the same connections.
 Keys keys_of(const config::Upstream& upstream) {
   Keys keys = addresses_of(upstream);
   const config::UpstreamTls& tls = upstream.tls;
   keys.insert(keys.begin(),
-              {fmt::format("{} {} {} {} {}\n{}\n{}\n{}\n{}", fmt::join(keys, " "),
+              {fmt::format("{} {} {} {} {}\n{}\n{}\n{}\n{}\n{}", fmt::join(keys, " "),
                            upstream.max_connections.value_or(0), static_cast<int>(upstream.http2),
                            upstream.idle_timeout.count(), tls.verify, tls.server_name, tls.ca_file,
-                           tls.cert_file, protections_of(upstream)),
+                           tls.cert_file, protections_of(upstream), proxies_of(upstream)),
                ""});
   return keys;
 }

@@ -53,12 +53,15 @@ std::shared_ptr<Connector> RouteTables::connect(const Snapshot& snapshot, const 
     PoolSettings own{.address = endpoint.address,
                      .http2 = settings.http2,
                      .idle_timeout = settings.idle_timeout,
-                     .header_limit = snapshot.config().limits.header_size};
+                     .header_limit = snapshot.config().limits.header_size,
+                     .proxy = endpoint.proxy,
+                     .is_forwarded = settings.is_forwarded(endpoint)};
     const std::string& name = settings.server_name_of(endpoint);
     if (endpoint.tls) own.tls = TlsPeer{snapshot.tls_for(settings), name};
     std::weak_ptr<Pool>& known =
-        pools_[{upstream.get(), to_string(own.address), own.tls ? own.tls->context.get() : nullptr, name,
-                own.http2, own.idle_timeout, own.header_limit}];
+        pools_[{upstream.get(), way_to(own.address, own.proxy), own.tls ? own.tls->context.get() : nullptr,
+                name, own.http2, own.idle_timeout, own.header_limit,
+                own.proxy ? own.proxy->authorization : "", own.is_forwarded}];
     known = pools.emplace_back(
         known.expired() ? std::make_shared<Pool>(loop_, network_, upstream, std::move(own)) : known.lock());
     pools.back()->set_retired(false);

@@ -24,8 +24,8 @@ class RouteTables {
                                              const std::shared_ptr<Upstream>& upstream);
 
  private:
-  using PoolKey =
-      std::tuple<Upstream*, std::string, ssl_ctx_st*, std::string, config::Http2, Duration, std::size_t>;
+  using PoolKey = std::tuple<Upstream*, std::string, ssl_ctx_st*, std::string, config::Http2, Duration,
+                             std::size_t, std::string, bool>;
 
   Loop& loop_;
   Network network_;

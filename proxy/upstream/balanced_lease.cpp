@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proxy/upstream/egress.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -94,7 +96,7 @@ IoStatus BalancedLease::await_addresses() {
     if (!names->is_current_or_wait(place_, began_, !pool().hosts().empty())) {
       // With old addresses to fall back on, the wait is the resolver's fault and not the endpoint's.
       booking().set_delayed(chosen_.host != nullptr);
-      return wait_for("looking up the name");
+      return wait_for("looking up the name") == IoStatus::blocked ? IoStatus::blocked : fail_lookup();
     }
     if (pool().address_changes() != address_changes_) {
       booking().report(Showing::nothing, task_.now());
@@ -103,11 +105,16 @@ IoStatus BalancedLease::await_addresses() {
     }
     if (!chosen_.host) {
       failure_ = {.fault = Fault::lookup_failed, .detail = pool().lookup_error()};
-      return IoStatus::failed;
+      return fail_lookup();
     }
   }
   connect();
   return IoStatus::ok;
+}
+
+IoStatus BalancedLease::fail_lookup() {
+  if (const auto& proxy = pool().proxy()) failure_ = egress_failure(*proxy, failure_);
+  return IoStatus::failed;
 }
 
 void BalancedLease::connect() {

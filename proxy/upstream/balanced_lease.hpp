@@ -27,6 +27,8 @@ class BalancedLease final : public Lease {
 
   void return_to_signed_in_host();
   Roster::Choice ask_roster();
+  // With an egress proxy, the name in failure_ was the proxy's.
+  IoStatus fail_lookup();
   void connect();
   // Returns whether another endpoint is worth a try.
   bool give_up_endpoint();

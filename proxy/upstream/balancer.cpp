@@ -42,7 +42,7 @@ void Balancer::list_endpoints(TimePoint now) {
   std::map<std::string, int> copies;
   for (std::size_t url = 0; url < pools_.size(); ++url) {
     Pool& pool = *pools_[url];
-    ReplicaName name{.address = to_string(pool.address())};
+    ReplicaName name{.address = way_to(pool.address(), pool.proxy())};
     name.copy = copies[name.address]++;
     const auto add = [&](const std::shared_ptr<Host>& host) {
       name.ip = host ? host->address.ip() : "";

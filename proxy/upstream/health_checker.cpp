@@ -1,5 +1,7 @@
 #include "proxy/upstream/health_checker.hpp"
 
+#include "proxy/upstream/egress.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -14,8 +16,8 @@ HealthChecker::HealthChecker(Loop& loop, Network network, std::shared_ptr<Upstre
       upstream_(std::move(upstream)),
       settings_(std::move(settings)) {
   for (const config::Endpoint& endpoint : settings_.endpoints) {
-    const config::Address& address = endpoint.address;
-    const auto [entry, is_new] = urls_.try_emplace(to_string(address), endpoint);
+    const config::Address& address = first_hop(endpoint.address, endpoint.proxy);
+    const auto [entry, is_new] = urls_.try_emplace(way_to(endpoint.address, endpoint.proxy), endpoint);
     if (!is_new) continue;
     Url& url = entry->second;
     if (endpoint.tls) url.tls = TlsPeer{*tls, settings_.server_name_of(endpoint)};
@@ -33,8 +35,8 @@ void HealthChecker::enlist(Url& url, const Lookup& lookup) {
   std::vector<std::shared_ptr<Replica>> replicas;
   replicas.reserve(lookup.addresses.size());
   for (const SocketAddress& address : lookup.addresses) {
-    replicas.push_back(
-        upstream_->roster().enlist({.address = to_string(url.endpoint.address), .ip = address.ip()}, now()));
+    replicas.push_back(upstream_->roster().enlist(
+        {.address = way_to(url.endpoint.address, url.endpoint.proxy), .ip = address.ip()}, now()));
   }
   url.replicas = std::move(replicas);
 }
@@ -64,7 +66,7 @@ void HealthChecker::Rota::run() {
   if (!probe_) {
     if (!reached_or_wake_at(due_)) return;
     due_ = now() + checker_.settings_.health_check->every;
-    const config::Address& address = url_.endpoint.address;
+    const config::Address& address = first_hop(url_.endpoint.address, url_.endpoint.proxy);
     const Lookup lookup = name_.ip.empty() ? Lookup{{SocketAddress::unix_socket(address.unix_path)}}
                                            : look_up(name_.ip, address.port);
     if (lookup.addresses.empty()) return wake_at(due_);

@@ -47,7 +47,7 @@ class HealthChecker final : private Task {
   std::shared_ptr<Upstream> upstream_;
   config::Upstream settings_;
   Doorbell bell_{*this};
-  std::map<std::string, Url> urls_;  // by their addresses
+  std::map<std::string, Url> urls_;  // by way_to()
   std::map<ReplicaName, std::unique_ptr<Rota>> rotas_;
 };
 

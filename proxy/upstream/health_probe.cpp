@@ -3,6 +3,8 @@
 #include "policies/grpc_status.hpp"
 #include "proxy/http1/upstream_call.hpp"
 #include "proxy/http2/upstream_connection.hpp"
+#include "proxy/upstream/egress.hpp"
+#include "proxy/upstream/egress_dial.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -44,10 +46,14 @@ Verdict verdict_of(const Failure& failure) {
 
 HealthProbe::HealthProbe(Task& task, const Network& network, const Subject& subject,
                          const SocketAddress& address)
-    : task_(task),
-      subject_(subject),
-      deadline_(task.now() + check().timeout),
-      dial_(network.dial(task, address, subject.tls, offer_for(subject))) {}
+    : task_(task), subject_(subject), deadline_(task.now() + check().timeout) {
+  const config::Endpoint& endpoint = subject.endpoint;
+  const Alpn offer = offer_for(subject);
+  dial_ = endpoint.proxy ? std::make_unique<EgressDial>(network, task, address,
+                                                        EgressDial::Way{*endpoint.proxy, endpoint.address,
+                                                                        subject.tls, offer, is_forwarded()})
+                         : network.dial(task, address, subject.tls, offer);
+}
 
 HealthProbe::~HealthProbe() = default;
 
@@ -67,9 +73,8 @@ std::optional<Verdict> HealthProbe::connect() {
     if (status == IoStatus::blocked) return std::nullopt;
     if (status != IoStatus::ok) return verdict_of(dial_->failure);
     if (dial_->chose_http2 || offer_for(subject_) == Alpn::http2) {
-      http2_ = std::make_shared<http2::UpstreamConnection>(
-          task_.loop(), std::make_unique<Wire>(std::move(dial_->transport)), largest_reply, check().timeout,
-          [&task = task_] { task.wake(); });
+      http2_ = std::make_shared<http2::UpstreamConnection>(task_.loop(), dial_->take_wire(), largest_reply,
+                                                           check().timeout, [&task = task_] { task.wake(); });
     } else if (check().grpc) {
       return Verdict{"it does not speak HTTP/2"};
     } else {
@@ -95,6 +100,11 @@ void HealthProbe::send_request() {
     if (value) iequals(name, "Host") ? void(head.authority = *value) : head.fields.add(name, *value);
   }
   if (check().grpc) head.fields.set("Content-Type", "application/grpc");
+  if (is_forwarded()) {
+    // The proxy's cache would answer for an endpoint that has gone.
+    if (!head.fields.contains("Cache-Control")) head.fields.add("Cache-Control", "no-cache");
+    head = forwarded_request(std::move(head), endpoint.address, *endpoint.proxy);
+  }
   stream_ = http2_ ? http2_->open(task_, head)
                    : std::make_unique<http1::UpstreamCall>(*wire_, head, largest_reply, false);
   if (!check().grpc) return;
@@ -109,6 +119,10 @@ std::optional<Verdict> HealthProbe::read_head() {
     if (status == HeadStatus::failed) return verdict_of(stream_->failure());
     if (status == HeadStatus::interim) continue;
     has_head_ = true;
+    if (is_forwarded()) {
+      if (const auto refusal = egress_failure_in(stream_->response(), *subject_.endpoint.proxy, false))
+        return verdict_of(*refusal);
+    }
     const int code = stream_->response().status;
     if (code < 200 || code >= (check().grpc ? 201 : 400)) return Verdict{"status " + std::to_string(code)};
     return std::nullopt;

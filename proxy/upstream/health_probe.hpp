@@ -36,6 +36,7 @@ class HealthProbe {
   std::optional<Verdict> read_head();
   std::optional<Verdict> read_body();
   void send_request();
+  bool is_forwarded() const { return subject_.upstream.is_forwarded(subject_.endpoint); }
   const config::HealthCheck& check() const { return *subject_.upstream.health_check; }
 
   Task& task_;

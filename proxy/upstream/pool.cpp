@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/http2/upstream_connection.hpp"
+#include "proxy/upstream/egress.hpp"
 #include "proxy/upstream/reserve.hpp"
 
 namespace retry_proxy {
@@ -74,7 +75,7 @@ bool Stock::release_one(bool even_busy) {
 Pool::Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstream, PoolSettings settings)
     : Task(loop), network_(network), upstream_(std::move(upstream)), settings_(std::move(settings)) {
   limit_->join(member_);
-  const config::Address& address = settings_.address;
+  const config::Address& address = first_hop(settings_.address, settings_.proxy);
   if (!address.unix_path.empty()) {
     set_addresses({{SocketAddress::unix_socket(address.unix_path)}});
   } else if (is_ip_address(address.host)) {

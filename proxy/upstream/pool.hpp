@@ -82,6 +82,10 @@ struct PoolSettings {
   config::Http2 http2 = config::Http2::automatic;
   Duration idle_timeout{4'000};
   std::size_t header_limit = 64 << 10;
+  // With a proxy, the pool's hosts are the proxy's addresses.
+  std::optional<config::EgressProxy> proxy;
+  // The hosts' connections carry requests for the proxy to forward. Those of reserves are still tunnels.
+  bool is_forwarded = false;
 };
 
 // One worker's connections to one URL. It must outlive its leases and their streams. As a task it deals with
@@ -97,6 +101,7 @@ class Pool final : private Task {
   // Makes later requests dial anew. An HTTP/2 connection stays open for the streams that it has.
   void close_connections();
   const config::Address& address() const { return settings_.address; }
+  const std::optional<config::EgressProxy>& proxy() const { return settings_.proxy; }
   Upstream& upstream() const { return *upstream_; }
   using Task::loop;
 

@@ -4,11 +4,13 @@
 
 #include "proxy/http1/upstream_call.hpp"
 #include "proxy/http2/upstream_connection.hpp"
+#include "proxy/upstream/egress.hpp"
+#include "proxy/upstream/egress_dial.hpp"
 
 namespace retry_proxy {
 
 // Puts its connection back on a shelf if the call leaves it fit for another.
-class PoolLease::Call final : public http1::UpstreamCall {
+class PoolLease::Call : public http1::UpstreamCall {
  public:
   Call(PoolLease& lease, const RequestHead& request)
       : UpstreamCall(lease.own_->wire(), request, lease.pool_.settings_.header_limit, lease.own_->was_idle()),
@@ -17,7 +19,8 @@ class PoolLease::Call final : public http1::UpstreamCall {
         host_(std::move(lease.host_)),
         connection_(std::move(lease.own_)),
         is_reserved_(lease.is_reserved_ || lease.terms_.signs_in),
-        has_authorization_(lease.terms_.has_authorization) {}
+        has_authorization_(lease.terms_.has_authorization),
+        is_forwarded_(lease.is_forwarded()) {}
 
   HeadStatus read_head() override {
     const HeadStatus status = UpstreamCall::read_head();
@@ -29,7 +32,10 @@ class PoolLease::Call final : public http1::UpstreamCall {
   }
 
   ~Call() override {
-    if (!leaves_wire_reusable()) return;
+    if (!leaves_wire_reusable() || will_close_) return;
+    // A connection is known to be a tunnel or not by where it is kept. A mistake would show the upstream the
+    // proxy's password.
+    if (pool_.settings_.is_forwarded && is_forwarded_ == is_reserved_) return;
     if (!is_reserved_) {
       shelve(host_->stock, pool_.settings_.idle_timeout);
       return;
@@ -39,6 +45,9 @@ class PoolLease::Call final : public http1::UpstreamCall {
     // One connection keeps a client signed in for as long as it stays. Any more are spare.
     shelve(reserve.stock, reserve.stock.idle.empty() ? longest_duration : pool_.settings_.idle_timeout);
   }
+
+ protected:
+  bool will_close_ = false;
 
  private:
   void shelve(Stock& stock, Duration idle_timeout) {
@@ -54,7 +63,29 @@ class PoolLease::Call final : public http1::UpstreamCall {
   std::unique_ptr<PooledWire> connection_;
   bool is_reserved_;
   bool has_authorization_;
+  bool is_forwarded_;
   bool is_challenged_ = false;
+};
+
+// A call that an egress proxy forwards, and may answer in the upstream's place.
+class PoolLease::ForwardedCall final : public Call {
+ public:
+  ForwardedCall(PoolLease& lease, const RequestHead& request, const config::EgressProxy& proxy)
+      : Call(lease, forwarded_request(request, lease.pool_.address(), proxy)),
+        proxy_(proxy),
+        has_content_(request.content_length.value_or(0) > 0) {}
+
+  HeadStatus read_head() override {
+    const HeadStatus status = Call::read_head();
+    if (status != HeadStatus::final) return status;
+    will_close_ = closes_unannounced(response());
+    auto refusal = egress_failure_in(response(), proxy_, has_content_);
+    return refusal ? fail(std::move(*refusal)) : status;
+  }
+
+ private:
+  const config::EgressProxy& proxy_;
+  bool has_content_;
 };
 
 // A dial, with its claim on the pool's room.
@@ -62,9 +93,7 @@ class PoolLease::Connecting {
  public:
   Connecting(PoolLease& lease, ConnectionLimit::Slot room, Alpn offer)
       : slot(std::move(room)),
-        dial(lease.pool_.network_.dial(lease.task_, lease.host_->address,
-                                       lease.pool_.settings_.tls ? &*lease.pool_.settings_.tls : nullptr,
-                                       offer)),
+        dial(lease.dial(offer)),
         pool_(lease.pool_),
         host_(lease.host_),
         others_wait_(offer != Alpn::http1 && !host_->is_being_dialled) {
@@ -114,6 +143,7 @@ void PoolLease::share_out_time() {
 IoStatus PoolLease::wait_until(TimePoint deadline, std::string_view what_for) {
   if (!task_.reached_or_wake_at(deadline)) return IoStatus::blocked;
   failure_ = {.fault = Fault::connect_timeout, .detail = std::string(what_for), .sent = false};
+  if (const auto& proxy = pool_.proxy(); proxy && !is_queued()) failure_ = egress_failure(*proxy, failure_);
   return IoStatus::failed;
 }
 
@@ -121,6 +151,20 @@ bool PoolLease::may_use_http2() const {
   const PoolSettings& settings = pool_.settings_;
   return !terms_.http1_only && (settings.http2 == config::Http2::always ||
                                 (settings.http2 == config::Http2::automatic && settings.tls));
+}
+
+// A proxy that forwards drops upgrades, and may let others use a connection that a client has signed in on.
+bool PoolLease::needs_tunnel() const {
+  return pool_.settings_.is_forwarded && (terms_.http1_only || terms_.signs_in);
+}
+
+std::unique_ptr<Dial> PoolLease::dial(Alpn offer) {
+  PoolSettings& settings = pool_.settings_;
+  TlsPeer* const tls = settings.tls ? &*settings.tls : nullptr;
+  if (!settings.proxy) return pool_.network_.dial(task_, host_->address, tls, offer);
+  return std::make_unique<EgressDial>(
+      pool_.network_, task_, host_->address,
+      EgressDial::Way{*settings.proxy, settings.address, tls, offer, is_forwarded()});
 }
 
 IoStatus PoolLease::poll() {
@@ -146,7 +190,7 @@ bool PoolLease::reuse_connection() {
   Reserve* const reserve = Reserve::at(ties_, *host_);
   is_reserved_ = reserve != nullptr && (reuse_shared(reserve->stock) || reuse_idle(reserve->stock));
   if (is_reserved_) return true;
-  if (!may_use_http2()) return reuse_idle(host_->stock);
+  if (!may_use_http2()) return !needs_tunnel() && reuse_idle(host_->stock);
   return (!terms_.signs_in && !pool_.is_winding_down() && reuse_shared(host_->stock)) ||
          (host_->speaks_only_http1 && reuse_idle(host_->stock));
 }
@@ -202,7 +246,7 @@ IoStatus PoolLease::poll_connecting() {
       return IoStatus::ok;
     }
     shared_ = std::make_shared<http2::UpstreamConnection>(
-        pool_.loop(), std::make_unique<Wire>(std::move(dial.transport)), pool_.settings_.header_limit,
+        pool_.loop(), dial.take_wire(), pool_.settings_.header_limit,
         terms_.signs_in ? longest_duration : pool_.settings_.idle_timeout, [&pool = pool_] {
           pool.awaiting_dial_.wake_all();
           pool.announce_room();
@@ -224,6 +268,7 @@ IoStatus PoolLease::poll_connecting() {
 std::unique_ptr<UpstreamStream> PoolLease::open(const RequestHead& request) {
   if (shared_) return shared_->open(task_, request);
   own_->wire().transport().set_task(&task_);
+  if (is_forwarded()) return std::make_unique<ForwardedCall>(*this, request, *pool_.proxy());
   return std::make_unique<Call>(*this, request);
 }
 

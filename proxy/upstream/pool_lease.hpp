@@ -32,6 +32,7 @@ class PoolLease {
 
  private:
   class Call;
+  class ForwardedCall;
   class Connecting;
 
   void share_out_time();
@@ -42,6 +43,10 @@ class PoolLease {
   IoStatus poll_connecting();
   IoStatus wait_until(TimePoint deadline, std::string_view what_for);
   bool may_use_http2() const;
+  bool needs_tunnel() const;
+  // Whether its connection leads to an egress proxy that forwards, and not into a tunnel.
+  bool is_forwarded() const { return pool_.settings_.is_forwarded && !is_reserved_ && !needs_tunnel(); }
+  std::unique_ptr<Dial> dial(Alpn offer);
 
   Pool& pool_;
   std::shared_ptr<Host> host_;

@@ -1,4 +1,5 @@
-add_doctest(codecs http2
+add_doctest(codecs upstream
+  egress_test.cpp
   http2_bodies_test.cpp
   http2_client_test.cpp
   http2_peer.cpp

@@ -62,6 +62,23 @@ class Pools {
     return balancers_.emplace_back(std::move(own));
   }
 
+  // Its URL is http://api.test, and its egress proxy is at 192.0.2.9.
+  Balancer& proxied(bool is_forwarded, config::Http2 http2 = {}) {
+    const PoolSettings settings{.address = {"api.test", 80},
+                                .http2 = http2,
+                                .proxy = config::EgressProxy{{"192.0.2.9", 3128}, "Basic YTpi"},
+                                .is_forwarded = is_forwarded};
+    pools_.push_back(std::make_shared<Pool>(loop, network_, upstream, settings));
+    return balancers_.emplace_back(std::vector{pools_.back()});
+  }
+
+  // Has the egress proxy agree to the last connection's CONNECT, and forgets what was asked.
+  void open_tunnel(const std::string& early_bytes = "") {
+    REQUIRE(std::exchange(lines.back().far.received, "").starts_with("CONNECT api.test:80 "));
+    lines.back().far.send("HTTP/1.1 200 OK\r\n\r\n" + early_bytes);
+    loop.settle();
+  }
+
   Borrower& borrow(Connector& connector, const LeaseTerms& terms = {2s, 30s}, const Visits& visits = {}) {
     Borrower& borrower = borrowers_.emplace_back(loop, connector, terms, visits);
     loop.settle();
@@ -424,6 +441,42 @@ TEST_CASE("a pool that loses its room to a newcomer has a spare connection close
   CHECK(taken);
   CHECK(holder_wakes == 1);
   CHECK(limit.review(holder, never, true));
+}
+
+TEST_CASE_FIXTURE(Pools, "the time to connect covers an egress proxy's answer, and the timeout names it") {
+  Borrower& borrower = borrow(proxied(false));
+  CHECK((pool(0).names() == nullptr && open_lines("192.0.2.9") == 1));
+  loop.advance(1'999ms);
+  CHECK(borrower.lease);
+  loop.advance(1ms);
+  CHECK(borrower.failure.text() == "connection timeout: through the egress proxy 192.0.2.9:3128");
+  CHECK((!borrower.failure.sent && open_lines() == 0));
+}
+
+TEST_CASE_FIXTURE(Pools, "HTTP/2 settings that come with the answer to CONNECT are not lost") {
+  Balancer& one = proxied(false, config::Http2::always);
+  Borrower& first = borrow(one);
+  open_tunnel(std::string(http2_settings));
+  CHECK((first.stream && borrow(one).stream && dials == 1));
+}
+
+TEST_CASE_FIXTURE(Pools, "tunnels and connections for forwarding are never taken for each other") {
+  const std::string forwarded =
+      "GET http://api.test/ HTTP/1.1\r\nHost: api.test\r\nProxy-Authorization: Basic YTpi\r\n\r\n";
+  Balancer& one = proxied(true);
+  finish(borrow(one));
+  Borrower& upgrade = borrow(one, {.connect_timeout = 2s, .http1_only = true});
+  open_tunnel();
+  finish(upgrade);
+  finish(borrow(one));
+  REQUIRE(lines.size() == 2);
+  CHECK(lines[0].far.received == forwarded + forwarded);
+  CHECK(lines[1].far.received == "GET / HTTP/1.1\r\nHost: app\r\n\r\n");
+}
+
+TEST_CASE_FIXTURE(Pools, "a connection to tinyproxy, which closes it unannounced, is not used again") {
+  finish(borrow(proxied(true)), "Via: 1.1 cdn, 1.1 egress (tinyproxy/1.11.1)\r\n");
+  CHECK((dials == 1 && open_lines() == 0));
 }
 
 TEST_CASE("whatever the traffic, the limit holds and every request gets its turn") {
