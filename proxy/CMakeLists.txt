@@ -44,8 +44,9 @@ configure_file(server/status_page.cpp.in status_page.cpp @ONLY)
 target_sources(server PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/status_page.cpp")
 
 add_library(reports STATIC
-  cli/reports/chart.cpp cli/reports/egress_report.cpp cli/reports/question.cpp cli/reports/results.cpp
-  cli/reports/route_report.cpp cli/reports/terminal.cpp cli/reports/verdict.cpp)
+  cli/reports/chart.cpp cli/reports/egress_report.cpp cli/reports/protections_report.cpp
+  cli/reports/question.cpp cli/reports/results.cpp cli/reports/route_report.cpp cli/reports/terminal.cpp
+  cli/reports/verdict.cpp)
 target_link_libraries(reports PUBLIC exchange simulation)
 
 add_executable(retry-proxy

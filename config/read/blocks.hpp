@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "config/read/types.hpp"
 
 // What the files that declare keys offer one another. Each of them holds the tables for one part of the
@@ -30,6 +32,8 @@ Parsed<Address> locate(const Address& address, const Context& context);
 
 // retry.cpp. The block retry_config fills two members of a route: `retry` and `on_failure`.
 Type<Route> retry_config_type();
+// Warns of a fail_over_after in this retry_config, if none of the routes that it is for has an on_failure.
+void warn_of_idle_fail_over(const Value& retry_config, std::span<const Route> routes);
 
 // matchers.cpp: one item of retry_on, retry_unless or fail_over_on.
 Type<Matcher> matcher_type();

@@ -300,6 +300,15 @@ const Table<RetryConfig> retry_keys{"retry_config", "under retry_config", {
 
 }  // namespace
 
+void warn_of_idle_fail_over(const Value& retry_config, std::span<const Route> routes) {
+  const auto is_idle = [](const Route& route) {
+    return std::holds_alternative<StopOnFailure>(route.on_failure);
+  };
+  const Value key = Section(retry_config, retry_keys)["fail_over_after"];
+  if (key && !key.is_off() && std::ranges::all_of(routes, is_idle))
+    key.warn("has no effect without on_failure; to bound the waits, use retry_budget");
+}
+
 Type<Route> retry_config_type() {
   const auto show = [](const Route& route) { return retry_keys.show({route.retry, route.on_failure}); };
   const auto amend = [](const Value& value, Route& route) {

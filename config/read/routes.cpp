@@ -184,18 +184,21 @@ std::vector<Route> read_routes(const Section& file) {
     routes[i].is_unnamed = !names.back();
     context.implied = implied_at_top;
     route_keys.read(section, routes[i]);
+    if (routes[i].retry.fail_over_after)
+      warn_of_idle_fail_over(section.any_spelling("retry_config"), {&routes[i], 1});
   }
   check_names(routes, names, top.upstream != nullptr);
   // A match that could not be read takes every request, and would seem to hide the rest.
   if (!context.report.has_errors()) warn_of_hidden_routes(routes, items);
 
-  if (!top.upstream && !routes.empty()) return routes;
-  if (!top.upstream && context.options.serving) {
+  if (!top.upstream && routes.empty() && context.options.serving) {
     context.report.error({}, "",
                          "no upstream to send requests to; set upstream in the file, or pass --upstream URL");
   }
   top.is_default = true;
-  routes.push_back(std::move(top));
+  const bool fails_over = top.retry.fail_over_after.has_value();
+  if (top.upstream || routes.empty()) routes.push_back(std::move(top));
+  if (fails_over) warn_of_idle_fail_over(file.any_spelling("retry_config"), routes);
   return routes;
 }
 

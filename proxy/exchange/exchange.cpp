@@ -14,6 +14,14 @@ namespace {
 constexpr Duration patience_after_half_close{1'000};
 constexpr std::uint64_t small_body = 1 << 10;
 
+std::string why_kept_out(const Dispatcher::Result& result) {
+  if (result.ending.fail_over == FailOverCause::detour) return "the upstream is down or spent";
+  const Failure last = result.last ? result.last->failure() : Failure{};
+  // A wrong password for the egress proxy must not pass for an outage of the upstream.
+  const bool blames_egress = last.fault == Fault::egress_denied || last.fault == Fault::egress_failed;
+  return blames_egress ? "the circuit is open; " + last.text() : "the circuit is open";
+}
+
 }  // namespace
 
 Exchange::Exchange(Loop& loop, ClientStream& client, Surroundings& surroundings)
@@ -72,9 +80,7 @@ void Exchange::answer_with_failure(Dispatcher::Result& result) {
   if (stop == Stop::client_gone && (!result.last || context_.client.watch_presence() == Presence::gone))
     return finish();
   if (stop == Stop::circuit_open) {
-    const bool took_detour = result.ending.fail_over == FailOverCause::detour;
-    return answer_with({503, "destination_unavailable",
-                        took_detour ? "the upstream is down or spent" : "the circuit is open"},
+    return answer_with({503, "destination_unavailable", why_kept_out(result)},
                        std::max(result.ending.retry_after, Duration{1}));
   }
   if (stop == Stop::overloaded)

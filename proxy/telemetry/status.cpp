@@ -15,7 +15,7 @@ namespace json = boost::json;
 json::array endpoints_of(const RouteReading& route) {
   json::array endpoints;
   for (const config::Endpoint& url : route.settings->upstream->endpoints) {
-    const std::string address = to_string(url.address);
+    const std::string address = way_to(url.address, url.proxy);
     for (const auto& [name, state] : route.endpoints) {
       if (name.address != address || name.copy > 0) continue;
       endpoints.push_back({{"url", url.url},

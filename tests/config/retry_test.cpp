@@ -12,6 +12,28 @@ TEST_CASE("a kind of failure can be written as serde writes it") {
   }
 }
 
+TEST_CASE("chain, stream and fail-over are inherited key by key, and can be dropped") {
+  const auto routes = load(R"(
+retry_config: {chain: true, stream: {content: a}, fail_over_on: 402, fail_over_after: 5s, on_failure: continue}
+routes:
+  - {match: {prefix: /a}, retry_config: {stream: {timeout: 1s}}}
+  - {retry_config: {chain: false, stream: off, fail_over_on: off, fail_over_after: off}})")
+                          .routes;
+  const RetryPolicy& kept = routes.at(0).retry;
+  CHECK((kept.chain && kept.fail_over_on.size() == 1 && kept.fail_over_after == 5s));
+  CHECK((kept.stream->content->source() == "a" && kept.stream->timeout == 1s));
+  const RetryPolicy& dropped = routes.at(1).retry;
+  CHECK((!dropped.chain && !dropped.stream && !dropped.fails_over()));
+}
+
+TEST_CASE("fail_over_after with nothing to fail over to is warned of") {
+  check_warned("retry_config: {fail_over_after: 5s}", "has no effect without on_failure");
+  check_warned("routes: [{retry_config: {fail_over_after: 5s}}]", "has no effect without on_failure");
+  CHECK(messages("retry_config: {fail_over_after: 5s}\nroutes: [{retry_config: {on_failure: continue}}, {}]")
+            .empty());
+  check_refused("retry_config: {fail_over_on: insufficient_quota}", "{pattern: REGEX}");
+}
+
 TEST_CASE("statuses are numbers, ranges or classes") {
   const auto statuses = item("{status: [409, 520-524, '4XX']}").statuses;
   REQUIRE(statuses.size() == 3);

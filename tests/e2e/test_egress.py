@@ -1,5 +1,7 @@
 """upstream.proxy, through a real Squid, a real tinyproxy, and scripted proxies."""
 import asyncio
+import json
+import os
 import tempfile
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +13,8 @@ import pytest
 import websockets
 
 from support.egress import FORBIDDEN_NAME, NAME, PASSWORD, USER, Squid, Tinyproxy, tunnel_to
+from support.endpoints import states
+from support.programs import run
 from support.resolver import Resolver
 from support.stream import MIB, payload
 from support.upstream import echo, hang_up, reply, stall
@@ -209,7 +213,7 @@ def test_health_checks_go_through_it_and_past_its_cache(through, egress, origin,
     sick.stop()
     proxy.wait_for_log(f"{sick.port} via {egress.address}.* is unhealthy")
     assert [proxy.request("POST", body=b"pay").verdict[:2] for _ in range(4)] == [(200, 1)] * 4
-    assert well.targets.count("/") == 4
+    assert (well.targets.count("/"), states(proxy)) == (4, ["unhealthy", "healthy"])
 
 
 def test_a_list_is_balanced_and_an_endpoint_out_of_reach_is_ejected(through, real_proxies, origin):
@@ -297,3 +301,16 @@ def test_the_environment_decides_for_each_url_and_for_a_fallback(through, upstre
     proxy = through("environment", direct.url, env=variables, retry={"attempts": 1, "on_failure": fallback})
     assert proxy.get().status == 200
     assert (direct.targets, scripted.targets) == (["/"], [f"{NAME}:{secure.port}"])
+
+
+def test_explain_says_which_way_each_url_goes(binary, tmp_path):
+    (tmp_path / "c.yaml").write_text("upstream: {url: [https://a, http://b, http://c], proxy: environment}")
+    via = f"{USER}:{PASSWORD}@egress:3128"
+    env = {**os.environ, "https_proxy": via, "http_proxy": via, "no_proxy": "c"}
+    text = " ".join(run(binary, "explain", tmp_path / "c.yaml", env=env).stdout.split())
+    assert "https://a goes through egress:3128 with credentials (from https_proxy), in CONNECT" in text
+    assert "(from http_proxy), which forwards" in text and "http://c goes direct, as no_proxy has c" in text
+    data = run(binary, "explain", tmp_path / "c.yaml", "--json", env=env).stdout
+    ways = [url["way"] for url in json.loads(data)["routes"][0]["egress"]]
+    assert ways == ["tunnel", "forwarded", "direct"]
+    assert PASSWORD not in text + data

@@ -260,3 +260,39 @@ def test_a_rate_limit_and_its_fleet_are_mentioned(explain, settings, phrases):
     words = " ".join(explain(f"upstream: {{url: 'http://a', {settings}}}\nfleet: redis://b").split())
     assert [phrase for phrase in phrases if phrase not in words] == []
     assert "named default at redis://b:6379 share its quotas" in words
+
+
+JOURNEYS = """
+upstream: http://127.0.0.1:1
+retry_config:
+  attempts: 9
+  chain: true
+  stream: {content: delta}
+  retry_on: [503, 429]
+  fail_over_on: [{status: 429, pattern: insufficient_quota}]
+  fail_over_after: 5s
+  on_failure: {fallback: {upstream: http://127.0.0.1:2}}
+"""
+EVENTS = ("--status", "200", "--response-header", "Content-Type: text/event-stream", "--body")
+
+
+def test_describes_chains_streams_and_fail_over(explain):
+    text = " ".join(explain(JOURNEYS).split())
+    for part in ("(already_retried)", 'first event that matches "delta"', "unretried, after {status: 429,"):
+        assert part in text
+    assert explain(JOURNEYS, "--json")["routes"][0]["reachable_attempts"] == 3
+
+
+@pytest.mark.parametrize("flags, stop, words", [
+    (("--status", "503", "--request-header", "baggage: retry-proxy.attempt=2"), "already_retried", "itself a"),
+    (("--status", "503", "--response-header", "X-Retry-Stop: attempts"), "already_retried", "a later layer"),
+    (("--status", "503", "--request-header", "X-Request-Timeout-Ms: 0"), "deadline", "is not sent"),
+    (("--status", "429", "--body", "insufficient_quota"), "not_retryable", "127.0.0.1:2 is tried once"),
+    (("--status", "429", "--response-header", "Retry-After: 6"), "retry_budget", "pass fail_over_after"),
+    ((*EVENTS, "event: error\ndata: {}\n\n"), None, "an error event came before any content"),
+    ((*EVENTS, "event: ping\ndata: {", "--method", "POST"), "not_idempotent", "the client gets a 502"),
+    (("--error", "content timeout"), None, "a timeout came before any content"),
+])
+def test_judges_chains_streams_and_fail_over(explain, flags, stop, words):
+    verdict = explain(JOURNEYS, "--json", *flags)
+    assert verdict["stop"] == stop and words in json.dumps(verdict)

@@ -194,4 +194,13 @@ TEST_CASE("short hints make a holding circuit send no more than backoff does") {
   CHECK(rig.calls() == 2);
 }
 
+TEST_CASE("a request that was held for an egress proxy's refusals is told of them") {
+  Rig rig("circuit_breaker: {when_open: hold, max_hold: 1s}");
+  const Client& client = rig.request();
+  for (; client.status() == 0; rig.advance(50ms))
+    rig.last_call().fail(
+        {.fault = Fault::egress_denied, .detail = "egress:3128 answered 407", .sent = false});
+  CHECK(client.body.find("egress:3128 answered 407") != std::string::npos);
+}
+
 }  // namespace retry_proxy::testing
