@@ -11,8 +11,9 @@ constexpr double chance_of_false_detour = 1e-6;
 // Trials are as far apart as a failure takes, so that few requests wait on an upstream that hangs.
 constexpr Duration shortest_trial_gap{1'000};
 constexpr Duration longest_trial_gap{10'000};
-// A request that a failure would strand is a trial only if no other has come in this time.
-constexpr Duration wait_for_harmless_trial{4'000};
+// A request that a failure would strand, or one that is not first in line, waits this much longer to be a
+// trial.
+constexpr Duration second_choice_delay{4'000};
 constexpr Duration record_lifetime{60'000};
 constexpr Duration sweep_gap{1'000};
 
@@ -27,17 +28,26 @@ void Detours::Record::end_streak(TimePoint now) {
   has_detour = false;
 }
 
+void Detours::Record::put_off_trials(TimePoint until) {
+  next_trial = until;
+  next_spare_trial = until + second_choice_delay;
+}
+
+bool Detours::Record::is_regular_trial_due(bool is_harmless, TimePoint now) const {
+  return now >= next_trial + (is_harmless || only_refuses ? Duration{0} : second_choice_delay);
+}
+
 bool Detours::Record::shows_outage(int least_streak, TimePoint now) const {
   return streak >= least_streak && 4 * failures >= 3 * attempts &&
          std::pow(usual_failures.at(now), streak) < chance_of_false_detour;
 }
 
-Detours::Keys Detours::keys_of(const Traveller& traveller) {
+Detours::Keys Detours::keys_of(const Asker& asker) {
   const auto key = [](Breadth breadth, Scope caller, RequestKind kind) {
     return boost::hash_value(std::array<Scope, 3>{static_cast<Scope>(breadth), caller, kind});
   };
-  return {key(Breadth::kind_of_request, traveller.caller.id, traveller.kind),
-          key(Breadth::caller, traveller.caller.id, 0), key(Breadth::route, whole_route, 0)};
+  return {key(Breadth::kind_of_request, asker.caller.id, asker.kind),
+          key(Breadth::caller, asker.caller.id, 0), key(Breadth::route, whole_route, 0)};
 }
 
 Detours::Record* Detours::find(Scope key) {
@@ -46,9 +56,9 @@ Detours::Record* Detours::find(Scope key) {
 }
 
 template <class Change>
-void Detours::amend(const Traveller& traveller, TimePoint now, Change change) {
+void Detours::amend(const Asker& asker, TimePoint now, Change change) {
   if (is_calm()) return;
-  const Keys keys = keys_of(traveller);
+  const Keys keys = keys_of(asker);
   const std::lock_guard lock(mutex_);
   forget_old(now);
   for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -64,46 +74,49 @@ void Detours::forget_old(TimePoint now) {
   is_calm_ = records_.empty();
 }
 
-Detours::Way Detours::way_for(const Traveller& traveller, bool is_harmless, TimePoint now) {
-  const Keys keys = keys_of(traveller);
+Detours::Way Detours::choose_way(const Asker& asker, bool is_harmless, TimePoint now) {
+  const Keys keys = keys_of(asker);
   const std::lock_guard lock(mutex_);
   forget_old(now);
   std::array<Record*, 3> detours{};
   for (std::size_t i = 0; i < keys.size(); ++i) {
     Record* const record = find(keys[i]);
     if (record == nullptr || !record->has_detour) continue;
-    const bool is_safe = is_harmless || record->only_refuses;
-    if (now < record->next_trial + (is_safe ? Duration{0} : wait_for_harmless_trial)) return Way::detour;
+    const bool is_spare_due = keys[0] != record->kind_of_last_trial && now >= record->next_spare_trial;
+    if (!record->is_regular_trial_due(is_harmless, now) && !is_spare_due) return Way::detour;
     detours[i] = record;
   }
   Way way = Way::usual;
   for (Record* record : detours) {
     if (record == nullptr) continue;
+    if (!is_harmless || !record->is_regular_trial_due(true, now))
+      record->put_off_trials(now + record->trial_gap);
     record->next_trial = now + record->trial_gap;
+    record->kind_of_last_trial = keys[0];
     way = Way::trial;
   }
   return way;
 }
 
-void Detours::note_attempt(const Traveller& traveller, TimePoint now) {
-  amend(traveller, now, [](Record& record, Breadth) { record.attempts += record.streak > 0 ? 1 : 0; });
+void Detours::note_attempt(const Asker& asker, TimePoint now) {
+  amend(asker, now, [](Record& record, Breadth) { record.attempts += record.streak > 0 ? 1 : 0; });
 }
 
-void Detours::note_failure(const Traveller& traveller, const Setback& setback, TimePoint now) {
-  const Keys keys = keys_of(traveller);
+void Detours::note_failure(const Asker& asker, const Setback& setback, TimePoint now) {
+  const Keys keys = keys_of(asker);
   const std::lock_guard lock(mutex_);
   forget_old(now);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const Breadth breadth = breadths[i];
     Record* record = find(keys[i]);
     // An upstream that tells one caller that its account is empty is up for the others.
-    if (breadth > setback.perhaps) {
+    if (breadth > setback.possible_for) {
       if (record != nullptr) record->end_streak(now);
       continue;
     }
     if (record == nullptr && records_.size() >= most_sets && breadth != Breadth::route) continue;
     if (record == nullptr) record = &records_[keys[i]];
-    const bool is_sure = breadth <= setback.surely;
+    const bool is_sure = breadth <= setback.certain_for;
     const Scope narrower = keys[i == 0 ? 0 : i - 1];
     const bool is_another = std::exchange(record->last_to_fail, narrower) != narrower;
     if (is_sure || is_another || record->streak == 0) record->streak = std::min(record->streak + 1, 1'000);
@@ -113,27 +126,27 @@ void Detours::note_failure(const Traveller& traveller, const Setback& setback, T
     // A hint is about the request that got it, and must not keep a wider set away for long.
     const bool is_hinted = is_sure && setback.hint > Duration{0};
     if (is_hinted) {
-      record->next_trial = now + setback.hint;
+      record->put_off_trials(now + setback.hint);
     } else if (!record->has_detour) {
-      record->next_trial = now + record->trial_gap;
+      record->put_off_trials(now + record->trial_gap);
     }
   }
   is_calm_ = records_.empty();
 }
 
-void Detours::note_answer(const Traveller& traveller, TimePoint now) {
-  amend(traveller, now, [now](Record& record, Breadth) { record.end_streak(now); });
+void Detours::note_answer(const Asker& asker, TimePoint now) {
+  amend(asker, now, [now](Record& record, Breadth) { record.end_streak(now); });
 }
 
-void Detours::note_giving_up(const Traveller& traveller, std::optional<Breadth> is_enough_for,
-                             TimePoint now) {
-  amend(traveller, now, [&](Record& record, Breadth breadth) {
-    if (record.shows_outage(breadth <= is_enough_for ? 1 : telling_streak, now)) record.has_detour = true;
+void Detours::note_giving_up(const Asker& asker, std::optional<Breadth> conclusive_for, TimePoint now) {
+  amend(asker, now, [&](Record& record, Breadth breadth) {
+    const bool is_conclusive = conclusive_for && breadth <= *conclusive_for;
+    if (record.shows_outage(is_conclusive ? 1 : telling_streak, now)) record.has_detour = true;
   });
 }
 
-void Detours::hasten_trial(const Traveller& traveller, TimePoint now) {
-  amend(traveller, now, [now](Record& record, Breadth) {
+void Detours::hasten_trial(const Asker& asker, TimePoint now) {
+  amend(asker, now, [now](Record& record, Breadth) {
     if (record.has_detour) record.next_trial = std::min(record.next_trial, now);
   });
 }

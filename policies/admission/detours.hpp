@@ -14,16 +14,16 @@ namespace retry_proxy {
 enum class Breadth : std::uint8_t { kind_of_request, caller, route };
 
 // Who is asking, and for what.
-struct Traveller {
+struct Asker {
   Caller caller;
   RequestKind kind = 0;
 };
 
 // What a failure says of other requests.
 struct Setback {
-  Breadth surely = Breadth::kind_of_request;  // these would have failed too
-  Breadth perhaps = Breadth::route;           // these may have, if different ones keep failing
-  bool is_refusal = true;                     // it left the request free to go elsewhere
+  Breadth certain_for = Breadth::kind_of_request;  // these would have failed too
+  Breadth possible_for = Breadth::route;           // these may have, if different ones keep failing
+  bool is_refusal = true;                          // it left the request free to go elsewhere
   Duration took{0};
   Duration hint{0};
 };
@@ -40,14 +40,14 @@ class Detours {
 
   bool is_calm() const { return is_calm_.load(std::memory_order_relaxed); }
   // A request that is `harmless` can still go elsewhere after any failure.
-  Way way_for(const Traveller& traveller, bool is_harmless, TimePoint now);
-  void note_attempt(const Traveller& traveller, TimePoint now);
-  void note_failure(const Traveller& traveller, const Setback& setback, TimePoint now);
-  void note_answer(const Traveller& traveller, TimePoint now);
-  // A request has given up on the upstream. Within `is_enough_for`, its own failures are evidence enough.
-  void note_giving_up(const Traveller& traveller, std::optional<Breadth> is_enough_for, TimePoint now);
+  Way choose_way(const Asker& asker, bool is_harmless, TimePoint now);
+  void note_attempt(const Asker& asker, TimePoint now);
+  void note_failure(const Asker& asker, const Setback& setback, TimePoint now);
+  void note_answer(const Asker& asker, TimePoint now);
+  // A request has given up on the upstream. Within `conclusive_for`, its own failures are evidence enough.
+  void note_giving_up(const Asker& asker, std::optional<Breadth> conclusive_for, TimePoint now);
   // The other way failed too, so the next request may as well be a trial.
-  void hasten_trial(const Traveller& traveller, TimePoint now);
+  void hasten_trial(const Asker& asker, TimePoint now);
 
  private:
   struct Record {
@@ -61,17 +61,23 @@ class Detours {
     bool only_refuses = true;
     Duration trial_gap{0};
     TimePoint next_trial;
+    // One kind of request that still fails must not take every trial, so the others have a clock of their
+    // own.
+    Scope kind_of_last_trial = 0;
+    TimePoint next_spare_trial;
 
     void end_streak(TimePoint now);
+    void put_off_trials(TimePoint until);
+    bool is_regular_trial_due(bool is_harmless, TimePoint now) const;
     bool shows_outage(int least_streak, TimePoint now) const;
   };
   using Keys = std::array<Scope, 3>;
 
-  static Keys keys_of(const Traveller& traveller);
+  static Keys keys_of(const Asker& asker);
   Record* find(Scope key);
-  // Calls `change(record, breadth)` under the lock, for each of the traveller's sets that has a record.
+  // Calls `change(record, breadth)` under the lock, for each of the asker's sets that has a record.
   template <class Change>
-  void amend(const Traveller& traveller, TimePoint now, Change change);
+  void amend(const Asker& asker, TimePoint now, Change change);
   void forget_old(TimePoint now);
 
   std::mutex mutex_;

@@ -61,7 +61,8 @@ struct Deliver {
   Duration retry_after{0};               // for a refusal: how long the gate stays shut
   bool ruled_out = false;                // retry_unless matched the failure
   bool skipped_fallback = false;         // on_failure could have repeated the request's effect
-  bool from_fallback = false;            // the last attempt was the fallback upstream's, and it succeeded
+  bool from_fallback = false;            // the answer is the fallback upstream's
+  bool fallback_may_have_acted = false;  // though it failed, so the client must not send the request again
   std::optional<Stop> fallback_refusal;  // by its concurrency or rate limit
   FailOverCause fail_over = FailOverCause::none;
 };
@@ -92,6 +93,10 @@ struct Leg {
   RequestKind kind = 0;                // set only if it has one, or for fail-over
 
   bool always_resendable() const { return is_harmless || has_key; }
+  // A later layer that was told the client's deadline times out just before this one would.
+  bool blames_deadline_for(const Outcome& outcome, int status) const {
+    return policy->chain && deadlines.client < deadlines.route && status != 0 && outcome.label == "timeout";
+  }
 };
 
 struct AttemptEnd {

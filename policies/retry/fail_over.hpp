@@ -5,6 +5,8 @@
 
 namespace retry_proxy {
 
+enum class Awaited : std::uint8_t { recovery, room };
+
 // One request's stay on a route that has fail_over_on or fail_over_after: how long it may still wait there,
 // and what it tells the route's Detours. Whether on_failure could take the request is for the run to say.
 class FailOver {
@@ -13,16 +15,16 @@ class FailOver {
   // For what a reload has made of the route. The time that it has waited still counts.
   void follow(const Leg& leg);
 
-  // True once, on arrival, if the route knows of trouble.
-  bool must_ask_the_way();
-  bool takes_detour(TimePoint now);
+  // Notes that the request has arrived. The first time, it returns whether there may be a detour for it.
+  bool arrive();
+  void choose_way(TimePoint now) { way_ = detours_->choose_way(asker_, is_harmless_, now); }
   bool took_detour() const { return way_ == Detours::Way::detour; }
   bool is_trial() const { return way_ == Detours::Way::trial; }
 
-  // When a wait for a slot or a turn must end.
-  TimePoint limit() const { return expiry(waits_from_, after_); }
-  // When a wait for the upstream to recover must end. A trial has none.
-  TimePoint limit_of_patience() const { return is_trial() ? at_once : limit(); }
+  // When a wait must end. A trial waits for a slot or a turn, but not for the upstream to recover.
+  TimePoint limit(Awaited awaited) const {
+    return awaited == Awaited::recovery && is_trial() ? at_once : expiry(waits_from_, after_);
+  }
 
   void on_race_begin(TimePoint now);
   void on_race_end(TimePoint now) { waits_from_ += now - race_began_; }
@@ -33,12 +35,12 @@ class FailOver {
 
  private:
   Detours* detours_ = nullptr;  // null if the leg has no target
-  Traveller traveller_;
+  Asker asker_;
   Timeout after_;
   Duration longest_hint_{0};
   TimePoint waits_from_;  // its arrival, moved on by the time that its attempts took
   TimePoint race_began_;
-  std::optional<Breadth> is_enough_for_;
+  std::optional<Breadth> conclusive_for_;
   Detours::Way way_ = Detours::Way::usual;
   bool is_harmless_ = true;
   bool has_arrived_ = false;

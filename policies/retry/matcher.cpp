@@ -148,8 +148,11 @@ LaterRetries later_retries(const Evidence& evidence) {
                           stopped_by))
     return LaterRetries::spent;
   // A layer that ran out before it could retry has left the retrying to this one.
-  if (std::ranges::any_of(std::array{Stop::attempts, Stop::retry_budget, Stop::deadline}, stopped_by))
-    return has_header_value(evidence, "X-Retry-Attempts", "1") ? LaterRetries::unspent : LaterRetries::spent;
+  if (std::ranges::any_of(std::array{Stop::attempts, Stop::retry_budget, Stop::deadline}, stopped_by)) {
+    const bool never_retried = has_header_value(evidence, "X-Retry-Attempts", "0") ||
+                               has_header_value(evidence, "X-Retry-Attempts", "1");
+    return never_retried ? LaterRetries::unspent : LaterRetries::spent;
+  }
   return stopped_by(Stop::already_retried) ? LaterRetries::unclear : LaterRetries::unspent;
 }
 

@@ -14,6 +14,8 @@ namespace retry_proxy {
 RequestRun::RequestRun(Requester& requester, RequestId id, const Leg& first, TimePoint now, std::size_t lane)
     : requester_(requester), id_(id), lane_(lane), retries_(*first.policy, false), state_(Over{}) {
   enter(first, now);
+  // The earlier layer's own attempts had this key, and may have run at this upstream.
+  may_have_acted_ = first.is_retry && first.has_key && !first.is_harmless;
 }
 
 RequestRun::~RequestRun() {
@@ -50,8 +52,13 @@ void RequestRun::follow(const Leg& leg, TimePoint now) {
   leg_.deadlines = std::exchange(leg_, leg).deadlines;
   retries_.change_policy(*leg.policy, leg.always_resendable());
   retries_.set_already_retried(leg.is_retry);
-  if (!fail_over_) fail_over_ = std::make_unique<FailOver>(leg, now);
-  leg.policy->fails_over() ? fail_over_->follow(leg) : fail_over_.reset();
+  if (!leg.policy->fails_over()) {
+    fail_over_.reset();
+  } else if (fail_over_) {
+    fail_over_->follow(leg);
+  } else {
+    fail_over_ = std::make_unique<FailOver>(leg, now);
+  }
   may_be_running_ = may_be_running_ && leg.is_same_origin;
 }
 
@@ -169,9 +176,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   free_slot(ended->slot, slot_report_of(end), now);
   race.attempts.erase(ended);
   if (leg_.otherwise) {
-    leg_.otherwise->from_fallback = !end.outcome.failed;
-    if (end.outcome.failed) on_alternative_failure(now);
-    state_ = Over{*leg_.otherwise};
+    end_fallback(end, now);
     return {};
   }
 
@@ -179,7 +184,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   if (outcome.failed) note_failure(outcome);
   if (fail_over_ && shows_upstream(end, outcome, now)) fail_over_->on_attempt_end(outcome, end.status, now);
   const AttemptReport result = report_of(end, outcome, now);
-  // To fail over while a rival runs on could repeat its effect.
+  // A rival may be having the request's effect, so a failure in fail_over_on waits for it to end.
   const bool is_decisive = end.status != 0 && !outcome.retryable && !outcome.echo && !outcome.fails_over;
   if (!is_decisive && !race.attempts.empty()) {
     // The breaker judges a race by its last attempt, but a hint cannot wait for that.
@@ -229,7 +234,8 @@ Outcome RequestRun::outcome_of(const AttemptEnd& end) const {
 
 // One impatient or slow client must not open the circuit for all, nor must the proxy's own limits.
 bool RequestRun::shows_upstream(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const {
-  return !outcome.echo && (end.status != 0 || (!end.is_blameless && now < leg_.deadlines.client));
+  if (outcome.echo || leg_.blames_deadline_for(outcome, end.status)) return false;
+  return end.status != 0 || (!end.is_blameless && now < leg_.deadlines.client);
 }
 
 Judgement RequestRun::on_break(Fault fault, TimePoint now) {
@@ -321,12 +327,12 @@ std::optional<Decision> RequestRun::decide(Excuse excuse, TimePoint hold_began, 
                                     .body_replayable = requester_.can_resend(last_.reach != Reach::not_sent),
                                     .client_present = requester_.is_present(false),
                                     .drain_deadline = requester_.drain_deadline(),
-                                    .fail_over_at = fail_over_at(&FailOver::limit_of_patience, now),
+                                    .end_of_patience = end_of_patience(Awaited::recovery, now),
                                     .excuse = excuse,
                                     .throttle_allows = [this, now] { return throttle_allows(now); }};
   const Decision decision = retries_.after_failure(
       last_, circumstances, [this](Duration low, Duration high) { return requester_.draw(low, high); });
-  if (decision.fails_over) return fail_over(*decision.stop, now);
+  if (decision.is_out_of_patience) return stop_waiting(*decision.stop, now);
   if (decision.stop) return stop(*decision.stop, now);
   state_ = BackingOff{now + decision.wait, is_part_of_hold(excuse) ? std::min(hold_began, now) : never};
   return decision;

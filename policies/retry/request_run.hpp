@@ -48,6 +48,7 @@ class RequestRun {
 
   // By the deadlines and fail_over_after, as things stand.
   TimePoint latest_end_of_wait(TimePoint now) const;
+  bool is_answered_by_fallback() const { return leg_.otherwise && leg_.otherwise->from_fallback; }
   bool may_have_acted() const { return may_have_acted_; }
   const Outcome& last_outcome() const { return last_; }
   const Leg& leg() const { return leg_; }
@@ -135,13 +136,14 @@ class RequestRun {
 
   std::nullopt_t stop(Stop reason, TimePoint now, TimePoint shut_until = at_once);
   Action hand_over(Deliver failure, bool was_refused, TimePoint now) const;
+  void end_fallback(const AttemptEnd& end, TimePoint now);
   void on_alternative_failure(TimePoint now);
   bool could_repeat_effect(const Alternative& alternative) const;
   bool can_hand_over(const Alternative& alternative, TimePoint now) const;
-  // One of FailOver's limits, or `never` if on_failure could not take the request then.
-  TimePoint fail_over_at(TimePoint (FailOver::*limit)() const, TimePoint now) const;
+  // FailOver's limit, or `never` if on_failure could not take the request then.
+  TimePoint end_of_patience(Awaited awaited, TimePoint now) const;
   // Stops because a wait would pass that limit.
-  std::nullopt_t fail_over(Stop reason, TimePoint now, TimePoint shut_until = at_once);
+  std::nullopt_t stop_waiting(Stop reason, TimePoint now, TimePoint shut_until = at_once);
 
   Applicant applicant() const { return {id_, leg_.always_resendable(), failures_, leg_.caller}; }
   // The wait for a slot is ordered and bounded from its own start, whatever came before.

@@ -12,7 +12,7 @@ std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until
   const bool was_held = std::holds_alternative<Held>(state_);
   const bool was_refused = reason == Stop::circuit_open || is_at_limit || (was_held && !is_interrupted);
   cancel(now);
-  if (!is_interrupted) on_alternative_failure(now);
+  if (!is_interrupted && (was_refused || last_.retryable || last_.fails_over)) on_alternative_failure(now);
   // A fallback upstream that cannot be reached leaves the request as it had ended before.
   if (leg_.otherwise) {
     if (is_at_limit) leg_.otherwise->fallback_refusal = reason;
@@ -29,11 +29,24 @@ std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until
   return std::nullopt;
 }
 
-std::nullopt_t RequestRun::fail_over(Stop reason, TimePoint now, TimePoint shut_until) {
+std::nullopt_t RequestRun::stop_waiting(Stop reason, TimePoint now, TimePoint shut_until) {
   stop(reason, now, shut_until);
   if (auto* action = std::get_if<FallBack>(&std::get<Over>(state_).last))
     action->otherwise.fail_over = fail_over_->is_trial() ? FailOverCause::detour : FailOverCause::time;
   return std::nullopt;
+}
+
+void RequestRun::end_fallback(const AttemptEnd& end, TimePoint now) {
+  const Outcome& outcome = end.outcome;
+  Deliver& ending = *leg_.otherwise;
+  // A request that skipped its own upstream has no other answer, so even a failure is better than ours.
+  const bool skipped_upstream =
+      ending.fail_over == FailOverCause::detour && ending.stop == Stop::circuit_open;
+  ending.from_fallback = !outcome.failed || (skipped_upstream && end.status != 0);
+  ending.fallback_may_have_acted =
+      outcome.failed && !leg_.is_harmless && outcome.reach == Reach::perhaps_processed;
+  if (outcome.retryable || outcome.fails_over) on_alternative_failure(now);
+  state_ = Over{ending};
 }
 
 void RequestRun::on_alternative_failure(TimePoint now) {
@@ -62,14 +75,14 @@ bool RequestRun::can_hand_over(const Alternative& alternative, TimePoint now) co
          requester_.can_resend(last_.reach != Reach::not_sent);
 }
 
-TimePoint RequestRun::fail_over_at(TimePoint (FailOver::*limit)() const, TimePoint now) const {
-  const TimePoint at = fail_over_ ? (*fail_over_.*limit)() : never;
+TimePoint RequestRun::end_of_patience(Awaited awaited, TimePoint now) const {
+  const TimePoint at = fail_over_ ? fail_over_->limit(awaited) : never;
   // A request that can go nowhere else is better served by waiting on, and so is an echo.
   return at != never && !last_.echo && can_hand_over(requester_.alternative(), now) ? at : never;
 }
 
 TimePoint RequestRun::latest_end_of_wait(TimePoint now) const {
-  return std::min(leg_.deadlines.for_waits(), fail_over_at(&FailOver::limit, now));
+  return std::min(leg_.deadlines.for_waits(), end_of_patience(Awaited::room, now));
 }
 
 }  // namespace retry_proxy

@@ -24,8 +24,8 @@ Decision RetryRun::after_failure(const Outcome& outcome, const Circumstances& ci
   const Decision decision = is_excused ? choose_excused_wait(circumstances.excuse, outcome.hint, draw)
                                        : choose_wait(outcome.hint, draw);
   if (outcome.hint) shortest_hint_ = std::min(shortest_hint_, *outcome.hint);
-  if (circumstances.now + decision.wait > circumstances.fail_over_at)
-    return {.stop = Stop::retry_budget, .fails_over = true};
+  if (circumstances.now + decision.wait > circumstances.end_of_patience)
+    return {.stop = Stop::retry_budget, .is_out_of_patience = true};
   if (const auto stop = reason_not_to_wait(decision.wait, circumstances)) return {.stop = stop};
   if (!is_excused) waited_ = std::min(waited_ + decision.wait, longest_duration);
   return decision;
@@ -54,8 +54,9 @@ void RetryRun::count_raced_attempt() { ++spent_; }
 
 std::optional<Stop> RetryRun::reason_not_to_retry(const Outcome& outcome,
                                                   const Circumstances& circumstances) const {
+  if (outcome.fails_over) return Stop::not_retryable;
   if (outcome.vetoed) return Stop::upstream_said_no;
-  if (!outcome.retryable || outcome.fails_over) return Stop::not_retryable;
+  if (!outcome.retryable) return Stop::not_retryable;
   if (outcome.later_retries == LaterRetries::spent) return Stop::already_retried;
   if (circumstances.excuse == Excuse::none && spent_ >= allowed())
     return is_retry_ ? Stop::already_retried : Stop::attempts;

@@ -18,8 +18,8 @@ struct Circumstances {
   bool body_replayable = true;
   bool client_present = true;
   TimePoint drain_deadline = never;
-  TimePoint fail_over_at = never;  // no wait may end later, as on_failure would take the request
-  Excuse excuse = Excuse::none;    // from RetryRun::accept()
+  TimePoint end_of_patience = never;  // no wait may end later, as on_failure would take the request
+  Excuse excuse = Excuse::none;       // from RetryRun::accept()
   // Takes one retry from the throttle; asked last, and only if nothing else stops the retry. May be empty.
   std::function<bool()> throttle_allows;
 };
@@ -27,8 +27,8 @@ struct Circumstances {
 struct Decision {
   std::optional<Stop> stop;  // absent: wait, then try again
   Duration wait{0};
-  bool hinted = false;      // the wait comes from the upstream's hint
-  bool fails_over = false;  // it stops because of `fail_over_at`
+  bool hinted = false;              // the wait comes from the upstream's hint
+  bool is_out_of_patience = false;  // it stops because of `end_of_patience`
 };
 
 // The part of a RequestRun that counts attempts and waits under one policy, and says when they have run out.

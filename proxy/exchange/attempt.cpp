@@ -234,6 +234,7 @@ void Attempt::fail(Failure failure) {
 
 void Attempt::report_to_balancer(int status, TimePoint when) {
   if (booking().is_empty()) return;
+  if (plan_.run.leg().blames_deadline_for(outcome_, status)) return booking().abandon();
   // An error event has no status to say whose fault it is. One that retry_unless names is like a 400.
   if (status != 0 && stream_failed_ && outcome_.ruled_out) return booking().report(Showing::declined, when);
   const int grpc_status = status != 0 ? response_.grpc_status().value_or(0) : 0;

@@ -83,6 +83,7 @@ bool Dispatcher::poll() {
       if (!hand_over(*fall_back)) break;
     } else if (const auto* ending = std::get_if<Deliver>(&action)) {
       if (!is_falling_back()) note_ending(*ending);
+      result_.ending.fallback_may_have_acted = ending->fallback_may_have_acted;
       if (const auto refusal = ending->fallback_refusal)
         context_.observer.on_fallback_failure(refusal == Stop::overloaded ? "it is overloaded"
                                                                           : "its quota is spent");
@@ -136,11 +137,8 @@ bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
   const TimePoint now = end.outcome.failed ? context_.task.loop().exact_now() : context_.task.now();
   const Judgement judgement = run_.on_attempt_end(end, now);
   if (is_falling_back()) {
-    if (!end.outcome.failed) {
-      result_.fallback = std::move(attempt);
-    } else {
-      context_.observer.on_fallback_failure(failure_as_text(*attempt));
-    }
+    if (end.outcome.failed) context_.observer.on_fallback_failure(failure_as_text(*attempt));
+    if (run_.is_answered_by_fallback()) result_.fallback = std::move(attempt);
     return false;
   }
   if (judgement.ends_race) cancel_attempts();

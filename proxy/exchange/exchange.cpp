@@ -139,9 +139,11 @@ void Exchange::add_retry_fields(Fields& fields) {
   if (!record.fallback.empty()) fields.set("X-Retry-Fallback", record.fallback);
   if (!record.stop || record.stop == Stop::client_gone) return;
   fields.set("X-Retry-Stop", name_of(*record.stop));
-  const bool ruled_out = dispatcher_->result().ending.ruled_out;
+  const Deliver& ending = dispatcher_->result().ending;
+  // The response may be a refusal, which would tell any client or proxy that a resend is safe.
+  if (ending.fallback_may_have_acted) fields.set("X-Should-Retry", "false");
   advise_sdk(context_.request,
-             {*record.stop, record.attempts, ruled_out, context_.itinerary.has_alternative()}, fields);
+             {*record.stop, record.attempts, ending.ruled_out, context_.itinerary.has_alternative()}, fields);
 }
 
 void Exchange::poll_relay() {

@@ -50,10 +50,12 @@ HeldResponse::State HeldResponse::fill_to_content(Task& task, UpstreamStream& st
   const bool intact = read_available(task, stream);
   if (watch_->finding() == Finding::cut) return State::ended_early;
   if (watch_->finding() != Finding::none_yet) return State::enough;
-  // An item of retry_on that takes the first event need not wait for content.
+  // An item of retry_on or fail_over_on that takes the first event need not wait for content.
   if (!had_seen_data && watch_->has_seen_data() && is_judged_by_body(terms.policy)) {
     std::string text;
-    if (find_retry_on(terms.policy, evidence(terms.policy, text)) != nullptr) return State::enough;
+    const Evidence first = evidence(terms.policy, text);
+    if (find_retry_on(terms.policy, first) != nullptr || find_fail_over_on(terms.policy, first) != nullptr)
+      return State::enough;
   }
   if (!intact) return State::cut;
   if (task.reached_or_wake_at(expiry(head_arrived, watch_->timeout()))) return State::content_overdue;

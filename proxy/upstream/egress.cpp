@@ -67,7 +67,8 @@ std::optional<Failure> egress_failure_in(const ResponseHead& response, const con
                                          bool has_content) {
   const int status = response.status;
   if (status == 407) return egress_refusal(proxy, status);
-  if (status != 401 && status != 403 && status < 500) return std::nullopt;
+  // Squid's pages for the other errors can quote the request, with its Proxy-Authorization.
+  if (status < 400) return std::nullopt;
   const Author author = author_of(response, proxy.address, has_content);
   if (author == Author::upstream) return std::nullopt;
   Failure failure = egress_refusal(proxy, status);

@@ -35,7 +35,8 @@ class PoolLease::Call : public http1::UpstreamCall {
     if (!leaves_wire_reusable() || will_close_) return;
     // A connection is known to be a tunnel or not by where it is kept. A mistake would show the upstream the
     // proxy's password.
-    if (pool_.settings_.is_forwarded && is_forwarded_ == is_reserved_) return;
+    const bool is_tunnel = !is_forwarded_;
+    if (pool_.settings_.is_forwarded && is_tunnel != is_reserved_) return;
     if (!is_reserved_) {
       shelve(host_->stock, pool_.settings_.idle_timeout);
       return;
@@ -154,8 +155,9 @@ bool PoolLease::may_use_http2() const {
 }
 
 // A proxy that forwards drops upgrades, and may let others use a connection that a client has signed in on.
+// Its own answer to TRACE would show the client its password.
 bool PoolLease::needs_tunnel() const {
-  return pool_.settings_.is_forwarded && (terms_.http1_only || terms_.signs_in);
+  return pool_.settings_.is_forwarded && (terms_.http1_only || terms_.signs_in || terms_.method == "TRACE");
 }
 
 std::unique_ptr<Dial> PoolLease::dial(Alpn offer) {

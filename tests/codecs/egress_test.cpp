@@ -146,6 +146,7 @@ TEST_CASE(
   const Field no_connection{"X-Squid-Error", "ERR_CONNECT_FAIL 111"};
   CHECK(judged(503, {squid}) == "the upstream's");
   CHECK(judged(403, {squid, {"X-Squid-Error", "ERR_ACCESS_DENIED 0"}}) == "denied");
+  CHECK(judged(411, {squid, {"X-Squid-Error", "ERR_INVALID_REQ 0"}}) == "failed");
   CHECK(judged(502, {squid, {"X-Squid-Error", "ERR_ZERO_SIZE_OBJECT 0"}}) == "failed");
   CHECK(judged(503, {squid, {"X-Squid-Error", "ERR_DNS_FAIL 0"}}, false) == "failed, not sent");
   CHECK(judged(503, {squid, no_connection}) == "failed, not sent");

@@ -166,6 +166,17 @@ TEST_CASE("a client's deadline ends its attempt, and counts against nobody") {
   CHECK(rig.calls() == 2);
 }
 
+TEST_CASE("nor does the timeout of a later layer that was told that deadline") {
+  for (const bool has_deadline : {true, false}) {
+    Rig rig(chained() + "circuit_breaker: {failure_threshold: 1}");
+    rig.request("GET", "/", has_deadline ? Headers{{"X-Request-Timeout-Ms", "20"}} : Headers{});
+    rig.advance(19ms);
+    rig.respond(504);
+    rig.request();
+    CHECK(rig.calls() == (has_deadline ? 2 : 1));
+  }
+}
+
 TEST_CASE("an edge that removes the headers does not believe them, and still sends its own") {
   Rig rig(
       "upstream:\n  url: http://app\n  headers: {X-Retry-Attempt: null, baggage: null, X-Request-Timeout-Ms: "

@@ -65,6 +65,7 @@ TEST_CASE("a failure in fail_over_on goes to on_failure unretried, whatever else
     rig.fallback.calls[0].respond(201);
     CHECK(rig.calls() == 1);
     CHECK(client.status() == 201);
+    CHECK(client.header("X-Retry-Stop") == "not_retryable");
     CHECK(rig.counts().fail_overs.total() == 1);
   }
 }
@@ -215,15 +216,73 @@ TEST_CASE("a request that a failure would strand is the last choice for a trial"
   CHECK(reaches_first(rig, 500, "", {}, "POST"));
 }
 
-TEST_CASE("when the second provider fails too, the next request tries the first") {
-  Rig rig(two_providers(on_empty_account));
-  reaching_first(rig, 3, 429, empty_account);
-  const Client& client = rig.request();
-  rig.fallback.calls.back().respond(500);
-  rig.settle();
-  CHECK(client.status() == 503);
-  CHECK(client.body.find("the upstream is down or spent") != std::string::npos);
-  CHECK(reaching_first(rig, 3, 200) == 3);
+TEST_CASE("a request on a detour gets the second provider's own failure") {
+  for (const int status : {404, 500}) {
+    Rig rig(two_providers(on_empty_account));
+    reaching_first(rig, 3, 429, empty_account);
+    const Client& client = rig.request();
+    rig.fallback.calls.back().respond(status);
+    rig.settle();
+    CHECK(client.status() == status);
+    // Only if the second is in trouble too is the first worth a try before its time.
+    CHECK(reaches_first(rig, 200) == (status == 500));
+  }
+}
+
+TEST_CASE("a client is told not to resend what a fallback may have run") {
+  const auto advice = [](const std::string& method, const Failure& failure, int detours) {
+    Rig rig(two_providers(on_empty_account));
+    reaching_first(rig, 3 * detours, 429, empty_account, {{"Authorization", "k"}});
+    const Client& client = rig.request(method, "/", {{"Authorization", "k"}});
+    if (detours == 0) rig.respond(429, empty_account);
+    rig.fallback.calls.back().fail(failure);
+    rig.settle();
+    CHECK(client.status() == (detours == 0 ? 429 : 503));
+    return client.header("X-Should-Retry");
+  };
+  for (const int detours : {0, 1}) {
+    CHECK(advice("POST", {Fault::reset}, detours) == "false");
+    CHECK(advice("POST", no_connection, detours).empty());
+    CHECK(advice("GET", {Fault::reset}, detours).empty());
+  }
+}
+
+TEST_CASE("an earlier layer's retry of a keyed request stays with the provider that may have seen the key") {
+  Rig rig(two_providers(std::string("chain: true, ") + on_empty_account));
+  reaching_first(rig, 3, 429, empty_account, {{"Authorization", "k"}});
+  const Client& client =
+      rig.request("POST", "/", {{"Authorization", "k"}, {"Idempotency-Key", "k"}, {"X-Retry-Attempt", "2"}});
+  REQUIRE(rig.calls() == 4);
+  rig.respond(429, empty_account);
+  CHECK((client.status() == 429 && rig.fallback.calls.size() == 3));
+}
+
+TEST_CASE("a path that still fails does not keep the others from a provider that is back") {
+  Rig rig(two_providers("fail_over_on: [network, 500]"));
+  for (int i = 0; i < 3; ++i) {
+    rig.request();
+    time_to_second(rig);
+  }
+  int posts_diverted = 0;
+  for (; posts_diverted < 100; ++posts_diverted) {
+    rig.advance(100ms);
+    reaches_first(rig, 500);
+    if (reaches_first(rig, 200, "", {}, "POST")) break;
+  }
+  CHECK(posts_diverted == 49);
+}
+
+TEST_CASE("under stream, fail_over_on sees the first event and an error event") {
+  for (const char* event :
+       {"data: insufficient_quota\n\n", "data: opening\n\nevent: error\ndata: insufficient_quota\n\n"}) {
+    Rig rig(two_providers(
+        "stream: {content: delta}, fail_over_on: [{status: 200, pattern: insufficient_quota}]"));
+    rig.request();
+    rig.last_call().begin_response(200, {{"Content-Type", "text/event-stream"}});
+    rig.last_call().send(event);
+    rig.settle();
+    CHECK(rig.fallback.calls.size() == 1);
+  }
 }
 
 TEST_CASE("continue fails over to a route with its own policy") {
@@ -241,11 +300,11 @@ TEST_CASE("continue fails over to a route with its own policy") {
 
 TEST_CASE("the table of detours is bounded, and empties when the failures stop") {
   Detours detours;
-  const Setback spent{.surely = Breadth::caller, .perhaps = Breadth::caller};
+  const Setback spent{.certain_for = Breadth::caller, .possible_for = Breadth::caller};
   const auto refuse = [&](Scope key) {
     detours.note_failure({{key, key}}, spent, {});
     detours.note_giving_up({{key, key}}, Breadth::caller, {});
-    return detours.way_for({{key, key}}, true, {});
+    return detours.choose_way({{key, key}}, true, {});
   };
   for (Scope key = 1; key <= Detours::most_sets / 2; ++key) REQUIRE(refuse(key) == Detours::Way::detour);
   CHECK(refuse(Detours::most_sets) == Detours::Way::usual);
