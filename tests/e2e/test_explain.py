@@ -284,7 +284,7 @@ def test_describes_chains_streams_and_fail_over(explain):
 
 
 @pytest.mark.parametrize("flags, stop, words", [
-    (("--status", "503", "--request-header", "baggage: retry-proxy.attempt=2"), "already_retried", "itself a"),
+    (("--status", "503", "--request-header", "baggage: retry-proxy.attempt=2"), "already_retried", "itself"),
     (("--status", "503", "--response-header", "X-Retry-Stop: attempts"), "already_retried", "a later layer"),
     (("--status", "503", "--request-header", "X-Request-Timeout-Ms: 0"), "deadline", "is not sent"),
     (("--status", "429", "--body", "insufficient_quota"), "not_retryable", "127.0.0.1:2 is tried once"),

@@ -64,7 +64,7 @@ EGRESS_SECRET = "secret-for-the-egress"
 STREAM: dict[str, object] = {"stream": {"content": "event: content", "timeout": f"{TIMEOUT}s"}}
 STREAM_FAULTS = (Fault.ERROR_EVENT,) * 5 + (Fault.CUT_OPENING,) * 4 + (Fault.ENDLESS_PINGS,)
 OWN_BAGGAGE, BAGGAGE_MARK = "tenant=soak", "retry-proxy.attempt="
-MARKS: list[dict[str, str]] = [{"x-retry-attempt": "2"}, {"baggage": f"{OWN_BAGGAGE},{BAGGAGE_MARK}2"}, {}, {}, {}, {}]
+MARKS = [{"x-retry-attempt": "2"}, {"baggage": f"{OWN_BAGGAGE},{BAGGAGE_MARK}2"}]
 CLIENTS_SECRET, SPARES_SECRET = "secret-of-the-client", "secret-for-the-spare"
 ROUTES = {
     route.name: route
@@ -168,7 +168,7 @@ class Plan:
             self.faults.insert(draw.randint(0, len(self.faults)), draw.choice(self.route.own_faults))
         self.credential = draw.choice(CREDENTIALS)
         self.is_stream = "stream" in self.route.policy
-        self.mark: dict[str, str] = draw.choice(MARKS) if name == "chain" else {}
+        self.mark = draw.choice(MARKS) if name == "chain" and draw.random() < 0.3 else {}
         self.deadline_ms = draw.choice((0, 12, 20_000, 20_000, 20_000)) if name == "chain" else None
 
     @property
