@@ -15,14 +15,15 @@ Words spellings_in(const Block& block) {
 std::string mend_for(const std::string& key, const Block& block) {
   if (block.find(key) != nullptr) return "put a colon and a space after it";
   const Words names = spellings_in(block);
-  if (auto suggestion = suggest(key, names); !suggestion.empty()) return suggestion;
+  const std::string suggestion = suggest(key, names);
   Words places;
   for (const Block* other : all_blocks()) {
     if (other->find(key) != nullptr) places.push_back(other->place);
   }
   constexpr std::size_t most_places = 2;
-  if (!places.empty() && places.size() <= most_places) return "it belongs " + one_of(places);
-  return "expected " + one_of(names);
+  const bool is_misplaced = !places.empty() && places.size() <= most_places;
+  if (is_misplaced) return "it belongs " + one_of(places) + (suggestion.empty() ? "" : "; or " + suggestion);
+  return suggestion.empty() ? "expected " + one_of(names) : suggestion;
 }
 
 void report_unknown(const Value& map, const Node& key, const Block& block) {

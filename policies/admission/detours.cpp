@@ -74,7 +74,8 @@ void Detours::forget_old(TimePoint now) {
   is_calm_ = records_.empty();
 }
 
-Detours::Way Detours::choose_way(const Asker& asker, bool is_harmless, TimePoint now) {
+Detours::Way Detours::choose_way(const Asker& asker, Repeat repeat, TimePoint now) {
+  const bool is_harmless = repeat == Repeat::harmless;
   const Keys keys = keys_of(asker);
   const std::lock_guard lock(mutex_);
   forget_old(now);
@@ -82,6 +83,8 @@ Detours::Way Detours::choose_way(const Asker& asker, bool is_harmless, TimePoint
   for (std::size_t i = 0; i < keys.size(); ++i) {
     Record* const record = find(keys[i]);
     if (record == nullptr || !record->has_detour) continue;
+    // Its client may be resending one of the very requests that failed, and may have run.
+    if (repeat == Repeat::known_by_key && !record->only_refuses) continue;
     const bool is_spare_due = keys[0] != record->kind_of_last_trial && now >= record->next_spare_trial;
     if (!record->is_regular_trial_due(is_harmless, now) && !is_spare_due) return Way::detour;
     detours[i] = record;
@@ -138,16 +141,11 @@ void Detours::note_answer(const Asker& asker, TimePoint now) {
   amend(asker, now, [now](Record& record, Breadth) { record.end_streak(now); });
 }
 
-void Detours::note_giving_up(const Asker& asker, std::optional<Breadth> conclusive_for, TimePoint now) {
+void Detours::note_giving_up(const Asker& asker, const GivingUp& giving_up, TimePoint now) {
   amend(asker, now, [&](Record& record, Breadth breadth) {
-    const bool is_conclusive = conclusive_for && breadth <= *conclusive_for;
-    if (record.shows_outage(is_conclusive ? 1 : telling_streak, now)) record.has_detour = true;
-  });
-}
-
-void Detours::hasten_trial(const Asker& asker, TimePoint now) {
-  amend(asker, now, [now](Record& record, Breadth) {
-    if (record.has_detour) record.next_trial = std::min(record.next_trial, now);
+    const bool is_conclusive = giving_up.conclusive_for && breadth <= *giving_up.conclusive_for;
+    const int discounted = breadth == Breadth::kind_of_request ? giving_up.discounted : 0;
+    if (record.shows_outage(is_conclusive ? 1 : telling_streak + discounted, now)) record.has_detour = true;
   });
 }
 

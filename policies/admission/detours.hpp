@@ -28,6 +28,15 @@ struct Setback {
   Duration hint{0};
 };
 
+// How much the failures of a request that gives up on the upstream weigh.
+struct GivingUp {
+  std::optional<Breadth> conclusive_for;  // here they are evidence enough
+  int discounted = 0;                     // so many of them are no evidence
+};
+
+// What a second run of a request would do.
+enum class Repeat : std::uint8_t { harmless, known_by_key, harmful };
+
 // Remembers for which of a route's requests the upstream is down or spent, so that they go straight to
 // on_failure. One of them now and then is a trial, and any answer to one of the set ends its detour. Any
 // thread may call it, and it takes no lock until an attempt has failed.
@@ -39,15 +48,11 @@ class Detours {
   static constexpr std::size_t most_sets = 10'000;
 
   bool is_calm() const { return is_calm_.load(std::memory_order_relaxed); }
-  // A request that is `harmless` can still go elsewhere after any failure.
-  Way choose_way(const Asker& asker, bool is_harmless, TimePoint now);
+  Way choose_way(const Asker& asker, Repeat repeat, TimePoint now);
   void note_attempt(const Asker& asker, TimePoint now);
   void note_failure(const Asker& asker, const Setback& setback, TimePoint now);
   void note_answer(const Asker& asker, TimePoint now);
-  // A request has given up on the upstream. Within `conclusive_for`, its own failures are evidence enough.
-  void note_giving_up(const Asker& asker, std::optional<Breadth> conclusive_for, TimePoint now);
-  // The other way failed too, so the next request may as well be a trial.
-  void hasten_trial(const Asker& asker, TimePoint now);
+  void note_giving_up(const Asker& asker, const GivingUp& giving_up, TimePoint now);
 
  private:
   struct Record {

@@ -71,9 +71,15 @@ struct Deliver {
 struct FallBack {
   Handover kind = Handover::none;
   Deliver otherwise;
+  bool keeps_way_back = false;  // a GoBack may follow
 };
 
-using Action = std::variant<Send, Wait, Hold, FallBack, Deliver>;
+// The request left a leg by a detour, and has failed at the end of that. Take it back to that leg.
+struct GoBack {
+  Deliver ending;
+};
+
+using Action = std::variant<Send, Wait, Hold, FallBack, GoBack, Deliver>;
 
 // One stage of a request's journey: a route, or a fallback upstream. What it points to must outlive the run.
 struct Leg {
@@ -107,6 +113,7 @@ struct AttemptEnd {
   bool is_blameless = false;     // the client or the proxy held it up, so a fault is not the upstream's
   bool client_stalled = false;   // the client stopped sending its body
   const QuotaSource* quotas = nullptr;
+  int grpc_status = 0;
 };
 
 // What the run made of an attempt's end.

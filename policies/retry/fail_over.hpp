@@ -17,7 +17,7 @@ class FailOver {
 
   // Notes that the request has arrived. The first time, it returns whether there may be a detour for it.
   bool arrive();
-  void choose_way(TimePoint now) { way_ = detours_->choose_way(asker_, is_harmless_, now); }
+  void choose_way(TimePoint now) { way_ = detours_->choose_way(asker_, repeat_, now); }
   bool took_detour() const { return way_ == Detours::Way::detour; }
   bool is_trial() const { return way_ == Detours::Way::trial; }
 
@@ -29,9 +29,15 @@ class FailOver {
   void on_race_begin(TimePoint now);
   void on_race_end(TimePoint now) { waits_from_ += now - race_began_; }
   // Only for an attempt that shows something of the upstream.
-  void on_attempt_end(const Outcome& outcome, int status, TimePoint now);
-  void on_giving_up(TimePoint now);
-  void on_alternative_failure(TimePoint now);
+  void on_attempt_end(const AttemptEnd& end, const Outcome& outcome, TimePoint now);
+  void on_giving_up(Handover alternative, TimePoint now);
+
+  // A detour is only a guess, so a request that leaves by one may come back if the other way fails it.
+  void keep_way_back(TimePoint next_attempt) { next_attempt_ = next_attempt; }
+  bool has_way_back() const { return next_attempt_ != never; }
+  // Returns when its next attempt may go. From then on it is a request like any other.
+  TimePoint come_back(TimePoint now);
+  bool has_failed() const { return failures_ > 0; }
 
  private:
   Detours* detours_ = nullptr;  // null if the leg has no target
@@ -40,11 +46,12 @@ class FailOver {
   Duration longest_hint_{0};
   TimePoint waits_from_;  // its arrival, moved on by the time that its attempts took
   TimePoint race_began_;
-  std::optional<Breadth> conclusive_for_;
+  TimePoint next_attempt_ = never;
+  std::optional<Setback> last_setback_;
+  int failures_ = 0;
   Detours::Way way_ = Detours::Way::usual;
-  bool is_harmless_ = true;
+  Repeat repeat_ = Repeat::harmless;
   bool has_arrived_ = false;
-  bool has_failed_ = false;
 };
 
 }  // namespace retry_proxy

@@ -144,8 +144,9 @@ LaterRetries later_retries(const Evidence& evidence) {
     return has_header_value(evidence, "X-Retry-Stop", name_of(stop));
   };
   // A retry from here would undo that layer's protection of its upstream.
-  if (std::ranges::any_of(std::array{Stop::throttled, Stop::retry_after_too_long, Stop::upstream_said_no},
-                          stopped_by))
+  if (std::ranges::any_of(
+          std::array{Stop::throttled, Stop::retry_after_too_long, Stop::upstream_said_no, Stop::circuit_open},
+          stopped_by))
     return LaterRetries::spent;
   // A layer that ran out before it could retry has left the retrying to this one.
   if (std::ranges::any_of(std::array{Stop::attempts, Stop::retry_budget, Stop::deadline}, stopped_by)) {

@@ -28,10 +28,12 @@ void RequestRun::enter(const Leg& leg, TimePoint now) {
   leg_ = leg;
   retries_ = RetryRun(*leg.policy, leg.always_resendable(), leg.deadlines.for_waits());
   retries_.set_already_retried(leg.is_retry);
-  if (fail_over_) left_behind_ = std::move(fail_over_);
+  if (fail_over_ && fail_over_->has_way_back()) left_behind_ = std::move(fail_over_);
+  fail_over_.reset();
   if (leg.policy->fails_over() && !leg.otherwise) fail_over_ = std::make_unique<FailOver>(leg, now);
   last_ = {.reach = Reach::not_sent};
   failures_ = 0;
+  first_of_leg_ = sent_ + 1;
   ticket_ = {};
   may_be_running_ = may_be_running_ && leg.is_same_origin;
   if (leg.target != nullptr && leg.policy->throttle) leg.target->throttle().count_request(lane_, now);
@@ -175,6 +177,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
     excuse = QuotaTicket::report(leg_, applicant(), ended->turn, quota_report_of(end, *leg_.policy), now);
   free_slot(ended->slot, slot_report_of(end), now);
   race.attempts.erase(ended);
+  if (end.client_stalled) left_behind_.reset();
   if (leg_.otherwise) {
     end_fallback(end, now);
     return {};
@@ -182,7 +185,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
 
   const Outcome outcome = outcome_of(end);
   if (outcome.failed) note_failure(outcome);
-  if (fail_over_ && shows_upstream(end, outcome, now)) fail_over_->on_attempt_end(outcome, end.status, now);
+  if (fail_over_ && shows_upstream(end, outcome, now)) fail_over_->on_attempt_end(end, outcome, now);
   const AttemptReport result = report_of(end, outcome, now);
   // A rival may be having the request's effect, so a failure in fail_over_on waits for it to end.
   const bool is_decisive = end.status != 0 && !outcome.retryable && !outcome.echo && !outcome.fails_over;
@@ -197,6 +200,7 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   if (leg_.max_hold && !result.was_sent && !is_committed_) excuse = std::max(excuse, Excuse::not_sent);
   last_ = outcome;
   last_.vetoed = last_.vetoed || race.vetoed;
+  if (race.is_spent_later) last_.later_retries = LaterRetries::spent;
   if (race.hint_ends > now)
     last_.hint =
         std::max(last_.hint.value_or(Duration{0}), std::chrono::ceil<Duration>(race.hint_ends - now));
@@ -227,7 +231,7 @@ Outcome RequestRun::outcome_of(const AttemptEnd& end) const {
   if (outcome.echo) outcome.retryable = !outcome.ruled_out;
   if (outcome.echo || is_committed_) outcome.fails_over = false;
   // Every attempt but the first bears the mark, so the later layers have left its retries to this one.
-  if (outcome.later_retries == LaterRetries::unclear && end.number == 1)
+  if (outcome.later_retries == LaterRetries::unclear && end.number == first_of_leg_)
     outcome.later_retries = LaterRetries::spent;
   return outcome;
 }
@@ -271,6 +275,7 @@ void RequestRun::set_aside(Racing& race, const Outcome& outcome, TimePoint now) 
   race.hedge_at = never;  // after a failure, more tries belong to the backoff
   race.has_failure = true;
   race.vetoed = race.vetoed || outcome.vetoed;
+  race.is_spent_later = race.is_spent_later || outcome.later_retries == LaterRetries::spent;
   if (outcome.hint) race.hint_ends = std::max(race.hint_ends, now + *outcome.hint);
   // Its echo may still be on the way.
   if (!outcome.echo && (outcome.reach == Reach::perhaps_processed || outcome.invited_back)) note_sent(true);
@@ -332,7 +337,7 @@ std::optional<Decision> RequestRun::decide(Excuse excuse, TimePoint hold_began, 
                                     .throttle_allows = [this, now] { return throttle_allows(now); }};
   const Decision decision = retries_.after_failure(
       last_, circumstances, [this](Duration low, Duration high) { return requester_.draw(low, high); });
-  if (decision.is_out_of_patience) return stop_waiting(*decision.stop, now);
+  if (decision.is_out_of_patience) return leave_early(*decision.stop, now, now + decision.wait);
   if (decision.stop) return stop(*decision.stop, now);
   state_ = BackingOff{now + decision.wait, is_part_of_hold(excuse) ? std::min(hold_began, now) : never};
   return decision;

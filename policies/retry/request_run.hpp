@@ -39,8 +39,8 @@ class RequestRun {
 
   // After FallBack: starts afresh on the next route or the fallback upstream.
   void enter(const Leg& leg, TimePoint now);
-  // After FallBack, for a command that gave no answer.
-  void on_command_failure(TimePoint now);
+  // After GoBack.
+  void go_back(const Leg& leg, TimePoint now);
   // Whether a reload may now move the request to another upstream. See Alternative for `knows_repeat`.
   bool may_follow(bool knows_repeat) const;
   // Moves it, with the attempts and the time that it has spent.
@@ -91,6 +91,7 @@ class RequestRun {
     // What the upstream told an attempt that failed while a rival ran on. It binds any later retry.
     TimePoint hint_ends = at_once;
     bool vetoed = false;
+    bool is_spent_later = false;  // by a later layer of a chain
     bool has_failure = false;
     bool is_forsaken = false;
   };
@@ -134,16 +135,17 @@ class RequestRun {
   Outcome outcome_of(const AttemptEnd& end) const;
   bool shows_upstream(const AttemptEnd& end, const Outcome& outcome, TimePoint now) const;
 
-  std::nullopt_t stop(Stop reason, TimePoint now, TimePoint shut_until = at_once);
+  std::nullopt_t stop(Stop reason, TimePoint now, TimePoint shut_until = at_once,
+                      FailOverCause cause = FailOverCause::none);
   Action hand_over(Deliver failure, bool was_refused, TimePoint now) const;
   void end_fallback(const AttemptEnd& end, TimePoint now);
-  void on_alternative_failure(TimePoint now);
+  Action go_back_or(const Deliver& failure, TimePoint now) const;
   bool could_repeat_effect(const Alternative& alternative) const;
   bool can_hand_over(const Alternative& alternative, TimePoint now) const;
   // FailOver's limit, or `never` if on_failure could not take the request then.
   TimePoint end_of_patience(Awaited awaited, TimePoint now) const;
-  // Stops because a wait would pass that limit.
-  std::nullopt_t stop_waiting(Stop reason, TimePoint now, TimePoint shut_until = at_once);
+  // Stops for a detour, or because a wait would pass that limit.
+  std::nullopt_t leave_early(Stop reason, TimePoint now, TimePoint next_attempt = at_once);
 
   Applicant applicant() const { return {id_, leg_.always_resendable(), failures_, leg_.caller}; }
   // The wait for a slot is ordered and bounded from its own start, whatever came before.
@@ -161,10 +163,11 @@ class RequestRun {
   std::variant<Applying, Held, Paced, Queued, Racing, BackingOff, Over> state_;
   QuotaTicket ticket_;
   std::unique_ptr<FailOver> fail_over_;    // null unless this leg has fail_over_on or fail_over_after
-  std::unique_ptr<FailOver> left_behind_;  // that of the last leg to have had one
+  std::unique_ptr<FailOver> left_behind_;  // that of a leg which it may go back to
   Outcome last_;                           // of this leg's last race; before any, "not sent"
   int failures_ = 0;                       // on this leg
   int sent_ = 0;
+  int first_of_leg_ = 1;         // the number of the attempt that is no retry
   bool may_have_acted_ = false;  // it may have had an effect that must not be repeated
   bool may_be_running_ = false;  // this origin may still be working on an earlier attempt
   bool had_free_resend_ = false;

@@ -13,7 +13,7 @@ std::optional<Action> RequestRun::step(Applying& state, TimePoint now) {
   if (now >= leg_.deadlines.client) return stop(Stop::deadline, now);
   if (fail_over_ && fail_over_->arrive() && can_hand_over(requester_.alternative(), now)) {
     fail_over_->choose_way(now);
-    if (fail_over_->took_detour()) return stop(Stop::circuit_open, now);
+    if (fail_over_->took_detour()) return leave_early(Stop::circuit_open, now);
   }
   if (const auto pass = pass_if_calm(now)) return seek_turn(*pass, state.hold_began, now);
   state_ = Held{state.hold_began, std::make_unique<Seat>(Seat{applicant(), requester_.waker()})};
@@ -45,7 +45,7 @@ std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standin
   if (standing.shut_until > leg_.deadlines.sdk) return stop(refusal, now, standing.shut_until);
   const TimePoint leave_at = end_of_patience(Awaited::recovery, now);
   if (now >= leave_at || standing.shut_until > leave_at)
-    return stop_waiting(refusal, now, standing.shut_until);
+    return leave_early(refusal, now, standing.shut_until);
   if (now >= drain_deadline || standing.shut_until > drain_deadline) return stop(Stop::draining, now);
   return Hold{std::min({limit, leave_at, drain_deadline, standing.check_again_at})};
 }
@@ -58,7 +58,7 @@ std::optional<Action> RequestRun::seek_turn(const Pass& pass, TimePoint hold_beg
   const auto [turn, max_wait] = leg_.quotas->forecast(asking, now);
   if (turn > std::min(ticket_.waiting_since(now) + max_wait, leg_.deadlines.for_waits()))
     return stop(Stop::rate_limited, now, turn);
-  if (turn > end_of_patience(Awaited::room, now)) return stop_waiting(Stop::rate_limited, now, turn);
+  if (turn > end_of_patience(Awaited::room, now)) return leave_early(Stop::rate_limited, now, turn);
   Paced& paced =
       state_.emplace<Paced>(Paced{hold_began, std::make_unique<Seat>(Seat{asking, requester_.waker()})});
   AdmissionQueue::Standing standing = leg_.quotas->queue().join(*paced.seat, now);
@@ -84,7 +84,7 @@ std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standin
     return stop(Stop::rate_limited, now, standing.shut_until);
   const TimePoint leave_at = end_of_patience(Awaited::room, now);
   if (now >= leave_at || standing.shut_until > leave_at)
-    return stop_waiting(Stop::rate_limited, now, standing.shut_until);
+    return leave_early(Stop::rate_limited, now, standing.shut_until);
   const TimePoint drain_deadline = requester_.drain_deadline();
   if (now >= drain_deadline || standing.shut_until > drain_deadline) return stop(Stop::draining, now);
   return Hold{std::min({limit, leave_at, drain_deadline, standing.check_again_at}), true};
@@ -128,12 +128,12 @@ std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standin
       std::min(std::max(queued.place->seat.applicant.id.arrived + standing.patience.max_wait, promised),
                leg_.deadlines.for_waits() - standing.reply_time);
   const TimePoint leave_at = end_of_patience(Awaited::room, now);
-  if (now >= leave_at) return stop_waiting(Stop::overloaded, now);
+  if (now >= leave_at) return leave_early(Stop::overloaded, now);
   if (now < limit && !standing.is_refused)
     return Hold{std::min({limit, leave_at, drain_deadline, standing.check_again_at}), true};
   const TimePoint next_try = now + holding_circuit_defaults.timeout;
   if (next_try >= std::min(limit, promised)) return stop(Stop::overloaded, now);
-  if (next_try >= leave_at) return stop_waiting(Stop::overloaded, now);
+  if (next_try >= leave_at) return leave_early(Stop::overloaded, now);
   cancel(now);
   state_ = BackingOff{next_try, hold_began};
   return std::nullopt;

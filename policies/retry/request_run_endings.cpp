@@ -6,63 +6,76 @@
 // client.
 namespace retry_proxy {
 
-std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until) {
+std::nullopt_t RequestRun::stop(Stop reason, TimePoint now, TimePoint shut_until, FailOverCause cause) {
   const bool is_interrupted = reason == Stop::client_gone || reason == Stop::draining;
   const bool is_at_limit = reason == Stop::overloaded || reason == Stop::rate_limited;
   const bool was_held = std::holds_alternative<Held>(state_);
   const bool was_refused = reason == Stop::circuit_open || is_at_limit || (was_held && !is_interrupted);
   cancel(now);
-  if (!is_interrupted && (was_refused || last_.retryable || last_.fails_over)) on_alternative_failure(now);
+  if (is_interrupted) left_behind_.reset();
   // A fallback upstream that cannot be reached leaves the request as it had ended before.
   if (leg_.otherwise) {
     if (is_at_limit) leg_.otherwise->fallback_refusal = reason;
-    state_ = Over{*leg_.otherwise};
+    state_ = Over{go_back_or(*leg_.otherwise, now)};
     return std::nullopt;
   }
-  Deliver failure{reason, std::chrono::ceil<Duration>(std::max(shut_until, now) - now), last_.ruled_out};
   if (fail_over_ && !is_interrupted && !is_at_limit) {
-    fail_over_->on_giving_up(now);
-    if (last_.fails_over) failure.fail_over = FailOverCause::failure;
-    if (fail_over_->took_detour()) failure.fail_over = FailOverCause::detour;
+    fail_over_->on_giving_up(requester_.alternative().kind, now);
+    if (last_.fails_over) cause = FailOverCause::failure;
   }
+  const Duration retry_after = std::chrono::ceil<Duration>(std::max(shut_until, now) - now);
+  const Deliver failure{
+      .stop = reason, .retry_after = retry_after, .ruled_out = last_.ruled_out, .fail_over = cause};
   state_ = Over{hand_over(failure, was_refused, now)};
   return std::nullopt;
 }
 
-std::nullopt_t RequestRun::stop_waiting(Stop reason, TimePoint now, TimePoint shut_until) {
-  stop(reason, now, shut_until);
-  if (auto* action = std::get_if<FallBack>(&std::get<Over>(state_).last))
-    action->otherwise.fail_over = fail_over_->is_trial() ? FailOverCause::detour : FailOverCause::time;
-  return std::nullopt;
+std::nullopt_t RequestRun::leave_early(Stop reason, TimePoint now, TimePoint next_attempt) {
+  const bool is_detour = fail_over_->took_detour() || fail_over_->is_trial();
+  const TimePoint latest = std::min(fail_over_->limit(Awaited::room), leg_.deadlines.for_waits());
+  if (is_detour && !left_behind_ && next_attempt <= latest && now < latest)
+    fail_over_->keep_way_back(next_attempt);
+  return stop(reason, now, next_attempt, is_detour ? FailOverCause::detour : FailOverCause::time);
 }
 
 void RequestRun::end_fallback(const AttemptEnd& end, TimePoint now) {
-  const Outcome& outcome = end.outcome;
+  last_ = end.outcome;
   Deliver& ending = *leg_.otherwise;
   // A request that skipped its own upstream has no other answer, so even a failure is better than ours.
   const bool skipped_upstream =
       ending.fail_over == FailOverCause::detour && ending.stop == Stop::circuit_open;
-  ending.from_fallback = !outcome.failed || (skipped_upstream && end.status != 0);
+  ending.from_fallback = !last_.failed || (skipped_upstream && end.status != 0);
   ending.fallback_may_have_acted =
-      outcome.failed && !leg_.is_harmless && outcome.reach == Reach::perhaps_processed;
-  if (outcome.retryable || outcome.fails_over) on_alternative_failure(now);
-  state_ = Over{ending};
+      last_.failed && !leg_.is_harmless && last_.reach == Reach::perhaps_processed;
+  state_ = Over{last_.failed ? go_back_or(ending, now) : ending};
 }
 
-void RequestRun::on_alternative_failure(TimePoint now) {
-  if (left_behind_) left_behind_->on_alternative_failure(now);
+Action RequestRun::go_back_or(const Deliver& failure, TimePoint now) const {
+  const bool may_go_back = left_behind_ && !is_committed_ && !failure.fallback_may_have_acted &&
+                           requester_.is_present(false) && can_hand_over({Handover::route}, now);
+  return may_go_back ? Action(GoBack{failure}) : failure;
 }
 
-void RequestRun::on_command_failure(TimePoint now) {
-  if (fail_over_) fail_over_->on_alternative_failure(now);
+void RequestRun::go_back(const Leg& leg, TimePoint now) {
+  // A fallback's try is not counted among the request's attempts.
+  if (leg_.otherwise && sent_ >= first_of_leg_) --sent_;
+  enter(leg, now);
+  fail_over_ = std::move(left_behind_);
+  if (fail_over_->has_failed()) {
+    retries_.count_raced_attempt();
+    ++failures_;
+    first_of_leg_ = 0;
+  }
+  state_ = BackingOff{fail_over_->come_back(now)};
 }
 
 Action RequestRun::hand_over(Deliver failure, bool was_refused, TimePoint now) const {
   const bool applies = was_refused || last_.fails_over || (last_.invites_retry() && !last_.echo);
-  if (is_committed_ || !applies || !requester_.is_present(false)) return failure;
+  if (is_committed_ || !applies || !requester_.is_present(false)) return go_back_or(failure, now);
   const Alternative alternative = requester_.alternative();
   failure.skipped_fallback = could_repeat_effect(alternative);
-  return can_hand_over(alternative, now) ? Action(FallBack{alternative.kind, failure}) : failure;
+  if (!can_hand_over(alternative, now)) return go_back_or(failure, now);
+  return FallBack{alternative.kind, failure, fail_over_ && fail_over_->has_way_back()};
 }
 
 bool RequestRun::could_repeat_effect(const Alternative& alternative) const {

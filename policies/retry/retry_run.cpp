@@ -25,7 +25,7 @@ Decision RetryRun::after_failure(const Outcome& outcome, const Circumstances& ci
                                        : choose_wait(outcome.hint, draw);
   if (outcome.hint) shortest_hint_ = std::min(shortest_hint_, *outcome.hint);
   if (circumstances.now + decision.wait > circumstances.end_of_patience)
-    return {.stop = Stop::retry_budget, .is_out_of_patience = true};
+    return {.stop = Stop::retry_budget, .wait = decision.wait, .is_out_of_patience = true};
   if (const auto stop = reason_not_to_wait(decision.wait, circumstances)) return {.stop = stop};
   if (!is_excused) waited_ = std::min(waited_ + decision.wait, longest_duration);
   return decision;

@@ -1,6 +1,7 @@
 #include "proxy/exchange/attempt.hpp"
 
 #include "policies/credentials.hpp"
+#include "proxy/exchange/chain.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -101,7 +102,9 @@ void Attempt::poll_lease() {
   const TimePoint deadline = plan_.run.leg().deadlines.for_attempts();
   // There is no time left to tell the next layer of, so poll_until() ends the attempt unsent.
   if (route().retry.chain && context_.task.now() >= deadline) return;
-  RequestHead request = upstream_request(context_, destination_, endpoint(), plan_.number, deadline);
+  // In a chain the number is a mark, which would rob the first try at another provider of its retries.
+  const int number = route().retry.chain && plan_.is_first ? 1 : plan_.number;
+  RequestHead request = upstream_request(context_, destination_, endpoint(), number, deadline);
   if (plan_.range != nullptr) {
     for (const Field field : *plan_.range) request.fields.set(field.name, field.value);
   }
@@ -206,6 +209,10 @@ void Attempt::judge_response(bool uploaded) {
   outcome_ = assess(route().retry, evidence, std::chrono::system_clock::now());
   stream_failed_ = evidence.stream_failed;
   response_.stop_watching();
+  // One replica's sidecar has spent its retries on that replica alone.
+  if (outcome_.later_retries != LaterRetries::unspent && !booking().is_empty() &&
+      is_from_a_cut_off_proxy(response_.head))
+    outcome_.later_retries = LaterRetries::unspent;
   // An error event may come long after the head, and an ejection counts from the failure.
   report_to_balancer(response_.head.status, stream_failed_ ? context_.task.now() : response_.head_arrived);
   rewrite_location(response_.head.fields, context_.request, destination_, endpoint());
@@ -259,7 +266,8 @@ AttemptEnd Attempt::end() const {
           .outcome = outcome_,
           .status = has_response() ? response_.head.status : 0,
           .is_blameless = is_blameless(),
-          .client_stalled = client_stalled()};
+          .client_stalled = client_stalled(),
+          .grpc_status = has_response() && outcome_.failed ? response_.grpc_status().value_or(0) : 0};
 }
 
 AttemptFacts Attempt::facts() const {

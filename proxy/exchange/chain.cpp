@@ -75,6 +75,12 @@ Timeout time_allowed_for(const RequestHead& request, const config::Upstream* ups
   return allowed;
 }
 
+bool is_from_a_cut_off_proxy(const ResponseHead& response) {
+  const std::string_view status = response.fields.find("Proxy-Status").value_or("");
+  return status.starts_with("retry-proxy;") && !status.ends_with("response_timeout") &&
+         !status.ends_with("read_timeout");
+}
+
 void mark_as_retry(Fields& fields, int attempt) {
   const std::string number = std::to_string(attempt);
   fields.set(attempt_header, number);

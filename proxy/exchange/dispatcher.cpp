@@ -81,6 +81,8 @@ bool Dispatcher::poll() {
       has_started = true;
     } else if (const auto* fall_back = std::get_if<FallBack>(&action)) {
       if (!hand_over(*fall_back)) break;
+    } else if (const auto* back = std::get_if<GoBack>(&action)) {
+      go_back(*back);
     } else if (const auto* ending = std::get_if<Deliver>(&action)) {
       if (!is_falling_back()) note_ending(*ending);
       result_.ending.fallback_may_have_acted = ending->fallback_may_have_acted;
@@ -172,6 +174,13 @@ void Dispatcher::note_ending(const Deliver& ending) {
 
 bool Dispatcher::hand_over(const FallBack& action) {
   note_ending(action.otherwise);
+  if (fork_ && fork_->has_gone_back) {
+    context_.observer.on_fallback(fork_->kind);
+    result_.fallback = std::move(fork_->other_answer);
+    return false;
+  }
+  if (action.keeps_way_back)
+    fork_ = std::make_unique<Fork>(Fork{context_.routes.back(), context_.itinerary, action.kind});
   context_.observer.on_fail_over(action.otherwise.fail_over);
   const config::Route& route = context_.route();
   const TimePoint now = context_.task.now();
@@ -199,10 +208,27 @@ bool Dispatcher::hand_over(const FallBack& action) {
   return action.kind == Handover::upstream || action.kind == Handover::route;
 }
 
+void Dispatcher::go_back(const GoBack& action) {
+  if (is_falling_back()) {
+    fork_->other_answer = std::move(result_.fallback);
+  } else {
+    note_ending(action.ending);
+    if (result_.last && result_.last->has_response()) fork_->other_answer = std::move(result_.last);
+  }
+  result_ = {};
+  fork_->has_gone_back = true;
+  context_.itinerary = fork_->itinerary;
+  context_.routes.push_back(fork_->route);
+  context_.observer.on_going_back(context_.route().name, *fork_->route->counters);
+  const TimePoint now = context_.task.now();
+  run_.go_back(with_gates(context_, context_.itinerary.follow(context_.route(), fork_->route->target.get(),
+                                                              false, now)),
+               now);
+}
+
 bool Dispatcher::poll_command() {
   if (!command_->poll()) return false;
   result_.fallback = std::move(command_->answer);
-  if (!result_.fallback) run_.on_command_failure(context_.task.now());
   result_.fallback ? context_.observer.on_fallback(Handover::command)
                    : context_.observer.on_fallback_failure(command_->error);
   return true;
@@ -242,6 +268,9 @@ const Route* Dispatcher::next_route() const {
 }
 
 Alternative Dispatcher::alternative() const {
+  // The answer that it has kept may be a refusal, so it is no more to be given after an effect than a new
+  // try.
+  if (fork_ && fork_->has_gone_back) return {fork_->other_answer ? fork_->kind : Handover::none};
   const Route* next = next_route();
   return context_.itinerary.alternative(next != nullptr ? next->settings.get() : nullptr);
 }

@@ -29,6 +29,15 @@ class Dispatcher final : private Requester {
   void resume(const Failure& failure, Fields range);
 
  private:
+  // Where the request took a detour.
+  struct Fork {
+    std::shared_ptr<const Route> route;
+    Itinerary itinerary;
+    Handover kind = Handover::none;
+    bool has_gone_back = false;
+    std::unique_ptr<Answer> other_answer;  // the failure at the detour's end, which is not asked for twice
+  };
+
   // Returns whether an attempt ended that will be retried.
   bool poll_attempts();
   void start_attempt(const Send& send);
@@ -36,6 +45,7 @@ class Dispatcher final : private Requester {
   void cancel_attempts();
   // Returns whether the request goes on to another leg.
   bool hand_over(const FallBack& action);
+  void go_back(const GoBack& action);
   bool poll_command();
   void note_ending(const Deliver& ending);
   void follow_reload();
@@ -57,6 +67,7 @@ class Dispatcher final : private Requester {
   boost::container::small_vector<std::unique_ptr<Attempt>, 1> racing_;
   std::unique_ptr<CommandFallback> command_;
   Result result_;
+  std::unique_ptr<Fork> fork_;
   std::unique_ptr<const Fields> range_;
 };
 

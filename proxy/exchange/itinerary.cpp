@@ -107,14 +107,14 @@ Leg Itinerary::move_to(const Upstream* upstream, Station from, bool trusts_stran
   latest_ = {upstream, is_trusted || upstream->forward_credentials};
   // Each leg has its own timeouts.total, or it could never stand in for one that ran out of time.
   Leg leg{.policy = &route_->retry,
-          .deadlines = deadlines_of(request_, arrived_, expiry(now, route_->timeouts.total)),
-          .is_harmless = may_always_resend(route_->retry, request_.method, false),
-          .has_key = !idempotency_header_of(request_, route_->retry, upstream).empty(),
+          .deadlines = deadlines_of(*request_, arrived_, expiry(now, route_->timeouts.total)),
+          .is_harmless = may_always_resend(route_->retry, request_->method, false),
+          .has_key = !idempotency_header_of(*request_, route_->retry, upstream).empty(),
           .is_same_origin = is_same_origin};
   if (!route_->retry.chain) return leg;
   const Upstream* edge = route_->upstream.get();
-  leg.is_retry = earlier_attempt_of(request_, edge) > 1;
-  leg.deadlines.client = std::min(leg.deadlines.client, expiry(arrived_, time_allowed_for(request_, edge)));
+  leg.is_retry = earlier_attempt_of(*request_, edge) > 1;
+  leg.deadlines.client = std::min(leg.deadlines.client, expiry(arrived_, time_allowed_for(*request_, edge)));
   return leg;
 }
 
@@ -130,7 +130,7 @@ Alternative Itinerary::alternative(const config::Route* next) const {
 bool Itinerary::knows_repeat(const Upstream* upstream) const {
   const Upstream* witness = witness_->upstream.get();
   if (upstream == nullptr || witness == nullptr) return false;
-  const std::string_view key = idempotency_header_of(request_, witness_->retry, witness);
+  const std::string_view key = idempotency_header_of(*request_, witness_->retry, witness);
   // Providers keep keys by account, so under other credentials even the same origin has never seen this one.
   return !key.empty() && upstream->edit_of(key) == nullptr && has_only_origins_of(*witness, *upstream) &&
          own_credentials(*witness) == own_credentials(*upstream);

@@ -12,7 +12,7 @@ namespace retry_proxy {
 class Itinerary {
  public:
   // The request, and every route given later, must outlive this.
-  Itinerary(const RequestHead& request, TimePoint arrived) : request_(request), arrived_(arrived) {}
+  Itinerary(const RequestHead& request, TimePoint arrived) : request_(&request), arrived_(arrived) {}
 
   // For the first route, and for each that `continue` leads to. The run says whether it `may_have_acted`.
   Leg enter(const config::Route& route, Target* target, bool may_have_acted, TimePoint now);
@@ -39,7 +39,7 @@ class Itinerary {
 
   Leg move_to(const config::Upstream* upstream, Station from, bool trusts_strangers, TimePoint now);
 
-  const RequestHead& request_;
+  const RequestHead* request_;
   TimePoint arrived_;
   const config::Route* route_ = nullptr;
   const config::Route* witness_ = nullptr;  // where it had its effect, if it has had one

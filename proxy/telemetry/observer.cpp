@@ -95,6 +95,11 @@ void Observer::on_fail_over(FailOverCause cause) {
   counters_->update([this](RouteCounts& counts) { counts.fail_overs.add(record_.fail_over); });
 }
 
+void Observer::on_going_back(std::string_view route, RouteCounters& counters) {
+  on_route(route, counters);
+  record_.fallback = {};
+}
+
 void Observer::on_fallback(Handover kind) {
   static constexpr std::array<std::string_view, 5> names{"", "response", "command", "upstream", "continue"};
   record_.fallback = names[static_cast<std::size_t>(kind)];

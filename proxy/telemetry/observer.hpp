@@ -25,6 +25,7 @@ class Observer {
   // The client or a shutdown ended the request. After the commit point that is not giving up on retries.
   void on_interruption(Stop reason, bool is_committed);
   void on_fail_over(FailOverCause cause);
+  void on_going_back(std::string_view route, RouteCounters& counters);
   void on_fallback(Handover kind);
   void on_fallback_failure(const std::string& why) { record_.error = "the fallback failed: " + why; }
   // The proxy answers with an error of its own, or breaks the response off.

@@ -31,6 +31,7 @@ TEST_CASE("fail_over_after with nothing to fail over to is warned of") {
   check_warned("routes: [{retry_config: {fail_over_after: 5s}}]", "has no effect without on_failure");
   CHECK(messages("retry_config: {fail_over_after: 5s}\nroutes: [{retry_config: {on_failure: continue}}, {}]")
             .empty());
+  check_refused("routes: [{stream: true}]", "it belongs under retry_config");
   check_refused("retry_config: {fail_over_on: insufficient_quota}", "{pattern: REGEX}");
 }
 

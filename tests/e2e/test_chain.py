@@ -106,3 +106,11 @@ def test_a_deadline_shrinks_at_each_hop_and_attempt(serve, upstream):
     assert len(set(left)) == 4 and left == sorted(left, reverse=True) and left[0] <= 30_000
     assert outer.get("/", {"X-Request-Timeout-Ms": "0"}).verdict == (504, 0, "deadline")
     assert len(deepest.calls) == 4
+
+
+def test_a_dead_replica_behind_a_live_sidecar_is_retried_elsewhere(serve, upstream):
+    dead, well = serve(upstream(up=False), CHAINED), serve(upstream(200), CHAINED)
+    both = serve({"url": [dead.url, well.url], "balance": "round_robin", "eject": False}, CHAINED)
+    assert [both.get().status for _ in range(4)] == [200] * 4
+    assert dead.metric("requests_total") >= 2
+    assert serve(dead.url, CHAINED).get().verdict == (502, 1, "already_retried")

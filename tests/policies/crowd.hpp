@@ -27,12 +27,13 @@ class Crowd {
           kind(leg.kind),
           arrived(owner.now),
           run(*this, {arrived, owner.requests.size()}, leg, arrived) {}
+    // NOLINTNEXTLINE(bugprone-exception-escape): cancelling stores an action that cannot throw.
     ~Request() override { run.cancel(crowd.now); }
     Duration draw(Duration low, Duration high) override { return crowd.random.between(low, high); }
     std::function<void()> waker() override {
       return [this] { crowd.events_.emplace(crowd.now, [this] { crowd.drive(*this); }); };
     }
-    Alternative alternative() const override { return {Handover::response}; }
+    Alternative alternative() const override { return {Handover::upstream}; }
     bool succeeded() const { return ending && !ending->stop; }
 
     Crowd& crowd;

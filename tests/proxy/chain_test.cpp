@@ -71,7 +71,8 @@ TEST_CASE("only a layer that has spent its retries stops those before it") {
     CAPTURE(reason);
     const bool is_spent = reason == "attempts" || reason == "retry_budget" || reason == "deadline" ||
                           reason == "throttled" || reason == "retry_after_too_long" ||
-                          reason == "upstream_said_no" || reason == "already_retried";
+                          reason == "upstream_said_no" || reason == "circuit_open" ||
+                          reason == "already_retried";
     Rig rig(chained());
     const Client& client = rig.request();
     CHECK(attempts_until_end(rig, client, {{"X-Retry-Stop", reason}}) == (is_spent ? 1 : 4));
@@ -90,6 +91,22 @@ TEST_CASE("a later layer that never retried leaves the retrying to this one") {
     rig.advance(100ms);
     CHECK(attempts_until_end(rig, client, {{"X-Retry-Stop", "already_retried"}}) == 4);
   }
+}
+
+TEST_CASE("what the first attempt learns of a later layer binds its hedge too") {
+  Rig rig(chained(", hedge: {after: 10ms}"));
+  const Client& client = rig.request();
+  rig.advance(10ms);
+  rig.upstream.calls.at(0).respond(503, "", {{"X-Retry-Stop", "already_retried"}});
+  CHECK(attempts_until_end(rig, client, {{"X-Retry-Stop", "already_retried"}}) == 2);
+}
+
+TEST_CASE("the first try at another provider is no retry") {
+  Rig rig(chained(", on_failure: {fallback: {upstream: http://other}}"));
+  rig.request();
+  rig.respond(503, "", {{"X-Retry-Stop", "attempts"}});
+  CHECK(rig.fallback.calls.at(0).header("X-Retry-Attempt").empty());
+  CHECK(rig.fallback.calls.at(0).header("baggage").empty());
 }
 
 TEST_CASE("a retry from an earlier layer still waits out a restart, and still has on_failure") {

@@ -43,7 +43,8 @@ class Entry:
     started: float = field(default_factory=time.monotonic)
     arrivals: int = 0
     processed: int = 0
-    processed_at_home: bool = False  # and not only at the spare
+    processed_at_home: bool = False
+    processed_at_spare: bool = False
     time_left: dict[int, int] = field(default_factory=dict)  # that each attempt was told of, in ms
     answers: dict[str, Answer] = field(default_factory=dict)
     # For an attempt number: its earliest time, and the connection on which the proxy was told so.
@@ -99,6 +100,8 @@ class Ledger:
             self.counts["fail-overs checked"] += 1
             if entry.processed_at_home and not entry.plan.may_be_repeated:
                 self.violation("reached a second origin after the first had processed it", entry)
+        elif entry.processed_at_spare and not entry.plan.may_be_repeated:
+            self.violation("came back to the first origin after the second had processed it", entry)
         foreign = CLIENTS_SECRET if upstream == SPARE else SPARES_SECRET
         if any(foreign in value for value in request.values()):
             self.violation(f"a credential reached {upstream}, which it was not meant for", entry)
@@ -122,6 +125,7 @@ class Ledger:
     def processed(self, entry: Entry, upstream: str) -> None:
         entry.processed += 1
         entry.processed_at_home |= upstream != SPARE
+        entry.processed_at_spare |= upstream == SPARE
         if entry.processed > 1 and not entry.plan.may_be_resent:
             self.violation("processed twice", entry)
 
