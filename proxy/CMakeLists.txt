@@ -24,9 +24,9 @@ add_layer(upstream
   health_probe.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp
   USES config http1 http2)
 add_layer(exchange
-  attempt.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp event_splitter.cpp exchange.cpp
-  flights.cpp forwarding.cpp held_response.cpp inflater.cpp inspection.cpp itinerary.cpp problems.cpp pump.cpp
-  relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp stream_watch.cpp
+  attempt.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp
+  exchange.cpp flights.cpp forwarding.cpp held_response.cpp inflater.cpp inspection.cpp itinerary.cpp
+  leg_gates.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp stream_watch.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(fleet
   link.cpp membership.cpp resp.cpp store_clock.cpp store_dialer.cpp store_session.cpp

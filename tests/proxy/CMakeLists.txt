@@ -4,6 +4,7 @@ add_doctest(proxy server
   bodies_test.cpp
   chain_test.cpp
   concurrency_test.cpp
+  detours_test.cpp
   fail_over_test.cpp
   failure_at_every_step_test.cpp
   fleet_link_test.cpp
