@@ -53,3 +53,8 @@ add_executable(retry-proxy
   cli/check.cpp cli/control.cpp cli/demo.cpp cli/explain.cpp cli/foreground.cpp cli/health.cpp
   cli/local_call.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp)
 target_link_libraries(retry-proxy PRIVATE server reports CLI11::CLI11)
+
+# These serve no request, and their code counts in the idle process's memory.
+foreach(target reports retry-proxy)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()

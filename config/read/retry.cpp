@@ -304,6 +304,8 @@ void warn_of_idle_fail_over(const Value& retry_config, std::span<const Route> ro
   const auto is_idle = [](const Route& route) {
     return std::holds_alternative<StopOnFailure>(route.on_failure);
   };
+  // An on_failure that could not be read would seem to be missing.
+  if (retry_config.context().report.has_errors()) return;
   const Value key = Section(retry_config, retry_keys)["fail_over_after"];
   if (key && !key.is_off() && std::ranges::all_of(routes, is_idle))
     key.warn("has no effect without on_failure; to bound the waits, use retry_budget");
