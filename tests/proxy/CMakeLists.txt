@@ -1,9 +1,11 @@
 add_doctest(proxy server
   ../support/rig.cpp
   agreement_test.cpp
+  balancer_test.cpp
   bodies_test.cpp
   chain_test.cpp
   concurrency_test.cpp
+  connection_limit_test.cpp
   detours_test.cpp
   fail_over_test.cpp
   failure_at_every_step_test.cpp
