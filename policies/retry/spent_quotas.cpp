@@ -45,11 +45,15 @@ const std::vector<std::vector<QuotaHeaderPair>> quota_families{
 // The longest reset among some quotas.
 class Resets {
  public:
-  void add(std::optional<std::string_view> remaining, Hint reset) {
-    // Reddit counts in fractions. Azure OpenAI writes -1 and a reset of 0 for a quota that it does not know.
+  void add(std::optional<std::string_view> remaining, std::string_view reset, Date now) {
+    const Hint wait = read_wait(reset, now);
+    // Reddit counts in fractions.
     const auto left = parse_decimal(trim(remaining.value_or("")));
-    if (left && *left < 1) of_spent_ = std::max(of_spent_, reset);
-    if (!left && (!remaining || reset > Duration{0})) of_unstated_ = std::max(of_unstated_, reset);
+    if (left && *left < 1) of_spent_ = std::max(of_spent_, wait);
+    // Azure OpenAI writes -1 and a reset of 0 for a quota that it does not know. A past date is no such zero.
+    const auto stated = read_stated_time(reset);
+    const bool is_unknown = remaining && stated && stated->value == Duration{0};
+    if (!left && !is_unknown) of_unstated_ = std::max(of_unstated_, wait);
   }
   Hint hint() const { return of_spent_ ? of_spent_ : of_unstated_; }
 
@@ -63,11 +67,11 @@ Hint read_rate_limit_field(const std::vector<std::string_view>& lines, Date now)
   Resets resets;
   for (std::string_view line : lines) {
     if (const auto reset = parameter_in(line, ',', "reset"))
-      resets.add(parameter_in(line, ',', "remaining"), read_wait(*reset, now));
+      resets.add(parameter_in(line, ',', "remaining"), *reset, now);
     while (!line.empty()) {
       const std::string_view quota = next_member(line);
       if (const auto reset = parameter_in(quota, ';', "t"))
-        resets.add(parameter_in(quota, ';', "r"), read_wait(*reset, now));
+        resets.add(parameter_in(quota, ';', "r"), *reset, now);
     }
   }
   return resets.hint();
@@ -81,8 +85,8 @@ Hint read_family(const std::vector<QuotaHeaderPair>& family, const HeaderLookup&
     // A gateway and the service behind it may each add a pair of lines.
     const auto remaining = headers(names.remaining);
     for (std::size_t line = 0; line < reset.size(); ++line) {
-      resets.add(line < remaining.size() ? std::optional(remaining[line]) : std::nullopt,
-                 read_wait(trim(reset[line]), now));
+      resets.add(line < remaining.size() ? std::optional(remaining[line]) : std::nullopt, trim(reset[line]),
+                 now);
     }
   }
   return resets.hint();

@@ -103,6 +103,16 @@ TEST_CASE("the reset of a quota that is not spent is no hint") {
   }
 }
 
+TEST_CASE("a reset that has passed is a hint of zero, however the remainder is written") {
+  for (const std::string remaining : {"0", "-1", "unknown"}) {
+    CAPTURE(remaining);
+    CHECK(hint_of({{"X-RateLimit-Remaining", remaining},
+                   {"X-RateLimit-Reset", "2014879770"},
+                   {"X-Rate-Limit-Reset", "60"}},
+                  429) == 0s);
+  }
+}
+
 TEST_CASE("each large API's refusal is read by default") {
   struct Refusal {
     std::string api;
