@@ -22,10 +22,6 @@ Parsed<Address> parse_unix_address(std::string_view text) {
   return Address{.unix_path = std::string(path)};
 }
 
-std::string without_brackets(std::string_view host) {
-  return to_lower(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
-}
-
 std::string basic_credentials(const std::string& user_and_password) {
   std::string encoded(4 * ((user_and_password.size() + 2) / 3), '\0');
   EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
@@ -62,7 +58,7 @@ Parsed<Endpoint> to_endpoint(const boost::urls::url_view& url, const HostAndPort
   if (port.value_or(0) == 0) return "the port must be from 1 to 65535";
   if (url.has_query() || url.has_fragment()) return "the URL cannot have a query or a fragment";
 
-  Endpoint endpoint{.address = {without_brackets(host), *port}, .tls = tls};
+  Endpoint endpoint{.address = {to_lower(without_brackets(host)), *port}, .tls = tls};
   endpoint.authority = *port == usual_port ? host : host + ':' + std::to_string(*port);
   endpoint.base_path = std::string(url.encoded_path());
   while (endpoint.base_path.ends_with('/')) endpoint.base_path.pop_back();
@@ -86,7 +82,7 @@ Parsed<Store> to_store(const boost::urls::url_view& url, const HostAndPort& serv
   const int database = path.size() > 1 ? parse_number<int>(path.substr(1)).value_or(-1) : 0;
   if (database < 0) return "the URL's path must be the number of a database, as in redis://valkey/2";
 
-  Store store{.address = {without_brackets(server.host), *port}, .tls = tls, .database = database};
+  Store store{.address = {to_lower(without_brackets(server.host)), *port}, .tls = tls, .database = database};
   // As for redis-cli, a lone word before the "@" is the password.
   if (url.has_password()) store.user = url.user();
   const std::string password = url.has_password() ? url.password() : url.user();
@@ -135,7 +131,7 @@ Parsed<Address> parse_listen_address(std::string_view text) {
     return R"(expected an address such as 8080, :8080, 127.0.0.1:8080, "[::1]:8080" or unix:/path)";
   }
   if (*port < 0 || *port > UINT16_MAX) return "the port must be from 0 to 65535";
-  return Address{without_brackets(host), static_cast<std::uint16_t>(*port)};
+  return Address{to_lower(without_brackets(host)), static_cast<std::uint16_t>(*port)};
 }
 
 Parsed<Address> parse_socket_path(std::string_view text) {

@@ -194,6 +194,7 @@ struct Route {
   bool is_default = false;  // made from the top-level keys, not an entry of `routes`
 
   bool holds_requests() const { return circuit_breaker && circuit_breaker->hold; }
+  bool has_on_failure() const { return !std::holds_alternative<StopOnFailure>(on_failure); }
   // Null if on_failure is anything else.
   const Upstream* fallback_upstream() const {
     const auto* fallback = std::get_if<FallbackUpstream>(&on_failure);

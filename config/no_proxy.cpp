@@ -15,7 +15,7 @@ struct IpBits {
 };
 
 IpBits bits_of(std::string_view text) {
-  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  text = without_brackets(text);
   IpBits ip;
   const bool is_ipv6 = text.find(':') != std::string_view::npos;
   if (::inet_pton(is_ipv6 ? AF_INET6 : AF_INET, std::string(text).c_str(), ip.bytes.data()) == 1)

@@ -48,6 +48,10 @@ constexpr std::string_view without_port(std::string_view authority) {
   return colon == std::string_view::npos || authority.ends_with(']') ? authority : authority.substr(0, colon);
 }
 
+constexpr std::string_view without_brackets(std::string_view host) {
+  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+}
+
 // 1 for the path segment ".", 2 for "..", percent-encoded or not, and 0 for any other.
 constexpr int dots_in(std::string_view segment) {
   int dots = 0;

@@ -301,13 +301,10 @@ const Table<RetryConfig> retry_keys{"retry_config", "under retry_config", {
 }  // namespace
 
 void warn_of_idle_fail_over(const Value& retry_config, std::span<const Route> routes) {
-  const auto is_idle = [](const Route& route) {
-    return std::holds_alternative<StopOnFailure>(route.on_failure);
-  };
   // An on_failure that could not be read would seem to be missing.
   if (retry_config.context().report.has_errors()) return;
   const Value key = Section(retry_config, retry_keys)["fail_over_after"];
-  if (key && !key.is_off() && std::ranges::all_of(routes, is_idle))
+  if (key && !key.is_off() && std::ranges::none_of(routes, &Route::has_on_failure))
     key.warn("has no effect without on_failure; to bound the waits, use retry_budget");
 }
 

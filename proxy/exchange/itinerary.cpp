@@ -83,8 +83,8 @@ Leg Itinerary::follow(const config::Route& route, Target* target, bool may_have_
   if (is_on_first_route_) home_ = route.upstream.get();
   if (!may_have_acted) witness_ = &route;
   has_alternative_ =
-      has_alternative_ || !(std::holds_alternative<config::StopOnFailure>(route.on_failure) ||
-                            std::holds_alternative<config::FallbackResponse>(route.on_failure));
+      has_alternative_ ||
+      (route.has_on_failure() && !std::holds_alternative<config::FallbackResponse>(route.on_failure));
   Leg leg = move_to(route.upstream.get(), before_route_,
                     is_on_first_route_ || own_credentials(*route.upstream).empty(), now);
   leg.target = target;

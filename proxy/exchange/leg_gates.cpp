@@ -5,9 +5,8 @@
 namespace retry_proxy {
 namespace {
 
-void put_under(Concurrency* concurrency, const RequestHead& request, Leg& leg) {
-  leg.concurrency = concurrency;
-  if (concurrency != nullptr) leg.kind = kind_of(request.method, request.path());
+RequestKind kind_in(const Context& context) {
+  return kind_of(context.request.method, context.request.path());
 }
 
 Caller caller_at(const config::Upstream& upstream, const Context& context) {
@@ -19,18 +18,19 @@ Caller caller_at(const config::Upstream& upstream, const Context& context) {
 
 Leg with_gates(const Context& context, Leg leg) {
   const config::Route& route = context.route();
-  put_under(context.routes.back()->concurrency.get(), context.request, leg);
+  leg.concurrency = context.routes.back()->concurrency.get();
   leg.quotas = context.routes.back()->quotas.get();
   if (route.holds_requests()) leg.max_hold = route.circuit_breaker->max_hold;
   const bool fails_over = route.retry.fails_over();
-  if (fails_over) leg.kind = kind_of(context.request.method, context.request.path());
+  if (leg.concurrency != nullptr || fails_over) leg.kind = kind_in(context);
   if (leg.max_hold || leg.quotas != nullptr || fails_over) leg.caller = caller_at(*route.upstream, context);
   return leg;
 }
 
 Leg with_fallback_gates(const Context& context, Leg leg) {
   const Route& route = *context.routes.back();
-  put_under(route.fallback_concurrency.get(), context.request, leg);
+  leg.concurrency = route.fallback_concurrency.get();
+  if (leg.concurrency != nullptr) leg.kind = kind_in(context);
   leg.quotas = route.fallback_quotas.get();
   if (leg.quotas != nullptr) leg.caller = caller_at(*context.route().fallback_upstream(), context);
   return leg;

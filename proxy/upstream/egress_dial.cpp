@@ -8,6 +8,14 @@ namespace {
 // This holds for all the heads of a reply together, so that interim ones cannot go on for ever.
 constexpr std::size_t largest_connect_reply = 16 << 10;
 
+std::string connect_request(const config::Address& upstream, const config::EgressProxy& proxy) {
+  const std::string authority = to_string(upstream);
+  std::string head =
+      "CONNECT " + authority + " HTTP/1.1\r\nHost: " + authority + "\r\nUser-Agent: retry-proxy\r\n";
+  if (!proxy.authorization.empty()) head += "Proxy-Authorization: " + proxy.authorization + "\r\n";
+  return head + "\r\n";
+}
+
 }  // namespace
 
 EgressDial::EgressDial(const Network& network, Task& task, const SocketAddress& address, const Way& way)
@@ -25,11 +33,7 @@ IoStatus EgressDial::connect() {
   if (status != IoStatus::ok) return status == IoStatus::blocked ? status : fail(to_proxy_->failure);
   transport = std::move(to_proxy_->transport);
   state_ = way_.is_forwarded ? State::open : State::asking;
-  const std::string authority = to_string(way_.upstream);
-  unsent_ = "CONNECT " + authority + " HTTP/1.1\r\nHost: " + authority + "\r\nUser-Agent: retry-proxy\r\n";
-  if (!way_.proxy.authorization.empty())
-    unsent_ += "Proxy-Authorization: " + way_.proxy.authorization + "\r\n";
-  unsent_ += "\r\n";
+  if (state_ == State::asking) unsent_ = connect_request(way_.upstream, way_.proxy);
   return status;
 }
 

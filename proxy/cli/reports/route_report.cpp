@@ -115,8 +115,7 @@ std::string total_as_text(const Schedule& schedule) {
 
 // fail_over_after, if there is anything to fail over to.
 Timeout patience_of(const config::Route& route) {
-  return std::holds_alternative<config::StopOnFailure>(route.on_failure) ? std::nullopt
-                                                                         : route.retry.fail_over_after;
+  return route.has_on_failure() ? route.retry.fail_over_after : std::nullopt;
 }
 
 Schedule schedule_of(const config::Route& route) {
@@ -158,7 +157,7 @@ std::string fail_over_as_text(const config::Route& route) {
   std::string matchers;
   for (const Matcher& matcher : policy.fail_over_on)
     matchers.append(matchers.empty() ? "" : " or ").append(matcher_as_text(route, matcher));
-  const bool has_alternative = !std::holds_alternative<config::StopOnFailure>(route.on_failure);
+  const bool has_alternative = route.has_on_failure();
   std::string text = matchers.empty()
                          ? ""
                          : labelled(has_alternative ? "fails over" : "never retries",

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 from urllib.parse import quote
 
-from support.programs import program, run
+from support.programs import accepts, program, run
 from support.proxy import open_socket
 from support.upstream import bound_socket
 from support.waiting import PATIENCE, eventually, in_background
@@ -55,10 +55,7 @@ class EgressProxy:
 
     def _accepts(self):
         assert self.process.poll() is None, (self.folder / "output").read_text()
-        try:
-            return open_socket(self.address).close() is None
-        except ConnectionRefusedError:
-            return False
+        return accepts(self.address)
 
     def finish(self):
         self.process.terminate()

@@ -27,6 +27,13 @@ def curl(*arguments):
     return run("curl", "--disable", "--silent", "--show-error", *arguments).stdout
 
 
+def accepts(address):
+    try:
+        return open_socket(address).close() is None
+    except ConnectionRefusedError:
+        return False
+
+
 class Nginx:
     """Serves the given `server` block's directives on a port that stays reserved while it is stopped."""
 
@@ -56,13 +63,7 @@ class Nginx:
         self.process = subprocess.Popen(
             [program("nginx"), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
         )
-        eventually(self._accepts, "nginx to listen")
-
-    def _accepts(self):
-        try:
-            return open_socket(self.address).close() is None
-        except ConnectionRefusedError:
-            return False
+        eventually(lambda: accepts(self.address), "nginx to listen")
 
     def stop(self):
         self.process.terminate()
