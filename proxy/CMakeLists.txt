@@ -17,14 +17,14 @@ add_layer(telemetry
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
 add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp upstream_call.cpp USES message)
 add_layer(http2
-  channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_connection.cpp
+  channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_call.cpp upstream_connection.cpp
   USES message PkgConfig::NGHTTP2)
 add_layer(upstream
   balanced_lease.cpp balancer.cpp connection_limit.cpp egress.cpp egress_dial.cpp health_checker.cpp
   health_probe.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp
   USES config http1 http2)
 add_layer(exchange
-  attempt.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp
+  addresses.cpp attempt.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp
   exchange.cpp flights.cpp forwarding.cpp held_response.cpp inflater.cpp inspection.cpp itinerary.cpp
   leg_gates.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp stream_watch.cpp
   USES routing telemetry upstream ZLIB::ZLIB)

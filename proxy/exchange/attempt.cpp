@@ -1,6 +1,7 @@
 #include "proxy/exchange/attempt.hpp"
 
 #include "policies/credentials.hpp"
+#include "proxy/exchange/addresses.hpp"
 #include "proxy/exchange/chain.hpp"
 
 namespace retry_proxy {
@@ -215,7 +216,7 @@ void Attempt::judge_response(bool uploaded) {
     outcome_.later_retries = LaterRetries::unspent;
   // An error event may come long after the head, and an ejection counts from the failure.
   report_to_balancer(response_.head.status, stream_failed_ ? context_.task.now() : response_.head_arrived);
-  rewrite_location(response_.head.fields, context_.request, destination_, endpoint());
+  rewrite_addresses(response_.head.fields, context_.request, route(), destination_.upstream, endpoint());
   // HTTP/1.1 has room for trailers only after a body of unstated length.
   if (!response_.trailers.empty()) response_.head.content_length.reset();
   if (response_.ended && (uploaded || response_.head.status >= 300)) stream_.reset();

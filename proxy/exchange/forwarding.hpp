@@ -15,10 +15,6 @@ struct Destination {
 RequestHead upstream_request(Context& context, const Destination& destination,
                              const config::Endpoint& endpoint, int attempt, TimePoint deadline);
 
-// Turns a Location that points at the upstream to point at the proxy.
-void rewrite_location(Fields& response, const RequestHead& request, const Destination& destination,
-                      const config::Endpoint& endpoint);
-
 // Of several lines, one that signs the connection in, since any of them may be the one that is read.
 std::optional<std::string_view> authorization_to_send(const RequestHead& request,
                                                       const config::Upstream& upstream);

@@ -30,7 +30,7 @@ class UpstreamConnection final : public Session, public std::enable_shared_from_
   void run() override;
 
  private:
-  class Call;
+  friend class UpstreamCall;
 
   void on_frame(const nghttp2_frame& frame) override;
   void on_call_end(bool cancelled_in_silence);

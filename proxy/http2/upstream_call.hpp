@@ -1,0 +1,33 @@
+#pragma once
+
+#include "proxy/http2/channel.hpp"
+#include "proxy/http2/upstream_connection.hpp"
+
+namespace retry_proxy::http2 {
+
+// One request on an upstream's HTTP/2 connection, and its response. It keeps the connection alive.
+class UpstreamCall final : public ChannelStream<UpstreamStream> {
+ public:
+  UpstreamCall(std::shared_ptr<UpstreamConnection> connection, Task& task, const RequestHead& request);
+  ~UpstreamCall() override;
+
+  HeadStatus read_head() override;
+  ResponseHead& response() override { return response_; }
+  Failure failure() const override;
+
+ private:
+  void on_pseudo_field(std::string_view name, std::string_view value) override;
+  bool on_head_end() override;
+
+  std::shared_ptr<UpstreamConnection> connection_;
+  ResponseHead incoming_;
+  std::vector<ResponseHead> heads_;
+  ResponseHead response_;
+  std::uint64_t frames_heard_before_;
+  bool reused_;
+  bool is_head_request_;
+  bool heard_anything_ = false;
+  bool has_bad_status_ = false;
+};
+
+}  // namespace retry_proxy::http2
