@@ -10,6 +10,18 @@ namespace {
 // larger one is not worth the work, and its stream is reset.
 constexpr std::size_t hopeless_head_factor = 4;
 
+// No value may be sent on with a space at either end. A gRPC message is percent-encoded, and so can keep its.
+void add_clean(Fields& fields, std::string_view name, std::string_view value) {
+  const std::string_view inner = trim(value);
+  if (inner.size() == value.size() || name != "grpc-message") return fields.add(name, inner);
+  std::string encoded;
+  for (const char& c : value) {
+    const bool is_inside = !inner.empty() && &c >= inner.data() && &c <= &inner.back();
+    encoded += is_inside ? std::string_view(&c, 1) : (c == ' ' ? "%20" : "%09");
+  }
+  fields.add(name, encoded);
+}
+
 }  // namespace
 
 void Channel::open(std::int32_t id, Head& incoming_head) {
@@ -37,13 +49,13 @@ bool Channel::on_field(std::string_view name, std::string_view value) {
     return !has_head_ && field_bytes_ <= hopeless_head_factor * session_.header_limit();
   }
   if (has_head_) {
-    if (!is_hop_by_hop(name) && name != "host") trailers_.add(name, value);
+    if (!is_hop_by_hop(name) && name != "host") add_clean(trailers_, name, value);
   } else if (name.starts_with(':') || name == "host") {
     on_pseudo_field(name, value);
   } else if (name == "content-length") {
     incoming_head_->content_length = parse_number<std::uint64_t>(value);
   } else if (!is_hop_by_hop(name)) {
-    incoming_head_->fields.add(name, value);
+    add_clean(incoming_head_->fields, name, value);
   }
   return true;
 }

@@ -117,6 +117,8 @@ struct Session::Callbacks {
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, stream_closed);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    // gRPC's libraries send values with a space at either end, and take them. Channel mends these.
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, 4 * owner.header_limit_ + ByteQueue::block_size);
 
     nghttp2_session* handle = nullptr;
