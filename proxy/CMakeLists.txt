@@ -1,7 +1,7 @@
 # add_layer(NAME SOURCES... USES LIBRARIES...) builds the folder NAME. Layers use only those above them here.
 function(add_layer name)
   cmake_parse_arguments(layer "" "" USES ${ARGN})
-  list(TRANSFORM layer_UNPARSED_ARGUMENTS PREPEND "${name}/")
+  file(GLOB layer_UNPARSED_ARGUMENTS CONFIGURE_DEPENDS "${name}/*.cpp")
   add_library(${name} STATIC ${layer_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${layer_USES})
 endfunction()
