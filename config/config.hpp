@@ -119,6 +119,7 @@ struct Upstream {
   CallerRule caller;
   Http2 http2 = Http2::automatic;
   Duration idle_timeout{4'000};
+  Timeout dead_after = Duration{10'000};
   std::optional<std::size_t> max_connections;
   EgressRule proxy;
   UpstreamTls tls;

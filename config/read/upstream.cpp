@@ -118,6 +118,8 @@ const Table<Upstream> upstream_keys{"upstream", "under upstream", {
   {"http2", &Upstream::http2, type::choice(http2_modes),
    "auto: by ALPN. true: also without TLS. false: never."},
   {"idle_timeout", &Upstream::idle_timeout, type::duration, "How long an unused connection is kept."},
+  {"dead_after", &Upstream::dead_after, type::timeout,
+   "How long a connection that is in use may give no sign of life."},
   {"max_connections", &Upstream::max_connections, type::optional(type::whole_number<std::size_t>(1), "off"),
    "Most connections to each URL, from all workers."},
   {"proxy", &Upstream::proxy, egress_rule_type(),

@@ -271,6 +271,11 @@ std::vector<Roster::Reading> Roster::read() const {
   return readings;
 }
 
+bool Roster::is_in_service(const Replica& replica) const {
+  const std::lock_guard lock(mutex_);
+  return !replica.ejection && replica.health != Health::failing;
+}
+
 std::uint64_t Roster::ejections() const {
   const std::lock_guard lock(mutex_);
   return judge_.ejections();

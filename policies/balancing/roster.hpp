@@ -56,6 +56,7 @@ class Roster {
   // An empty `fault` means that the check passed.
   void on_check(const ReplicaName& name, const std::string& fault, TimePoint now);
 
+  bool is_in_service(const Replica& replica) const;
   std::vector<Reading> read() const;
   std::uint64_t ejections() const;
 

@@ -160,9 +160,15 @@ std::optional<Action> RequestRun::step(BackingOff& state, TimePoint now) {
   return std::nullopt;
 }
 
-bool RequestRun::take_free_resend(bool was_sent) {
+bool RequestRun::take_free_resend(bool was_sent, bool was_sent_on) {
+  constexpr int most_times_sent_on = 32;
   const bool is_safe = (leg_.always_resendable() || !was_sent) && requester_.can_resend(was_sent);
-  if (!is_safe || !requester_.is_present(false) || std::exchange(had_free_resend_, true)) return false;
+  if (!is_safe || !requester_.is_present(false)) return false;
+  if (was_sent_on && times_sent_on_ < most_times_sent_on) {
+    ++times_sent_on_;
+  } else if (std::exchange(had_free_resend_, true)) {
+    return false;
+  }
   if (was_sent) note_sent(true);
   return true;
 }

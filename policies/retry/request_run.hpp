@@ -33,8 +33,9 @@ class RequestRun {
   void write_off(int number, TimePoint now);
   // The response that was delivered broke off, and the driver can ask for the rest.
   Judgement on_break(Fault fault, TimePoint now);
-  // Whether an attempt whose pooled connection was dead may try a new one. A request is allowed that once.
-  bool take_free_resend(bool was_sent);
+  // Whether an attempt whose pooled connection was dead may try a new one. A request is allowed that once,
+  // and more often where the upstream itself has sent it on to another connection.
+  bool take_free_resend(bool was_sent, bool was_sent_on = false);
   void cancel(TimePoint now);
 
   // After FallBack: starts afresh on the next route or the fallback upstream.
@@ -171,6 +172,7 @@ class RequestRun {
   bool may_have_acted_ = false;  // it may have had an effect that must not be repeated
   bool may_be_running_ = false;  // this origin may still be working on an earlier attempt
   bool had_free_resend_ = false;
+  std::uint8_t times_sent_on_ = 0;
   bool is_committed_ = false;  // the client has a head, so only the rest of that response will do
 };
 

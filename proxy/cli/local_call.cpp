@@ -4,7 +4,7 @@ namespace retry_proxy::cli {
 
 LocalCall::LocalCall(const config::Address& address, RequestHead request)
     : request_(std::move(request)),
-      balancer_({std::make_shared<Pool>(loop_, network_, std::make_shared<Upstream>(),
+      balancer_({std::make_shared<Pool>(loop_, network_, descriptors_, std::make_shared<Upstream>(),
                                         PoolSettings{.address = address})}) {
   request_.authority = "localhost";
 }

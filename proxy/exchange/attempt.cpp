@@ -48,18 +48,19 @@ void Attempt::connect(bool fresh) {
   const Leg& leg = plan_.run.leg();
   const bool may_retry = may_resend && route().retry.attempts > 1 && !leg.otherwise && !leg.is_retry;
   stakes_ = may_retry ? stakes_of(context_.request.method) : Stakes::once;
-  const LeaseTerms terms{.connect_timeout = route().timeouts.connect,
-                         .queue_timeout = route().timeouts.attempt,
-                         .fresh = fresh,
-                         .http1_only = !context_.request.upgrade.empty() || (signs_in && !needs_http2),
-                         .has_authorization = authorization.has_value(),
-                         .signs_in = signs_in,
-                         // It brings its own token, which a healthier endpoint may take.
-                         .may_move = signs_in && plan_.number > 1,
-                         .check_alive = !may_resend,
-                         .stakes = stakes_,
-                         .method = context_.request.method,
-                         .path = context_.request.path()};
+  const LeaseTerms terms{
+      .connect_timeout = route().timeouts.connect,
+      .queue_timeout = route().timeouts.attempt,
+      .fresh = fresh,
+      .http1_only = needs_http1_ || !context_.request.upgrade.empty() || (signs_in && !needs_http2),
+      .has_authorization = authorization.has_value(),
+      .signs_in = signs_in,
+      // It brings its own token, which a healthier endpoint may take.
+      .may_move = signs_in && plan_.number > 1,
+      .check_alive = !may_resend,
+      .stakes = stakes_,
+      .method = context_.request.method,
+      .path = context_.request.path()};
   lease_ = destination_.connector.lease(context_.task, terms, context_.visits, context_.client.ties());
   state_ = State::connecting;
 }
@@ -176,7 +177,13 @@ void Attempt::on_stream_failure() {
   Failure failure = stream_->failure();
   // A connection that was on its way out says nothing of its endpoint.
   if (failure.stale) booking_.report(Showing::nothing, context_.task.now());
-  if (failure.stale && plan_.run.take_free_resend(failure.sent)) return connect(true);
+  // gRPC cannot do without HTTP/2.
+  const bool steps_down = failure.needs_http1 && !context_.is_grpc;
+  const bool was_sent_on = steps_down || failure.was_retired;
+  if (failure.stale && plan_.run.take_free_resend(failure.sent, was_sent_on)) {
+    needs_http1_ = needs_http1_ || steps_down;
+    return connect(!was_sent_on);
+  }
   fail(std::move(failure));
 }
 
@@ -234,7 +241,7 @@ void Attempt::fail(Failure failure) {
   response_ = {};
   outcome_ = assess(route().retry,
                     {.fault = failure_.fault, .sent = failure_.sent, .stream_failed = stream_failed_}, {});
-  if (failure_.was_queued) outcome_.label = "other";
+  if (failure_.was_queued || failure_.was_retired) outcome_.label = "other";
   report_to_balancer(0, context_.task.now());
   lease_.reset();
   state_ = State::failed;
@@ -251,7 +258,8 @@ void Attempt::report_to_balancer(int status, TimePoint when) {
 }
 
 bool Attempt::is_blameless() const {
-  return awaited_client_ || failure_.was_queued || failure_.fault == Fault::out_of_resources;
+  return awaited_client_ || failure_.was_queued || failure_.was_retired ||
+         failure_.fault == Fault::out_of_resources;
 }
 
 Piece Attempt::read_body(Pipe* pipe) {

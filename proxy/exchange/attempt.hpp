@@ -78,6 +78,7 @@ class Attempt final : public Answer {
   Outcome outcome_;
   int interim_heads_ = 0;
   bool gave_held_bytes_ = false;
+  bool needs_http1_ = false;     // the upstream has said so
   bool stream_failed_ = false;   // under `stream`, before any content
   bool awaited_client_ = false;  // it was last waiting for the client to send more of its body
 };

@@ -13,16 +13,8 @@ constexpr Duration patience_to_connect{2'000};
 StoreDialer::StoreDialer(Task& task, Network network, const config::Fleet& settings, const TlsContext* tls)
     : task_(task),
       network_(std::move(network)),
-      names_(
-          task.loop(),
-          [look_up = network_.look_up, address = settings.store.address] {
-            return look_up(address.host, address.port);
-          },
-          [this](const Lookup& lookup) {
-            // A resolver that is down says nothing about the store.
-            if (!lookup.addresses.empty() || lookup.name_unknown) lookup_ = lookup;
-            lookup_.error = lookup.error;
-          }) {
+      names_(task.loop(), network_.names->find(settings.store.address.host), settings.store.address.port,
+             [this](const Lookup& lookup) { lookup_ = lookup; }) {
   const std::string& name = settings.tls.server_name;
   if (tls != nullptr) tls_ = TlsPeer{*tls, name.empty() ? settings.store.address.host : name};
 }
@@ -32,7 +24,7 @@ std::optional<StoreDialer::Result> StoreDialer::poll() {
   std::optional<Result> result;
   if (dial_) {
     result = try_addresses();
-  } else if (names_.is_current_or_wait(place_, began_, !lookup_.addresses.empty())) {
+  } else if (names_.is_current_or_wait(place_, began_)) {
     addresses_left_ = lookup_.addresses.size();
     result = try_addresses();
   } else if (task_.reached_or_wake_at(began_ + patience_to_connect)) {

@@ -30,7 +30,7 @@ class StoreDialer {
   Task& task_;
   Network network_;
   std::optional<TlsPeer> tls_;
-  Lookup lookup_;  // the last one that found addresses, with the error of any since
+  Lookup lookup_;
   NameCache names_;
   WaitList::Place place_{task_};
   TimePoint began_ = never;

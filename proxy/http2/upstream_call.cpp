@@ -15,7 +15,7 @@ UpstreamCall::UpstreamCall(std::shared_ptr<UpstreamConnection> connection, Task&
     : ChannelStream(*connection),
       connection_(std::move(connection)),
       frames_heard_before_(connection_->frames_heard_),
-      reused_(std::exchange(connection_->used_, true)),
+      reused_(connection_->streams_opened_ > 0),
       is_head_request_(request.method == "HEAD") {
   task_ = &task;
   HeaderList list({{":method", request.method},
@@ -50,8 +50,13 @@ HeadStatus UpstreamCall::read_head() {
 Failure UpstreamCall::failure() const {
   if (fields_too_large_) return {Fault::headers_too_large};
   if (has_bad_status_) return {Fault::malformed, "the status is under 100"};
-  if (close_error_ == NGHTTP2_REFUSED_STREAM && !heard_anything_) {
-    return {.fault = Fault::stream_refused, .sent = false, .stale = true};
+  const bool needs_http1 = close_error_ == NGHTTP2_HTTP_1_1_REQUIRED;
+  if ((close_error_ == NGHTTP2_REFUSED_STREAM || needs_http1) && !heard_anything_) {
+    return {.fault = Fault::stream_refused,
+            .sent = false,
+            .stale = true,
+            .was_retired = connection_->retired_before(id_),
+            .needs_http1 = needs_http1 || connection_->needs_http1_};
   }
   if (close_error_) {
     const Fault fault = close_error_ == NGHTTP2_PROTOCOL_ERROR ? Fault::malformed : Fault::reset;
@@ -59,7 +64,8 @@ Failure UpstreamCall::failure() const {
   }
   Failure failure = connection_->failure_;
   failure.sent = head_sent_;
-  failure.stale = reused_ && !heard_anything_;
+  failure.needs_http1 = connection_->needs_http1_ && !heard_anything_;
+  failure.stale = failure.needs_http1 || (reused_ && !heard_anything_);
   return failure;
 }
 

@@ -35,11 +35,15 @@ std::string SocketAddress::ip() const {
   return text.data();
 }
 
+void SocketAddress::set_port(std::uint16_t port) {
+  // The port lies at the same offset in both families.
+  reinterpret_cast<sockaddr_in*>(bytes_.data())->sin_port = htons(port);
+}
+
 std::string SocketAddress::unix_path() const { return bytes_.c_str() + offsetof(sockaddr_un, sun_path); }
 
 std::string SocketAddress::to_string() const {
   if (family() == AF_UNIX) return "unix:" + unix_path();
-  // The port lies at the same offset in both families.
   const std::string port = std::to_string(ntohs(reinterpret_cast<const sockaddr_in*>(data())->sin_port));
   return family() == AF_INET6 ? "[" + ip() + "]:" + port : ip() + ":" + port;
 }

@@ -23,6 +23,9 @@ class SocketAddress {
   bool operator==(const SocketAddress&) const = default;
   std::size_t hash() const { return std::hash<std::string>{}(bytes_); }
 
+  // Only for an IP address.
+  void set_port(std::uint16_t port);
+
   // Returns "127.0.0.1" or "::1", or nothing for a Unix socket.
   std::string ip() const;
   std::string unix_path() const;

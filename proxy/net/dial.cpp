@@ -95,7 +95,9 @@ Network real_network(EventLoop& loop) {
   const auto dial = [&loop](Task& task, const SocketAddress& address, TlsPeer* tls, Alpn offer) {
     return std::make_unique<SocketDial>(loop, task, address, tls, offer);
   };
-  return {dial, look_up};
+  static const auto names =
+      std::make_shared<NameBook>([](const std::string& host) { return look_up(host, 0); });
+  return {dial, names};
 }
 
 }  // namespace retry_proxy

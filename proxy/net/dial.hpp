@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "proxy/net/address.hpp"
+#include "proxy/net/name_book.hpp"
 #include "proxy/net/tls.hpp"
 #include "proxy/net/wire.hpp"
 
@@ -31,7 +31,7 @@ class Dial {
 // How pools reach the world. Tests put fakes here.
 struct Network {
   std::function<std::unique_ptr<Dial>(Task&, const SocketAddress&, TlsPeer*, Alpn offer)> dial;
-  std::function<Lookup(const std::string& host, std::uint16_t port)> look_up;
+  std::shared_ptr<NameBook> names;
 };
 
 Network real_network(EventLoop& loop);

@@ -15,9 +15,15 @@ struct Failure {
   bool stale = false;
   // The time ran out in, or because of, one of the proxy's own queues, which says nothing of the upstream.
   bool was_queued = false;
+  // The upstream retired the connection in good order before this request, having served others on it.
+  bool was_retired = false;
+  // The upstream asked to be sent this request over HTTP/1.1.
+  bool needs_http1 = false;
 
   // "certificate rejected: certificate has expired"
   std::string text() const { return std::string(describe(fault)) + (detail.empty() ? "" : ": " + detail); }
 };
+
+inline Failure silent_peer() { return {Fault::reset, "no sign of life within upstream.dead_after"}; }
 
 }  // namespace retry_proxy

@@ -1,40 +1,43 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-
-#include "proxy/net/address.hpp"
+#include "proxy/net/name_book.hpp"
 #include "proxy/net/task.hpp"
 
 namespace retry_proxy {
 
-// Keeps one name's addresses fresh. Each lookup has a thread of its own, since it cannot be cancelled and one
-// slow name must not delay another; requests that need it meanwhile share it.
+// One loop's view of a name. It takes no lock while its answer is fresh, and requests that need a new one
+// wait for it together.
 class NameCache {
  public:
-  using Resolver = std::function<Lookup()>;
   using Listener = std::function<void(const Lookup&)>;
 
-  NameCache(Loop& loop, Resolver resolver, Listener on_answer);
+  // The listener is told at once of any addresses that the process already knows.
+  NameCache(Loop& loop, std::shared_ptr<Name> name, std::uint16_t port, Listener on_answer);
 
   // Whether the last answer is fresh enough for a request that began at `since`. If not, this looks the name
-  // up and wakes the place's task later. A caller that `has_addresses` waits only briefly for a slow lookup.
-  bool is_current_or_wait(WaitList::Place& place, TimePoint since, bool has_addresses);
+  // up and wakes the place's task later. With addresses to fall back on, a slow lookup is awaited only
+  // briefly.
+  bool is_current_or_wait(WaitList::Place& place, TimePoint since);
   // Looks the name up, with nobody waiting for the answer.
   void refresh_if_stale();
-  void expire() { fresh_until_ = {}; }
+  // The addresses have failed, so the service may have moved.
+  void expire();
 
  private:
-  void begin_lookup();
   void finish_lookup(const Lookup& lookup);
+  void take_last_known();
+  void take(Lookup lookup);
 
   Loop& loop_;
-  Resolver resolver_;
+  std::shared_ptr<Name> name_;
+  std::uint16_t port_;
   Listener on_answer_;
   WaitList waiting_;
   // Lets an answer find out that the cache is gone.
   std::shared_ptr<NameCache*> self_ = std::make_shared<NameCache*>(this);
+  Timeout patience_;  // with a lookup; unlimited while there is no address to fall back on
   TimePoint fresh_until_;
+  TimePoint doubted_at_;
   TimePoint answered_at_;
   TimePoint asked_at_ = never;
 };

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -53,6 +54,12 @@ std::size_t raise_descriptor_limit() {
   ::getrlimit(RLIMIT_NOFILE, &limit);
   const rlimit raised{limit.rlim_max, limit.rlim_max};
   return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+std::size_t open_descriptors() {
+  std::error_code unreadable;
+  const std::filesystem::directory_iterator first("/proc/self/fd", unreadable);
+  return std::distance(first, {});
 }
 
 }  // namespace retry_proxy

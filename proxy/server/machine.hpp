@@ -16,5 +16,6 @@ std::optional<std::size_t> cgroup_cores(const std::string& membership_file, cons
 
 // Raises the soft limit to the hard one, and returns it.
 std::size_t raise_descriptor_limit();
+std::size_t open_descriptors();
 
 }  // namespace retry_proxy

@@ -53,6 +53,7 @@ std::shared_ptr<Connector> RouteTables::connect(const Snapshot& snapshot, const 
     PoolSettings own{.address = endpoint.address,
                      .http2 = settings.http2,
                      .idle_timeout = settings.idle_timeout,
+                     .dead_after = settings.dead_after,
                      .header_limit = snapshot.config().limits.header_size,
                      .proxy = endpoint.proxy,
                      .is_forwarded = settings.is_forwarded(endpoint)};
@@ -60,10 +61,11 @@ std::shared_ptr<Connector> RouteTables::connect(const Snapshot& snapshot, const 
     if (endpoint.tls) own.tls = TlsPeer{snapshot.tls_for(settings), name};
     std::weak_ptr<Pool>& known =
         pools_[{upstream.get(), way_to(own.address, own.proxy), own.tls ? own.tls->context.get() : nullptr,
-                name, own.http2, own.idle_timeout, own.header_limit,
+                name, own.http2, own.idle_timeout, own.dead_after, own.header_limit,
                 own.proxy ? own.proxy->authorization : "", own.is_forwarded}];
     known = pools.emplace_back(
-        known.expired() ? std::make_shared<Pool>(loop_, network_, upstream, std::move(own)) : known.lock());
+        known.expired() ? std::make_shared<Pool>(loop_, network_, descriptors_, upstream, std::move(own))
+                        : known.lock());
     pools.back()->set_retired(false);
   }
   return std::make_shared<Balancer>(std::move(pools));

@@ -10,8 +10,8 @@ namespace retry_proxy {
 // the next gets the same pools, with their connections, for every URL whose settings are unchanged.
 class RouteTables {
  public:
-  RouteTables(Loop& loop, Network network, std::size_t worker)
-      : loop_(loop), network_(std::move(network)), worker_(worker) {}
+  RouteTables(Loop& loop, Network network, DescriptorBudget& descriptors, std::size_t worker)
+      : loop_(loop), network_(std::move(network)), descriptors_(descriptors), worker_(worker) {}
   virtual ~RouteTables() = default;
 
   std::shared_ptr<const RouteTable> make(const std::shared_ptr<const Snapshot>& snapshot);
@@ -25,10 +25,11 @@ class RouteTables {
 
  private:
   using PoolKey = std::tuple<Upstream*, std::string, ssl_ctx_st*, std::string, config::Http2, Duration,
-                             std::size_t, std::string, bool>;
+                             Timeout, std::size_t, std::string, bool>;
 
   Loop& loop_;
   Network network_;
+  DescriptorBudget& descriptors_;
   std::size_t worker_;
   std::map<PoolKey, std::weak_ptr<Pool>> pools_;
 };

@@ -17,10 +17,15 @@ constexpr Duration drain_poll_interval{10};
 // Requests are answered at the deadline; this is for those answers to leave.
 constexpr Duration last_words{100};
 
-// The rest are for upstream connections and replay files.
-std::size_t connections_allowed(const config::Limits& limits, std::size_t descriptors) {
-  return limits.connections.value_or(descriptors > 4'096 ? descriptors / 4 * 3
-                                                         : std::max<std::size_t>(descriptors, 36) / 2 - 16);
+// What is set aside is for the loops, the listeners, and passing needs: reloads, lookups, health checks, the
+// admin port, spliced and spilled bodies, and fallback commands.
+std::size_t descriptors_for_connections(const config::Config& settings, std::size_t workers) {
+  constexpr std::size_t for_each_loop = 5;
+  constexpr std::size_t fewest = 16;
+  const std::size_t limit = raise_descriptor_limit();
+  const std::size_t aside = open_descriptors() + workers * for_each_loop + settings.listen.size() +
+                            DescriptorBudget::grace + std::clamp<std::size_t>(limit / 64, 12, 512);
+  return std::max(limit, aside + fewest) - aside;
 }
 
 // These were used up at start, so the running values stay.
@@ -53,9 +58,8 @@ void warn_of_scarce_connections(const config::Config& settings, std::size_t work
 
 Server::Server(config::Config settings, ConfigSource source)
     : started_(loop_.now()),
-      descriptor_limit_(raise_descriptor_limit()),
-      connection_limit_(connections_allowed(settings.limits, descriptor_limit_)),
       worker_count_(settings.workers ? *settings.workers : usable_cores()),
+      commons_{DescriptorBudget(descriptors_for_connections(settings, worker_count_))},
       reloader_(loop_, std::move(source), [this](config::Config next) { apply(std::move(next)); }),
       admin_(loop_, *this),
       shutdown_(loop_, [this] { advance_shutdown(); }) {
@@ -68,12 +72,13 @@ Server::Server(config::Config settings, ConfigSource source)
 
   warn_of_scarce_connections(settings, worker_count_);
   snapshot_ = std::make_shared<Snapshot>(std::move(settings), registry_, nullptr, loop_.now());
+  limit_clients();
   for (std::size_t i = 0; i < worker_count_; ++i)
     workers_.push_back(std::make_unique<Worker>(i, commons_, snapshot_));
   for (const config::Address& address : configuration().listen) {
     listeners_.push_back(std::make_unique<Listener>(
         workers_.front()->loop(), listen_on(address),
-        [this] { return commons_.connections < connection_limit_; },
+        [this] { return commons_.descriptors.has_room_for_client(); },
         [this](Descriptor socket, std::string ip) { deal_out(std::move(socket), std::move(ip)); }));
     addresses_.push_back(listeners_.back()->address().to_string());
   }
@@ -101,7 +106,7 @@ void Server::run() {
 }
 
 void Server::deal_out(Descriptor socket, std::string ip) {
-  ++commons_.connections;
+  ++commons_.descriptors.clients();
   const std::size_t chosen = next_worker_++ % workers_.size();
   if (chosen == 0) return workers_.front()->adopt(std::move(socket), std::move(ip));
   workers_[chosen]->post([socket = std::make_shared<Descriptor>(std::move(socket)),
@@ -114,7 +119,7 @@ void Server::apply(config::Config settings) {
   const auto previous = snapshot_;
   snapshot_ = std::make_shared<Snapshot>(std::move(settings), registry_, previous.get(), loop_.exact_now());
   log::configure(configuration().log);
-  connection_limit_ = connections_allowed(configuration().limits, descriptor_limit_);
+  limit_clients();
   start_health_checks();
   follow_fleet();
   if (control_site_) pauses_.follow(snapshot_->routes());
@@ -122,6 +127,17 @@ void Server::apply(config::Config settings) {
     worker->post([snapshot = snapshot_](Worker& self) { self.use(snapshot); });
   // Each worker gets these wakes after its new table, so its held requests see where their routes now lead.
   for (const RouteState& route : previous->routes()) route.wake_waiting();
+}
+
+void Server::limit_clients() {
+  const std::optional<std::size_t> wanted = configuration().limits.connections;
+  commons_.descriptors.limit_clients(wanted);
+  if (const std::size_t most = commons_.descriptors.most_clients(); most < wanted.value_or(0)) {
+    log::warn(
+        fmt::format("limits.connections is {}, but the limit on open files has room for {} clients; raise it "
+                    "with ulimit -n",
+                    *wanted, most));
+  }
 }
 
 void Server::start_health_checks() {
@@ -174,10 +190,10 @@ void Server::on_signal(int signal) {
 void Server::advance_shutdown() {
   if (!shutdown_.reached_or_wake_at(drain_at_)) return;
   if (drain_deadline_ == never) begin_drain();
-  if (stopped_accepting_ && commons_.connections == 0) return loop_.stop();
+  if (stopped_accepting_ && commons_.descriptors.clients() == 0) return loop_.stop();
   if (shutdown_.reached_or_wake_at(drain_deadline_ + last_words)) {
-    log::warn(
-        fmt::format("shutdown.timeout has passed with {} connections open", commons_.connections.load()));
+    log::warn(fmt::format("shutdown.timeout has passed with {} connections open",
+                          commons_.descriptors.clients().load()));
     return loop_.stop();
   }
   shutdown_.wake_at(loop_.now() + drain_poll_interval);
@@ -196,7 +212,7 @@ void Server::begin_drain() {
 Readings Server::readings() {
   Readings readings{.reloads_succeeded = reloader_.successes(),
                     .reloads_failed = reloader_.failures(),
-                    .connections = commons_.connections,
+                    .connections = commons_.descriptors.clients(),
                     .replay_memory = commons_.replay.memory,
                     .replay_disk = commons_.replay.disk,
                     .uptime = std::chrono::floor<Duration>(loop_.now() - started_),

@@ -26,6 +26,7 @@ class Server final : private Observable {
  private:
   void deal_out(Descriptor socket, std::string ip);
   void apply(config::Config settings);
+  void limit_clients();
   void start_health_checks();
   void follow_fleet();
   void send_clients_away();
@@ -39,10 +40,8 @@ class Server final : private Observable {
 
   EventLoop loop_;
   TimePoint started_;
-  std::size_t descriptor_limit_;
-  std::atomic<std::size_t> connection_limit_{0};
-  Commons commons_;
   std::size_t worker_count_;
+  Commons commons_;
   Registry registry_{worker_count_};
   std::shared_ptr<const Snapshot> snapshot_;
   Workers workers_;

@@ -9,7 +9,7 @@
 namespace retry_proxy {
 
 Worker::Worker(std::size_t index, Commons& commons, const std::shared_ptr<const Snapshot>& snapshot)
-    : tables_(loop_, real_network(loop_), index),
+    : tables_(loop_, real_network(loop_), commons.descriptors, index),
       surroundings_{.replay = commons.replay,
                     .unrouted = commons.unrouted,
                     .random = Random(std::random_device{}()),
@@ -21,7 +21,7 @@ Worker::Worker(std::size_t index, Commons& commons, const std::shared_ptr<const 
                         },
                     .log_access = log::access,
                     .flights = snapshot->config().control ? std::make_unique<Flights>() : nullptr},
-      connections_(loop_, *this, commons.connections) {
+      connections_(loop_, *this, commons.descriptors.clients()) {
   use(snapshot);
 }
 

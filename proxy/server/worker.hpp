@@ -9,10 +9,10 @@ namespace retry_proxy {
 
 // What all workers have in common, whatever the configuration.
 struct Commons {
+  DescriptorBudget descriptors;
   ReplayUsage replay;
   RouteCounters unrouted;
   std::string via_name;
-  std::atomic<std::size_t> connections{0};
 };
 
 // A thread with its own loop, connections and pools. Other threads reach it only through post().

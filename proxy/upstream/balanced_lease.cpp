@@ -67,8 +67,7 @@ IoStatus BalancedLease::choose() {
     }
     if (!choice.candidate) return IoStatus::failed;
     index = *choice.candidate;
-    booking() = Booking(balancer_.roster(), task_, entries[index].replica, choice.claim);
-    patience_ = choice.patience;
+    book(entries[index], choice);
     if (choice.was_unreachable) ++long_shots_;
   }
   chosen_ = {.url = entries[index].url, .host = entries[index].host, .place = entries[index].place};
@@ -93,7 +92,7 @@ Roster::Choice BalancedLease::ask_roster() {
 
 IoStatus BalancedLease::await_addresses() {
   if (NameCache* const names = pool().names()) {
-    if (!names->is_current_or_wait(place_, began_, !pool().hosts().empty())) {
+    if (!names->is_current_or_wait(place_, began_)) {
       // With old addresses to fall back on, the wait is the resolver's fault and not the endpoint's.
       booking().set_delayed(chosen_.host != nullptr);
       return wait_for("looking up the name") == IoStatus::blocked ? IoStatus::blocked : fail_lookup();
@@ -117,6 +116,11 @@ IoStatus BalancedLease::fail_lookup() {
   return IoStatus::failed;
 }
 
+void BalancedLease::book(const Balancer::Entry& entry, const Roster::Choice& choice) {
+  booking() = Booking(balancer_.roster(), task_, entry.replica, choice.claim);
+  patience_ = choice.patience;
+}
+
 void BalancedLease::connect() {
   const std::size_t endpoints = balancer_.entries().size();
   if (endpoints > 1) {
@@ -129,12 +133,40 @@ void BalancedLease::connect() {
 }
 
 IoStatus BalancedLease::poll_connection() {
-  const IoStatus status = connection_->poll();
+  IoStatus status = connection_->poll();
   queued_until_ = std::max(queued_until_, connection_->queued_until());
+  if (status == IoStatus::blocked && connection_->is_queued() && move_to_open_connection())
+    status = connection_->poll();
   deadline_ = connection_->deadline();
   booking().set_delayed(connection_->is_queued());
   if (status == IoStatus::failed) failure_ = connection_->failure();
   return status;
+}
+
+// A name's addresses share one max_connections, and an HTTP/2 connection to another of them may never empty.
+bool BalancedLease::move_to_open_connection() {
+  if (pool().hosts().size() < 2 || booking().is_empty()) return false;
+  balancer_.follow_names(task_.now());
+  std::vector<Roster::Candidate> candidates;
+  for (const Balancer::Entry& entry : balancer_.entries()) {
+    bool is_open = entry.url == chosen_.url && entry.host && connection_->could_share(*entry.host);
+    if (is_open && !balancer_.roster().is_in_service(*entry.replica)) {
+      pool().retire_shared(*entry.host);
+      is_open = false;
+    }
+    candidates.push_back({entry.replica.get(), visits_.count(entry.place), !is_open});
+  }
+  if (std::ranges::all_of(candidates, &Roster::Candidate::is_ruled_out)) return false;
+  const Errand errand{
+      .kind = kind_of(terms_.method, terms_.path), .stakes = terms_.stakes, .is_first = false};
+  const Roster::Choice choice = balancer_.roster().choose(candidates, errand, task_.now());
+  if (!choice.candidate) return false;
+  const Balancer::Entry& entry = balancer_.entries()[*choice.candidate];
+  booking().report(Showing::nothing, task_.now());
+  book(entry, choice);
+  chosen_ = {.url = entry.url, .host = entry.host, .place = entry.place};
+  connect();
+  return true;
 }
 
 bool BalancedLease::give_up_endpoint() {

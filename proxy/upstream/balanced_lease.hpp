@@ -29,7 +29,9 @@ class BalancedLease final : public Lease {
   Roster::Choice ask_roster();
   // With an egress proxy, the name in failure_ was the proxy's.
   IoStatus fail_lookup();
+  void book(const Balancer::Entry& entry, const Roster::Choice& choice);
   void connect();
+  bool move_to_open_connection();
   // Returns whether another endpoint is worth a try.
   bool give_up_endpoint();
   IoStatus wait_for(std::string_view what);

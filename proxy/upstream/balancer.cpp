@@ -21,13 +21,14 @@ std::unique_ptr<Lease> Balancer::lease(Task& task, const LeaseTerms& terms, Visi
 }
 
 void Balancer::follow_names(TimePoint now) {
+  // A name whose addresses are all out of service is not chosen, and so would never be looked up again.
+  if (pools_.size() > 1 && now >= next_refresh_) {
+    next_refresh_ = now + between_refreshes;
+    for (Pool* pool : named_pools_) pool->names()->refresh_if_stale();
+  }
   std::uint64_t changes = 0;
   for (const Pool* pool : named_pools_) changes += pool->address_changes();
   if (std::exchange(address_changes_, changes) != changes) list_endpoints(now);
-  // A name whose addresses are all out of service is not chosen, and so would never be looked up again.
-  if (pools_.size() == 1 || now < next_refresh_) return;
-  next_refresh_ = now + between_refreshes;
-  for (Pool* pool : named_pools_) pool->names()->refresh_if_stale();
 }
 
 Balancer::Entry Balancer::entry_for(std::size_t url, std::shared_ptr<Host> host) const {

@@ -22,16 +22,14 @@ HealthChecker::HealthChecker(Loop& loop, Network network, std::shared_ptr<Upstre
     Url& url = entry->second;
     if (endpoint.tls) url.tls = TlsPeer{*tls, settings_.server_name_of(endpoint)};
     if (!address.unix_path.empty() || is_ip_address(address.host)) continue;
-    url.names.emplace(
-        loop, [address, resolve = network_.look_up] { return resolve(address.host, address.port); },
-        [this, &url](const Lookup& lookup) { enlist(url, lookup); });
+    url.names.emplace(loop, network_.names->find(address.host), address.port,
+                      [this, &url](const Lookup& lookup) { enlist(url, lookup); });
   }
   upstream_->roster().set_check_bell(bell_.button());
   wake();
 }
 
 void HealthChecker::enlist(Url& url, const Lookup& lookup) {
-  if (lookup.addresses.empty() && !lookup.name_unknown) return;
   std::vector<std::shared_ptr<Replica>> replicas;
   replicas.reserve(lookup.addresses.size());
   for (const SocketAddress& address : lookup.addresses) {

@@ -73,8 +73,10 @@ std::optional<Verdict> HealthProbe::connect() {
     if (status == IoStatus::blocked) return std::nullopt;
     if (status != IoStatus::ok) return verdict_of(dial_->failure);
     if (dial_->chose_http2 || offer_for(subject_) == Alpn::http2) {
-      http2_ = std::make_shared<http2::UpstreamConnection>(task_.loop(), dial_->take_wire(), largest_reply,
-                                                           check().timeout, [&task = task_] { task.wake(); });
+      http2_ = std::make_shared<http2::UpstreamConnection>(
+          task_.loop(), dial_->take_wire(),
+          http2::UpstreamConnection::Settings{largest_reply, check().timeout},
+          [&task = task_] { task.wake(); });
     } else if (check().grpc) {
       return Verdict{"it does not speak HTTP/2"};
     } else {

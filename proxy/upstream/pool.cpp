@@ -15,8 +15,8 @@ constexpr Duration longest_wind_down{5'000};
 
 }  // namespace
 
-PooledWire::PooledWire(Pool& pool, ConnectionLimit::Slot slot, std::unique_ptr<Transport> transport)
-    : Task(pool.loop()), pool_(pool), slot_(std::move(slot)), wire_(std::move(transport)) {}
+PooledWire::PooledWire(Pool& pool, Room room, std::unique_ptr<Transport> transport)
+    : Task(pool.loop()), pool_(pool), room_(std::move(room)), wire_(std::move(transport)) {}
 
 void PooledWire::shelve(std::unique_ptr<PooledWire> connection, Shelf& shelf, Duration idle_timeout) {
   PooledWire& self = *connection;
@@ -43,7 +43,7 @@ std::unique_ptr<PooledWire> PooledWire::take(Shelf& shelf, bool check_alive) {
 
 void PooledWire::see_off(std::unique_ptr<PooledWire> connection) {
   Pool& pool = connection->pool_;
-  connection->promise_ = pool.limit_->promise_room();
+  connection->promise_ = {pool.limit_->promise_room(), pool.descriptors_.promise_room()};
   connection->wire_.transport().shutdown_write();
   shelve(std::move(connection), pool.leaving_, patience_with_close);
 }
@@ -72,23 +72,29 @@ bool Stock::release_one(bool even_busy) {
   return true;
 }
 
-Pool::Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstream, PoolSettings settings)
-    : Task(loop), network_(network), upstream_(std::move(upstream)), settings_(std::move(settings)) {
+Pool::Pool(Loop& loop, const Network& network, DescriptorBudget& descriptors,
+           std::shared_ptr<Upstream> upstream, PoolSettings settings)
+    : Task(loop),
+      network_(network),
+      descriptors_(descriptors.upstreams()),
+      upstream_(std::move(upstream)),
+      settings_(std::move(settings)) {
   limit_->join(member_);
+  descriptors_.join(budget_member_);
   const config::Address& address = first_hop(settings_.address, settings_.proxy);
   if (!address.unix_path.empty()) {
     set_addresses({{SocketAddress::unix_socket(address.unix_path)}});
   } else if (is_ip_address(address.host)) {
     set_addresses(look_up(address.host, address.port));
   } else {
-    names_.emplace(
-        loop, [address, resolve = network.look_up] { return resolve(address.host, address.port); },
-        [this](const Lookup& lookup) { set_addresses(lookup); });
+    names_.emplace(loop, network.names->find(address.host), address.port,
+                   [this](const Lookup& lookup) { set_addresses(lookup); });
   }
 }
 
 Pool::~Pool() {
   limit_->leave(member_);
+  descriptors_.leave(budget_member_);
   for (Reserve* reserve : reserves_) reserve->outlive_pool();
 }
 
@@ -102,10 +108,13 @@ void Pool::close_connections() {
   announce_room();
 }
 
+void Pool::retire_shared(Host& host) {
+  host.stock.shared.clear();
+  wake();
+}
+
 void Pool::set_addresses(const Lookup& lookup) {
   lookup_error_ = lookup.error;
-  // A resolver that is down says nothing about where the service is.
-  if (lookup.addresses.empty() && !lookup.name_unknown) return;
   std::vector<std::shared_ptr<Host>> hosts;
   for (const SocketAddress& address : lookup.addresses) {
     const auto known = std::ranges::find(hosts_, address, [](const auto& host) { return host->address; });
@@ -115,11 +124,27 @@ void Pool::set_addresses(const Lookup& lookup) {
   hosts_ = std::move(hosts);
 }
 
-ConnectionLimit::Slot Pool::make_room(TimePoint waiting_since) {
+Room Pool::make_room(TimePoint waiting_since) {
   for (const auto& host : hosts_) host->stock.prune_shared();
-  if (auto slot = limit_->take(member_, waiting_since)) return slot;
+  if (Room room = take_room(waiting_since)) return room;
   if (has_spare() && leaving_.empty()) close_spare(false);
-  return limit_->take(member_, waiting_since);
+  return take_room(waiting_since);
+}
+
+Room Pool::take_room(TimePoint waiting_since) {
+  const ConnectionLimit::Slot connection = limit_->take(member_, waiting_since);
+  const std::size_t grace = descriptors_held_ == 0 ? DescriptorBudget::grace : 0;
+  const ConnectionLimit::Slot descriptor =
+      connection ? descriptors_.take(budget_member_, waiting_since, grace) : nullptr;
+  const bool lacks_descriptor = connection && !descriptor;
+  if (std::exchange(lacks_descriptor_, lacks_descriptor) != lacks_descriptor) wake();
+  if (!descriptor) return {};
+  ++descriptors_held_;
+  const auto give_back = [descriptor](Pool* pool) {
+    // The budget rings only when it has room, and does not know that this pool now has grace.
+    if (--pool->descriptors_held_ == 0 && pool->lacks_descriptor_) pool->wake();
+  };
+  return {connection, {this, give_back}};
 }
 
 // It also forgets the HTTP/2 connections that are spent, which frees their room.
@@ -144,14 +169,19 @@ void Pool::announce_room() {
 
 void Pool::run() {
   const bool offers = has_spare();
-  const bool is_asked = limit_->review(member_, waiting_since(), offers);
-  limit_will_ring_ = offers && waiting_since() == never;
-  if (is_asked && close_spare(is_retired_)) {
+  const bool is_asked = limit_->review(member_, lacks_descriptor_ ? never : waiting_since(), offers);
+  const bool is_pressed =
+      descriptors_.review(budget_member_, lacks_descriptor_ ? waiting_since() : never, offers);
+  limit_will_ring_ = offers && waiting_since() == never && !is_pressed;
+  // A pool's last connection is not taken for its descriptor, since the next request would get another by
+  // grace.
+  if ((is_asked && close_spare(is_retired_)) || (is_pressed && descriptors_held_ > 1 && close_spare(false))) {
     asked_since_ = never;
     return wake();
   }
   asked_since_ = is_asked ? std::min(asked_since_, now()) : never;
-  // Nothing announces the end of a wind-down, or that a client has let its time to sign in pass.
+  // Nothing announces the end of a wind-down, that a client has let its time to sign in pass, or that one has
+  // left and freed a descriptor.
   if (is_asked || waiting_since() != never) wake_at(now() + Reserve::time_to_sign_in);
   awaiting_room_.wake_first();
   upgrades_awaiting_room_.wake_first();

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "proxy/http2/habits.hpp"
 #include "proxy/message/connector.hpp"
 #include "proxy/net/dial.hpp"
 #include "proxy/net/name_cache.hpp"
 #include "proxy/net/wire.hpp"
+#include "proxy/upstream/descriptor_budget.hpp"
 #include "proxy/upstream/upstream.hpp"
 
 namespace retry_proxy {
@@ -21,13 +23,21 @@ class UpstreamConnection;
 class Pool;
 class Reserve;
 
+// One connection's place under max_connections and in the budget of descriptors. It has both or neither.
+struct Room {
+  ConnectionLimit::Slot connection;
+  ConnectionLimit::Slot descriptor;
+
+  explicit operator bool() const { return connection != nullptr; }
+};
+
 // An HTTP/1 connection. It belongs to one attempt or, while idle, to a shelf, where it watches for the
 // upstream to close it.
 class PooledWire final : public Task {
  public:
   using Shelf = std::vector<std::unique_ptr<PooledWire>>;
 
-  PooledWire(Pool& pool, ConnectionLimit::Slot slot, std::unique_ptr<Transport> transport);
+  PooledWire(Pool& pool, Room room, std::unique_ptr<Transport> transport);
 
   Wire& wire() { return wire_; }
   bool was_idle() const { return shelf_until_ != never; }
@@ -42,8 +52,8 @@ class PooledWire final : public Task {
 
  private:
   Pool& pool_;
-  ConnectionLimit::Slot slot_;
-  ConnectionLimit::Slot promise_;
+  Room room_;
+  Room promise_;
   Wire wire_;
   Shelf* shelf_ = nullptr;
   TimePoint shelf_until_ = never;
@@ -73,7 +83,11 @@ struct Host {
   Stock stock;
   std::size_t place = address.hash();
   bool speaks_only_http1 = false;
-  bool is_being_dialled = false;  // for a connection that others may be able to share
+  std::shared_ptr<http2::Habits> habits = std::make_shared<http2::Habits>();
+  // These count dials whose connection others may be able to share, and the leases that wait to share one.
+  std::size_t dials = 0;
+  std::size_t sharers = 0;
+  std::uint64_t dials_completed = 0;
 };
 
 struct PoolSettings {
@@ -81,6 +95,7 @@ struct PoolSettings {
   std::optional<TlsPeer> tls;
   config::Http2 http2 = config::Http2::automatic;
   Duration idle_timeout{4'000};
+  Timeout dead_after;
   std::size_t header_limit = 64 << 10;
   // With a proxy, the pool's hosts are the proxy's addresses.
   std::optional<config::EgressProxy> proxy;
@@ -89,10 +104,12 @@ struct PoolSettings {
 };
 
 // One worker's connections to one URL. It must outlive its leases and their streams. As a task it deals with
-// that URL's ConnectionLimit: it says who waits here, and closes connections that another pool needs.
+// that URL's ConnectionLimit and the descriptors': it says who waits here, and closes connections that
+// another pool needs.
 class Pool final : private Task {
  public:
-  Pool(Loop& loop, const Network& network, std::shared_ptr<Upstream> upstream, PoolSettings settings);
+  Pool(Loop& loop, const Network& network, DescriptorBudget& descriptors, std::shared_ptr<Upstream> upstream,
+       PoolSettings settings);
   ~Pool() override;
 
   std::size_t place() const { return place_; }
@@ -104,6 +121,8 @@ class Pool final : private Task {
   const std::optional<config::EgressProxy>& proxy() const { return settings_.proxy; }
   Upstream& upstream() const { return *upstream_; }
   using Task::loop;
+  // Lets go of an address's HTTP/2 connections, which stay open for the streams that they have.
+  void retire_shared(Host& host);
 
   // Null for an IP address or a Unix socket.
   NameCache* names() { return names_ ? &*names_ : nullptr; }
@@ -117,8 +136,9 @@ class Pool final : private Task {
   friend class Reserve;
 
   void set_addresses(const Lookup& lookup);
-  // Null if there is no room yet. Closes a spare connection if that is what it takes.
-  ConnectionLimit::Slot make_room(TimePoint waiting_since);
+  // Empty if there is no room yet. Closes a spare connection if that is what it takes.
+  Room make_room(TimePoint waiting_since);
+  Room take_room(TimePoint waiting_since);
   // Must be called after every change in the pool's connections or in who waits for one.
   void announce_room();
   void run() override;
@@ -129,6 +149,7 @@ class Pool final : private Task {
   TimePoint waiting_since() const;
 
   const Network& network_;
+  ConnectionLimit& descriptors_;
   std::shared_ptr<Upstream> upstream_;  // kept so that a later reload can find it again
   PoolSettings settings_;
   std::shared_ptr<ConnectionLimit> limit_ = upstream_->limit_for(to_string(settings_.address));
@@ -136,8 +157,13 @@ class Pool final : private Task {
   bool is_retired_ = false;
   Doorbell bell_{*this};
   ConnectionLimit::Member member_{bell_.button()};
-  // The limit was last told that nobody waits here and that a connection may be spare. It will ring if it
-  // wants one, so requests need not take its lock.
+  ConnectionLimit::Member budget_member_{bell_.button()};
+  std::size_t descriptors_held_ = 0;
+  // Those who wait do so for a descriptor. Only the limit that stops them is told of them, or they would
+  // stand in the way of other pools at a limit that has room.
+  bool lacks_descriptor_ = false;
+  // The limits were last told that nobody waits here and that a connection may be spare. They will ring if
+  // they want one, so requests need not take their locks.
   bool limit_will_ring_ = true;
   TimePoint asked_since_ = never;  // the limit wants a connection closed, and all are busy
   WaitList awaiting_room_;

@@ -8,6 +8,11 @@
 #include "proxy/upstream/egress_dial.hpp"
 
 namespace retry_proxy {
+namespace {
+
+constexpr Duration between_tries_for_descriptor{20};
+
+}  // namespace
 
 // Puts its connection back on a shelf if the call leaves it fit for another.
 class PoolLease::Call : public http1::UpstreamCall {
@@ -15,6 +20,8 @@ class PoolLease::Call : public http1::UpstreamCall {
   Call(PoolLease& lease, const RequestHead& request)
       : UpstreamCall(lease.own_->wire(), request, lease.pool_.settings_.header_limit, lease.own_->was_idle()),
         pool_(lease.pool_),
+        task_(lease.task_),
+        look_at_(expiry(task_.now(), pool_.settings_.dead_after)),
         ties_(lease.ties_),
         host_(std::move(lease.host_)),
         connection_(std::move(lease.own_)),
@@ -24,6 +31,7 @@ class PoolLease::Call : public http1::UpstreamCall {
 
   HeadStatus read_head() override {
     const HeadStatus status = UpstreamCall::read_head();
+    if (status == HeadStatus::pending && task_.reached_or_wake_at(look_at_)) return look_for_life();
     if (status != HeadStatus::final || !has_authorization_) return status;
     is_challenged_ = response().status == 401;
     // This is how a server says that a scheme has signed the connection in, whatever the scheme's name.
@@ -51,6 +59,18 @@ class PoolLease::Call : public http1::UpstreamCall {
   bool will_close_ = false;
 
  private:
+  // TCP's keepalive rests while bytes are unacknowledged, and the kernel resends those for a quarter of an
+  // hour.
+  HeadStatus look_for_life() {
+    const Duration dead_after = *pool_.settings_.dead_after;
+    task_.wake_at(look_at_ = task_.now() + dead_after);
+    if (!connection_->wire().transport().has_lost_peer(dead_after)) return HeadStatus::pending;
+    connection_->wire().transport().reset_on_close();
+    Failure failure = silent_peer();
+    failure.stale = connection_->was_idle();
+    return fail(std::move(failure));
+  }
+
   void shelve(Stock& stock, Duration idle_timeout) {
     // Let go well before the upstream does, or a request may cross its close.
     const Timeout theirs = keep_alive_timeout();
@@ -59,6 +79,8 @@ class PoolLease::Call : public http1::UpstreamCall {
   }
 
   Pool& pool_;
+  Task& task_;
+  TimePoint look_at_;
   Ties& ties_;
   std::shared_ptr<Host> host_;
   std::unique_ptr<PooledWire> connection_;
@@ -92,28 +114,28 @@ class PoolLease::ForwardedCall final : public Call {
 // A dial, with its claim on the pool's room.
 class PoolLease::Connecting {
  public:
-  Connecting(PoolLease& lease, ConnectionLimit::Slot room, Alpn offer)
-      : slot(std::move(room)),
+  Connecting(PoolLease& lease, Room its_room, Alpn offer)
+      : room(std::move(its_room)),
         dial(lease.dial(offer)),
         pool_(lease.pool_),
         host_(lease.host_),
-        others_wait_(offer != Alpn::http1 && !host_->is_being_dialled) {
-    if (others_wait_) host_->is_being_dialled = true;
+        may_be_shared_(offer != Alpn::http1 && !lease.terms_.signs_in) {
+    if (may_be_shared_) ++host_->dials;
   }
 
   ~Connecting() {
-    if (others_wait_) host_->is_being_dialled = false;
+    if (may_be_shared_) --host_->dials;
     pool_.awaiting_dial_.wake_all();
     pool_.announce_room();
   }
 
-  ConnectionLimit::Slot slot;
+  Room room;
   std::unique_ptr<Dial> dial;
 
  private:
   Pool& pool_;
   std::shared_ptr<Host> host_;
-  bool others_wait_;
+  bool may_be_shared_;
 };
 
 PoolLease::PoolLease(Pool& pool, std::shared_ptr<Host> host, Task& task, const LeaseTerms& terms, Ties& ties,
@@ -130,6 +152,7 @@ PoolLease::PoolLease(Pool& pool, std::shared_ptr<Host> host, Task& task, const L
 }
 
 PoolLease::~PoolLease() {
+  if (dials_completed_) --host_->sharers;
   place_in_queue_.unlink();
   pool_.announce_room();
 }
@@ -139,6 +162,11 @@ void PoolLease::share_out_time() {
   host_deadline_ = time_.is_shared ? task_.now() + (time_.deadline - task_.now()) / 2 : time_.deadline;
   // So must one that accepts and says nothing, unless the upstream may simply be far away.
   handshake_deadline_ = time_.patience < host_deadline_ - task_.now() ? host_deadline_ : time_.deadline;
+}
+
+void PoolLease::restart_time() {
+  time_.deadline = expiry(task_.now(), terms_.connect_timeout);
+  share_out_time();
 }
 
 IoStatus PoolLease::wait_until(TimePoint deadline, std::string_view what_for) {
@@ -173,19 +201,40 @@ IoStatus PoolLease::poll() {
   place_.unlink();
   if (is_queued()) queued_until_ = task_.now();
   if (connecting_) return poll_connecting();
+  if (dials_completed_) stop_awaiting_dial();
   if (reuse_connection()) return IoStatus::ok;
-  if (may_use_http2() && !host_->speaks_only_http1 && host_->is_being_dialled &&
-      !place_in_queue_.is_linked()) {
+  if (redial_at_ != never && !task_.reached_or_wake_at(redial_at_)) return IoStatus::blocked;
+  if (should_await_dial()) {
+    ++host_->sharers;
+    dials_completed_ = host_->dials_completed;
     pool_.awaiting_dial_.join(place_);
     return wait_until(host_deadline_, "");
   }
-  ConnectionLimit::Slot slot;
-  if (const IoStatus status = await_room(slot); status != IoStatus::ok) return status;
+  Room room;
+  if (const IoStatus status = await_room(room); status != IoStatus::ok) return status;
 
   Alpn offer = pool_.settings_.http2 == config::Http2::always ? Alpn::http2 : Alpn::either;
   if (!may_use_http2()) offer = Alpn::http1;
-  connecting_ = std::make_unique<Connecting>(*this, std::move(slot), offer);
+  connecting_ = std::make_unique<Connecting>(*this, std::move(room), offer);
   return poll_connecting();
+}
+
+// Only as many wait for a dial as its connection is likely to take. The rest dial beside it.
+bool PoolLease::should_await_dial() const {
+  return may_use_http2() && !terms_.signs_in && !host_->speaks_only_http1 && !is_queued() &&
+         host_->sharers < host_->dials * (host_->habits->streams_at_first() - 1);
+}
+
+void PoolLease::stop_awaiting_dial() {
+  --host_->sharers;
+  const bool address_answers = *std::exchange(dials_completed_, {}) != host_->dials_completed;
+  if (address_answers && task_.now() < expiry(time_.began, terms_.queue_timeout)) restart_time();
+}
+
+bool PoolLease::could_share(const Host& host) const {
+  return may_use_http2() && !terms_.signs_in && !pool_.is_winding_down() &&
+         std::ranges::any_of(host.stock.shared, &http2::UpstreamConnection::has_room,
+                             &Stock::Shared::connection);
 }
 
 bool PoolLease::reuse_connection() {
@@ -210,46 +259,52 @@ bool PoolLease::reuse_idle(Stock& stock) {
   return own_ != nullptr;
 }
 
-IoStatus PoolLease::await_room(ConnectionLimit::Slot& slot) {
-  slot = pool_.make_room(place_in_queue_.is_linked() ? place_in_queue_.since : task_.now());
-  if (!slot) {
-    if (!place_in_queue_.is_linked()) pool_.wake();
+IoStatus PoolLease::await_room(Room& room) {
+  room = pool_.make_room(is_queued() ? place_in_queue_.since : task_.now());
+  if (!room) {
+    if (!is_queued()) pool_.wake();
     (terms_.http1_only ? pool_.upgrades_awaiting_room_ : pool_.awaiting_room_).join(place_in_queue_);
     queued_until_ = task_.now();
-    const IoStatus status =
-        wait_until(expiry(time_.began, terms_.queue_timeout), "max_connections are all in use");
+    const IoStatus status = wait_until(expiry(time_.began, terms_.queue_timeout),
+                                       pool_.lacks_descriptor_ ? "the proxy's file descriptors are all in use"
+                                                               : "max_connections are all in use");
     failure_.was_queued = status == IoStatus::failed;
     return status;
   }
-  if (place_in_queue_.is_linked()) {
+  if (is_queued()) {
     place_in_queue_.unlink();
     pool_.announce_room();
-    time_.deadline = expiry(task_.now(), terms_.connect_timeout);
-    share_out_time();
+    restart_time();
   }
   return IoStatus::ok;
 }
 
 IoStatus PoolLease::poll_connecting() {
+  const PoolSettings& settings = pool_.settings_;
   if (!shared_) {
     Dial& dial = *connecting_->dial;
     const IoStatus status = dial.poll();
     if (status == IoStatus::blocked)
-      return wait_until(dial.transport ? handshake_deadline_ : host_deadline_, "");
+      return dial.transport ? await_greeting("") : wait_until(host_deadline_, "");
     if (status == IoStatus::failed) {
       failure_ = dial.failure;
-      return status;
+      return failure_.fault == Fault::out_of_resources ? await_descriptor() : status;
     }
-    const bool is_http2 =
-        may_use_http2() && (dial.chose_http2 || pool_.settings_.http2 == config::Http2::always);
+    if (settings.dead_after) dial.transport->watch_peer(*settings.dead_after);
+    const bool is_http2 = may_use_http2() && (dial.chose_http2 || settings.http2 == config::Http2::always);
     if (may_use_http2()) host_->speaks_only_http1 = !is_http2;
     if (!is_http2) {
-      own_ = std::make_unique<PooledWire>(pool_, connecting_->slot, std::move(dial.transport));
+      ++host_->dials_completed;
+      own_ = std::make_unique<PooledWire>(pool_, connecting_->room, std::move(dial.transport));
       return IoStatus::ok;
     }
+    // The descriptor is counted for as long as the connection lives, in stock or not.
     shared_ = std::make_shared<http2::UpstreamConnection>(
-        pool_.loop(), dial.take_wire(), pool_.settings_.header_limit,
-        terms_.signs_in ? longest_duration : pool_.settings_.idle_timeout, [&pool = pool_] {
+        pool_.loop(), dial.take_wire(),
+        http2::UpstreamConnection::Settings{settings.header_limit,
+                                            terms_.signs_in ? longest_duration : settings.idle_timeout,
+                                            settings.dead_after, host_->habits},
+        [&pool = pool_, descriptor = connecting_->room.descriptor] {
           pool.awaiting_dial_.wake_all();
           pool.announce_room();
         });
@@ -260,11 +315,31 @@ IoStatus PoolLease::poll_connecting() {
   }
   if (!shared_->is_ready()) {
     pool_.awaiting_dial_.join(place_);
-    return wait_until(handshake_deadline_, "waiting for HTTP/2 settings");
+    return await_greeting("waiting for HTTP/2 settings");
   }
+  ++host_->dials_completed;
   Stock& stock = terms_.signs_in ? Reserve::use(ties_, pool_, host_).stock : host_->stock;
-  stock.shared.push_back({connecting_->slot, shared_});
+  stock.shared.push_back({connecting_->room.connection, shared_});
   return IoStatus::ok;
+}
+
+// A server that accepts and then says nothing is busy, which also explains why its open connections are
+// silent. With no other address to try, the request is better off waiting on one of those.
+IoStatus PoolLease::await_greeting(std::string_view what_for) {
+  const IoStatus status = wait_until(handshake_deadline_, what_for);
+  if (status == IoStatus::blocked || time_.is_shared || terms_.signs_in) return status;
+  for (const Stock::Shared& one : host_->stock.shared) one.connection->trust();
+  shared_.reset();
+  return reuse_shared(host_->stock) ? IoStatus::ok : status;
+}
+
+// Something outside the budget has taken the descriptors, and will not say when it gives them back.
+IoStatus PoolLease::await_descriptor() {
+  connecting_.reset();
+  redial_at_ = task_.now() + between_tries_for_descriptor;
+  if (redial_at_ >= time_.deadline) return IoStatus::failed;
+  task_.wake_at(redial_at_);
+  return IoStatus::blocked;
 }
 
 std::unique_ptr<UpstreamStream> PoolLease::open(const RequestHead& request) {

@@ -27,7 +27,9 @@ class PoolLease {
   TimePoint queued_until() const { return queued_until_; }
 
   bool is_queued() const { return place_in_queue_.is_linked(); }
-  // The time to connect starts afresh after a wait for room.
+  // Whether it could use a connection that is open to this other address of its pool.
+  bool could_share(const Host& host) const;
+  // The time to connect starts afresh after a wait for room, or for a connection that others then filled.
   TimePoint deadline() const { return time_.deadline; }
 
  private:
@@ -36,11 +38,16 @@ class PoolLease {
   class Connecting;
 
   void share_out_time();
+  void restart_time();
   bool reuse_connection();
   bool reuse_shared(Stock& stock);
   bool reuse_idle(Stock& stock);
-  IoStatus await_room(ConnectionLimit::Slot& slot);
+  bool should_await_dial() const;
+  void stop_awaiting_dial();
+  IoStatus await_room(Room& room);
   IoStatus poll_connecting();
+  IoStatus await_greeting(std::string_view what_for);
+  IoStatus await_descriptor();
   IoStatus wait_until(TimePoint deadline, std::string_view what_for);
   bool may_use_http2() const;
   bool needs_tunnel() const;
@@ -59,6 +66,8 @@ class PoolLease {
   WaitList::Place place_;
   WaitList::Place place_in_queue_;
   TimePoint queued_until_ = TimePoint::min();
+  std::optional<std::uint64_t> dials_completed_;  // at its address, while it waits to share another's dial
+  TimePoint redial_at_ = never;
   bool is_reserved_ = false;  // the connection is the client's own
   std::unique_ptr<Connecting> connecting_;
   std::unique_ptr<PooledWire> own_;

@@ -125,9 +125,10 @@ void Caller::cancel() {
   peer.settle();
 }
 
-UpstreamRig::UpstreamRig(Start start)
-    : connection(std::make_shared<http2::UpstreamConnection>(loop, peer.make_wire(), header_limit,
-                                                             idle_timeout, [this] { ++changes; })) {
+UpstreamRig::UpstreamRig(Start start, Timeout dead_after)
+    : connection(std::make_shared<http2::UpstreamConnection>(
+          loop, peer.make_wire(), http2::UpstreamConnection::Settings{header_limit, idle_timeout, dead_after},
+          [this] { ++changes; })) {
   peer.settle();
   if (start == Start::before_settings) return;
   peer.send_frame(NGHTTP2_SETTINGS, 0, 0, "");

@@ -109,7 +109,7 @@ struct Caller : StreamUser {
 // The codec calls an upstream, which the peer plays.
 class UpstreamRig {
  public:
-  explicit UpstreamRig(Start start = Start::ready);
+  explicit UpstreamRig(Start start = Start::ready, Timeout dead_after = {});
 
   static RequestHead head_of(const std::string& method, Then then);
   // Opens a stream, and does not run the loop.

@@ -1,7 +1,9 @@
 """Upstreams named by host name."""
 import socket
 
-from support.waiting import eventually
+import pytest
+
+from support.waiting import Stopwatch, eventually
 
 
 def named(server):
@@ -105,3 +107,27 @@ def test_requests_that_share_a_dial_move_on_from_an_address_that_swallows_packet
                           timeouts={"connect": "4s"})
             responses = [proxy.send() for _ in range(200)]
             assert [response.whole().status for response in responses] == [200] * 200
+
+
+def test_the_last_known_addresses_outlive_a_reload_while_the_resolver_is_down(serve, upstream, resolver):
+    server = upstream()
+    resolver.point("app.test", server.host)
+    proxy = serve(named(server), {"attempts": 1}, env=resolver.env, workers=2)
+    assert proxy.get().status == 200
+    resolver.go_down()
+    proxy.reload(upstream={"url": named(server), "idle_timeout": "1m"})
+    # A failed connect has the name looked up again.
+    server.stop()
+    assert proxy.get().status == 502
+    server.start()
+    assert [proxy.get().status for _ in range(20)] == [200] * 20
+    assert resolver.lookups() > 1
+
+
+@pytest.mark.parametrize("addresses", [[], ["127.0.0.1"]], ids=["unknown", "refusing"])
+def test_failing_requests_do_not_flood_the_resolver(serve, upstream, resolver, addresses):
+    resolver.point("app.test", *addresses)
+    proxy = serve(named(upstream(up=False)), {"attempts": 1}, env=resolver.env, workers=2)
+    stopwatch = Stopwatch()
+    assert [proxy.get().status for _ in range(200)] == [502] * 200
+    assert 1 < resolver.lookups() <= 5 + stopwatch.seconds

@@ -1,12 +1,8 @@
 #include <doctest/doctest.h>
 
-#include <semaphore>
-#include <thread>
-
 #include "policies/random.hpp"
 #include "proxy/net/byte_queue.hpp"
 #include "proxy/net/listener.hpp"
-#include "proxy/net/name_cache.hpp"
 #include "proxy/net/socket.hpp"
 #include "tests/support/fake_loop.hpp"
 
@@ -50,41 +46,6 @@ TEST_CASE("a byte queue keeps its bytes through growing and shrinking") {
     const bool agrees = queue.view() == model;
     REQUIRE(agrees);
   }
-}
-
-TEST_CASE("a name is looked up once for all who wait, kept 5 s, and a slow refresh is not waited for") {
-  FakeLoop loop;
-  const auto may_answer = std::make_shared<std::counting_semaphore<>>(0);
-  int answers = 0;
-  NameCache cache(
-      loop,
-      [may_answer] {
-        may_answer->acquire();
-        return Lookup{{SocketAddress::unix_socket("/address")}};
-      },
-      [&](const Lookup&) { ++answers; });
-  Chore task(loop, [] {});
-  WaitList::Place place(task);
-  const auto answer = [&] {
-    may_answer->release();
-    const int before = answers;
-    while (answers == before) {
-      std::this_thread::yield();
-      loop.settle();
-    }
-  };
-
-  CHECK_FALSE(cache.is_current_or_wait(place, loop.now(), false));
-  CHECK_FALSE(cache.is_current_or_wait(place, loop.now(), false));
-  answer();
-  loop.advance(4'999ms);
-  CHECK(cache.is_current_or_wait(place, loop.now(), true));
-  loop.advance(1ms);
-  CHECK_FALSE(cache.is_current_or_wait(place, loop.now(), true));
-  loop.advance(250ms);
-  CHECK(cache.is_current_or_wait(place, loop.now(), true));
-  answer();
-  CHECK(answers == 2);
 }
 
 TEST_CASE("a reset that a write met first is still no orderly end to the reader") {

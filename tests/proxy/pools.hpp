@@ -49,13 +49,16 @@ class Pools {
     FarEnd far;
   };
 
+  explicit Pools(std::size_t descriptor_count = 10'000) : descriptors(descriptor_count) {}
+
   Balancer& balancer(const std::vector<std::string>& hosts = {"192.0.2.1"}, config::Http2 http2 = {}) {
     std::vector<std::shared_ptr<Pool>> own;
     own.reserve(hosts.size());
     for (const std::string& host : hosts) {
-      own.push_back(pools_.emplace_back(
-          std::make_shared<Pool>(loop, network_, upstream,
-                                 PoolSettings{.address = {host, 80}, .http2 = http2, .idle_timeout = 1min})));
+      own.push_back(pools_.emplace_back(std::make_shared<Pool>(
+          loop, network_, descriptors, upstream,
+          PoolSettings{
+              .address = {host, 80}, .http2 = http2, .idle_timeout = 1min, .dead_after = dead_after})));
     }
     return balancers_.emplace_back(std::move(own));
   }
@@ -66,7 +69,7 @@ class Pools {
                                 .http2 = http2,
                                 .proxy = config::EgressProxy{{"192.0.2.9", 3128}, "Basic YTpi"},
                                 .is_forwarded = is_forwarded};
-    pools_.push_back(std::make_shared<Pool>(loop, network_, upstream, settings));
+    pools_.push_back(std::make_shared<Pool>(loop, network_, descriptors, upstream, settings));
     return balancers_.emplace_back(std::vector{pools_.back()});
   }
 
@@ -116,11 +119,14 @@ class Pools {
   Pool& pool(std::size_t number) { return *pools_[number]; }
 
   FakeLoop loop;
+  DescriptorBudget descriptors;
   std::shared_ptr<Upstream> upstream = std::make_shared<Upstream>();
   std::deque<Line> lines;
   std::set<std::string> refusing;
   std::set<std::string> silent;
   std::set<std::string> mute;  // they accept, and send no HTTP/2 settings
+  Timeout dead_after;
+  bool has_descriptors = true;
   int dials = 0;
 
  private:
@@ -134,9 +140,9 @@ class Pools {
     auto result = std::make_unique<FakeDial>();
     if (silent.contains(ip)) {
       result->status = IoStatus::blocked;
-    } else if (refusing.contains(ip)) {
+    } else if (refusing.contains(ip) || !has_descriptors) {
       result->status = IoStatus::failed;
-      result->failure = {Fault::refused};
+      result->failure = {has_descriptors ? Fault::refused : Fault::out_of_resources};
     } else {
       FarEnd& far = lines.emplace_back(Line{ip}).far;
       if (offer == Alpn::http2 && !mute.contains(ip)) far.send(http2_settings);
@@ -150,9 +156,9 @@ class Pools {
       [this](Task& task, const SocketAddress& address, TlsPeer*, Alpn offer) {
         return dial(task, address.ip(), offer);
       },
-      [](const std::string&, std::uint16_t port) {
-        return Lookup{{look_up("192.0.2.1", port).addresses[0], look_up("192.0.2.2", port).addresses[0]}};
-      }};
+      std::make_shared<NameBook>([](const std::string&) {
+        return Lookup{{look_up("192.0.2.1", 0).addresses[0], look_up("192.0.2.2", 0).addresses[0]}};
+      })};
   std::vector<std::shared_ptr<Pool>> pools_;
   std::list<Balancer> balancers_;
   std::list<Borrower> borrowers_;

@@ -74,6 +74,33 @@ TEST_CASE("a dead pooled connection costs no attempt and no wait, once") {
   CHECK(client.header("X-Retry-Attempts") == "1");
 }
 
+TEST_CASE("a connection that the upstream retires costs a POST nothing, up to a bound") {
+  Rig rig("retry_config: {attempts: 1}\ncircuit_breaker: {failure_threshold: 1}");
+  Client& client = rig.upload_whole("POST", "pay");
+  while (client.status() == 0 && rig.calls() < 100)
+    rig.last_call().fail({.fault = Fault::stream_refused, .sent = false, .stale = true, .was_retired = true});
+  CHECK(rig.calls() == 34);
+  CHECK(client.header("X-Retry-Attempts") == "1");
+  rig.request();
+  CHECK(rig.calls() == 35);
+}
+
+TEST_CASE(
+    "a request that the upstream wants over HTTP/1.1 stays there, and goes twice only if that is safe") {
+  Rig rig("retry_config: {attempts: 1}");
+  rig.upload_whole("POST", "pay");
+  SUBCASE("unsent") {
+    rig.last_call().fail({.fault = Fault::stream_refused, .sent = false, .stale = true, .needs_http1 = true});
+    CHECK((rig.calls() == 2 && rig.last_call().terms.http1_only));
+    rig.last_call().fail({.fault = Fault::reset, .sent = false, .stale = true});
+    CHECK((rig.calls() == 3 && rig.last_call().terms.http1_only));
+  }
+  SUBCASE("sent") {
+    rig.last_call().fail({.fault = Fault::closed_early, .stale = true, .needs_http1 = true});
+    CHECK(rig.calls() == 1);
+  }
+}
+
 TEST_CASE("the attempt timeout starts when the upload ends") {
   Rig rig("timeouts: {attempt: 1s}\nretry_config: {attempts: 1}");
   Client& client = rig.upload("PUT");

@@ -25,8 +25,10 @@ struct Conversation {
 };
 
 struct Rig::Parts final : RouteTables {
+  static inline DescriptorBudget unused_descriptors{0};
+
   explicit Parts(Rig& owner)
-      : RouteTables(owner.loop, {}, 0),
+      : RouteTables(owner.loop, {}, unused_descriptors, 0),
         rig(owner),
         surroundings{owner.replay, unrouted, Random(seed), "retry-proxy-test"} {}
 

@@ -1,5 +1,6 @@
 // Preloaded into the proxy, so that tests decide what names mean and no lookup leaves the machine.
-// The file $FAKE_HOSTS/NAME lists NAME's addresses. A lookup blocks while NAME.stall exists beside it.
+// The file $FAKE_HOSTS/NAME lists NAME's addresses. A lookup blocks while NAME.stall exists beside it,
+// and fails while "down" does. Each is noted in "lookups".
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <limits.h>
@@ -17,6 +18,15 @@ int getaddrinfo(const char* name, const char* service, const struct addrinfo* hi
   if (real(name, service, &numeric, result) == 0) return 0;
 
   char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/lookups", getenv("FAKE_HOSTS"));
+  FILE* notes = fopen(path, "ae");
+  if (notes != NULL) {
+    fprintf(notes, "%s\n", name);
+    fclose(notes);
+  }
+  snprintf(path, sizeof path, "%s/down", getenv("FAKE_HOSTS"));
+  if (access(path, F_OK) == 0) return EAI_AGAIN;
+
   snprintf(path, sizeof path, "%s/%s.stall", getenv("FAKE_HOSTS"), name);
   while (access(path, F_OK) == 0) usleep(10000);
 

@@ -17,6 +17,12 @@ class Resolver:
         (self.folder / "draft").write_text("\n".join(addresses))
         (self.folder / "draft").rename(self.folder / name)
 
+    def go_down(self):
+        (self.folder / "down").touch()
+
+    def lookups(self):
+        return len((self.folder / "lookups").read_text().splitlines())
+
     @contextmanager
     def stalled(self, name):
         marker = self.folder / f"{name}.stall"
