@@ -4,9 +4,11 @@ add_library(config STATIC
   emit/schema.cpp
   load.cpp
   no_proxy.cpp
+  placeholders.cpp
   quota_key.cpp
   rate.cpp
   read/egress.cpp
+  read/foreign_syntax.cpp
   read/hidden_routes.cpp
   read/matchers.cpp
   read/on_failure.cpp

@@ -25,6 +25,7 @@ Config read_config(const Node* root, Context& context) {
   if (whole && !whole.is_map()) return config;
   file_keys().read(file, config);
   config.routes = read_routes(file);
+  warn_of_foreign_syntax(whole);
   if (context.report.has_errors()) return config;
   warn_of_quotas(file, config);
   warn_of_bypassed_proxy(file, config);

@@ -19,6 +19,9 @@ std::vector<Route> read_routes(const Section& file);
 // hidden_routes.cpp. Warns, at its place, of each route whose requests an earlier route takes.
 void warn_of_hidden_routes(const std::vector<Route>& routes, const std::vector<Value>& places);
 
+// foreign_syntax.cpp. Warns of other proxies' variables, and of nginx's semicolon, anywhere in the file.
+void warn_of_foreign_syntax(const Value& file);
+
 // upstream.cpp. A map with no `url` changes the inherited upstream; any other value replaces it.
 Type<std::shared_ptr<const Upstream>> upstream_type();
 // The top-level upstream, with --upstream in place of its URLs. Null if there is neither.

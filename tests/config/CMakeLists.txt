@@ -3,6 +3,7 @@ add_doctest(config config
   backoff_test.cpp
   egress_test.cpp
   errors_test.cpp
+  foreign_syntax_test.cpp
   inheritance_test.cpp
   keys_test.cpp
   loading.cpp

@@ -37,6 +37,12 @@ def test_an_example_passes_check_and_the_schema(run_on, validator, example):
     validator.validate(yaml.safe_load(example.read_text()))
 
 
+def test_nginxs_syntax_is_a_warning_and_the_file_still_passes(run_on):
+    result = run_on("check", "upstream:\n  url: http://a\n  headers:\n    X-Real-IP: $remote_addr\n")
+    assert (result.returncode, result.stdout) == (0, "c.yaml: ok, 1 route\n")
+    assert result.stderr.startswith("c.yaml:4:16: warning: upstream.headers.X-Real-IP: nginx's $remote_addr ")
+
+
 def test_errors_come_together_on_standard_error_and_exit_2(run_on):
     result = run_on("check", "retry_config:\n  atempts: 3\n  initial_delay: 500\n")
     assert (result.returncode, result.stdout) == (2, "")
