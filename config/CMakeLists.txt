@@ -1,5 +1,6 @@
 add_library(config STATIC
   address.cpp
+  authorities.cpp
   emit/describe.cpp
   emit/schema.cpp
   load.cpp

@@ -76,6 +76,8 @@ struct UpstreamTls {
 struct ServerTls {
   std::string cert_file;
   std::string key_file;
+  std::optional<std::string> client_ca_file;
+  std::vector<std::string> client_authorities;  // the certificates in that file, in DER
 };
 
 enum class Http2 : std::uint8_t { automatic, always, never };

@@ -4,6 +4,7 @@
 #include <cassert>
 #include <set>
 
+#include "config/authorities.hpp"
 #include "config/read/blocks.hpp"
 
 // The keys at the top level of the file, and those of the blocks that concern the whole server.
@@ -110,11 +111,29 @@ void check_server_tls(const Section& section, ServerTls& tls) {
   check_certificates(section, {.cert_file = tls.cert_file, .key_file = tls.key_file});
 }
 
+void read_client_authorities(const Section& section, ServerTls& tls) {
+  const Value path = section["client_ca_file"];
+  // A variable that came out empty must not open the door unnoticed.
+  if (!path && path.node() != nullptr)
+    path.warn("is empty, so clients need no certificate; name a file, or write off");
+  const FileContent file = tls.client_ca_file ? path.named_file() : nullptr;
+  if (!file) return;
+  auto parsed = parse_authorities(*file);
+  if (const auto* cause = std::get_if<std::string>(&parsed)) {
+    path.error(in_quotes(path.node()->text) + ' ' + *cause);
+  } else {
+    tls.client_authorities = std::move(std::get<0>(parsed));
+  }
+}
+
 // clang-format off
 const Table<ServerTls> server_tls_keys{"server_tls", "under tls", {
   {"cert_file", &ServerTls::cert_file, type::file_path(), "PEM file of the certificate and its chain.",
    check_server_tls},
-  {"key_file", &ServerTls::key_file, type::file_path(), "PEM file of the certificate's key."}}};
+  {"key_file", &ServerTls::key_file, type::file_path(), "PEM file of the certificate's key."},
+  {"client_ca_file", &ServerTls::client_ca_file, type::optional(type::file_path(), "off"),
+   "PEM file of authorities. Every client must present a certificate from one of them.",
+   read_client_authorities}}};
 
 const Table<Log> log_keys{"log", "under log", {
   {"level", &Log::level, type::choice(log_levels), "The least severe diagnostics shown."},

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
+#include "proxy/net/handshake_refusal.hpp"
 #include "proxy/net/socket.hpp"
 
 struct ssl_ctx_st;
@@ -15,7 +17,9 @@ namespace retry_proxy {
 // Certificates and settings, read once and shared by all workers. The factories throw std::runtime_error.
 class TlsContext {
  public:
-  static TlsContext for_server(const std::string& cert_file, const std::string& key_file);
+  // With any client authorities, which are in DER, every client needs a certificate from one of them.
+  static TlsContext for_server(const std::string& cert_file, const std::string& key_file,
+                               std::span<const std::string> client_authorities);
   // An empty ca_file trusts the system's authorities; an empty cert_file presents no certificate.
   static TlsContext for_client(bool verify, const std::string& ca_file, const std::string& cert_file,
                                const std::string& key_file);
@@ -32,7 +36,7 @@ class TlsContext {
 // What one worker needs to connect to one TLS server. It must outlive the streams made from it.
 struct TlsPeer {
   TlsContext context;
-  std::string name;
+  std::string name;  // as it was written: a final dot or brackets are dropped for the handshake
   // Each stream resumes a copy, because OpenSSL invalidates a session whose connection ends without a
   // close_notify alert.
   std::shared_ptr<ssl_session_st> resumable_session;
@@ -51,6 +55,11 @@ class TlsStream final : public Transport {
 
   IoStatus handshake();
   bool chose_http2() const;
+  bool chose_a_protocol() const { return !chosen_protocol().empty(); }
+  // For a server whose first read has failed. It is null if the client only went away.
+  const HandshakeRefusal* refusal() const;
+  // The stream may then only be destroyed.
+  std::unique_ptr<Transport> release_socket() { return std::move(socket_); }
 
   void set_task(Task* task) override { socket_->set_task(task); }
   bool may_read_or_wait() override;
@@ -69,10 +78,12 @@ class TlsStream final : public Transport {
   TlsStream(std::unique_ptr<Transport> socket, ssl_ctx_st* context);
   // Turns the result of a failed OpenSSL call into a status, and records the cause for failure().
   IoStatus note_error(int result);
+  std::string_view chosen_protocol() const;
 
   std::unique_ptr<Transport> socket_;
   ssl_st* ssl_;
   Failure failure_{.fault = Fault::reset};
+  std::unique_ptr<HandshakeRefusal> refusal_;  // a server's, until the first bytes are read
   IoStatus socket_status_ = IoStatus::ok;
   // An end or a failure that follows some bytes waits here, to be reported by the next read.
   IoStatus read_status_ = IoStatus::ok;

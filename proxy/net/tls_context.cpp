@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "proxy/net/client_certificates.hpp"
 #include "proxy/net/tls.hpp"
 
 namespace retry_proxy {
@@ -55,9 +56,14 @@ void TlsContext::use_certificate(const std::string& cert_file, const std::string
   require(SSL_CTX_check_private_key(get()), "the key " + key_file + " is not that of " + cert_file);
 }
 
-TlsContext TlsContext::for_server(const std::string& cert_file, const std::string& key_file) {
+TlsContext TlsContext::for_server(const std::string& cert_file, const std::string& key_file,
+                                  std::span<const std::string> client_authorities) {
   TlsContext context(true);
   context.use_certificate(cert_file, key_file);
+  if (!client_authorities.empty()) {
+    require(require_client_certificates(context.get(), client_authorities) ? 1 : 0,
+            "cannot use the authorities in client_ca_file");
+  }
   SSL_CTX_set_alpn_select_cb(context.get(), choose_protocol, nullptr);
   return context;
 }

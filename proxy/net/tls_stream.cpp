@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
+#include "policies/text.hpp"
 #include "proxy/net/address.hpp"
+#include "proxy/net/client_certificates.hpp"
 #include "proxy/net/tls.hpp"
 
 namespace retry_proxy {
@@ -64,6 +66,12 @@ Failure tls_failure(const SSL* ssl, unsigned long error) {
   return {Fault::tls_failed, detail};
 }
 
+// A final dot matters only to the lookup: SNI may not have one, and certificates have none.
+std::string name_for_handshake(std::string_view host) {
+  if (host.ends_with('.')) host.remove_suffix(1);
+  return to_lower(without_brackets(host));
+}
+
 }  // namespace
 
 TlsStream::TlsStream(std::unique_ptr<Transport> socket, SSL_CTX* context)
@@ -78,17 +86,20 @@ TlsStream::TlsStream(std::unique_ptr<Transport> socket, SSL_CTX* context)
 TlsStream::TlsStream(std::unique_ptr<Transport> socket, const TlsContext& server)
     : TlsStream(std::move(socket), server.get()) {
   SSL_set_accept_state(ssl_);
+  refusal_ = std::make_unique<HandshakeRefusal>();
+  SSL_set_app_data(ssl_, refusal_.get());
 }
 
 TlsStream::TlsStream(std::unique_ptr<Transport> socket, TlsPeer& peer, Alpn offer)
     : TlsStream(std::move(socket), peer.context.get()) {
   SSL_set_connect_state(ssl_);
   SSL_set_app_data(ssl_, &peer);
-  if (is_ip_address(peer.name)) {
-    X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl_), peer.name.c_str());
+  const std::string name = name_for_handshake(peer.name);
+  if (is_ip_address(name)) {
+    X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl_), name.c_str());
   } else {
-    SSL_set_tlsext_host_name(ssl_, peer.name.c_str());
-    SSL_set1_host(ssl_, peer.name.c_str());
+    SSL_set_tlsext_host_name(ssl_, name.c_str());
+    SSL_set1_host(ssl_, name.c_str());
   }
   if (peer.resumable_session) {
     SSL_SESSION* copy = SSL_SESSION_dup(peer.resumable_session.get());
@@ -115,6 +126,7 @@ IoStatus TlsStream::note_error(int result) {
     failure_ = {.fault = Fault::closed_early};
   } else if (error == SSL_ERROR_SSL) {
     failure_ = tls_failure(ssl_, ERR_peek_last_error());
+    if (refusal_) explain_refusal(ssl_, ERR_peek_last_error(), *refusal_);
   }
   // OpenSSL's error queue belongs to the thread, so an error left there would be blamed on another
   // connection.
@@ -127,11 +139,17 @@ IoStatus TlsStream::handshake() {
   return result == 1 ? IoStatus::ok : note_error(result);
 }
 
-bool TlsStream::chose_http2() const {
+std::string_view TlsStream::chosen_protocol() const {
   const unsigned char* name = nullptr;
   unsigned size = 0;
   SSL_get0_alpn_selected(ssl_, &name, &size);
-  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
+  return {reinterpret_cast<const char*>(name), size};
+}
+
+bool TlsStream::chose_http2() const { return chosen_protocol() == "h2"; }
+
+const HandshakeRefusal* TlsStream::refusal() const {
+  return refusal_ && !refusal_->detail.empty() ? refusal_.get() : nullptr;
 }
 
 bool TlsStream::may_read_or_wait() {
@@ -146,6 +164,10 @@ Io TlsStream::read(std::span<char> into) {
     if (SSL_read_ex(ssl_, into.data() + total, into.size() - total, &count) != 1)
       read_status_ = note_error(0);
     total += count;
+  }
+  if (total > 0 && refusal_) {
+    SSL_set_app_data(ssl_, nullptr);
+    refusal_.reset();
   }
   const IoStatus status = total > 0 ? IoStatus::ok : read_status_;
   if (read_status_ == IoStatus::blocked) read_status_ = IoStatus::ok;

@@ -1,9 +1,12 @@
 #include "proxy/server/connections.hpp"
 
 #include <system_error>
+#include <utility>
 
 #include "proxy/http1/client_connection.hpp"
 #include "proxy/http2/client_connection.hpp"
+#include "proxy/net/linger.hpp"
+#include "proxy/telemetry/handshakes.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -18,7 +21,9 @@ class Connections::Greeting final : public Task {
   Greeting(Connections& owner, std::unique_ptr<Socket> socket, std::string ip, const TlsContext* tls)
       : Task(owner.loop_), owner_(owner), client_{std::move(ip), tls != nullptr}, began_(now()) {
     if (tls != nullptr) {
-      wire_ = std::make_unique<Wire>(std::make_unique<TlsStream>(std::move(socket), *tls));
+      auto stream = std::make_unique<TlsStream>(std::move(socket), *tls);
+      tls_ = stream.get();
+      wire_ = std::make_unique<Wire>(std::move(stream));
     } else {
       wire_ = std::make_unique<Wire>(std::move(socket));
     }
@@ -26,14 +31,16 @@ class Connections::Greeting final : public Task {
   }
 
   void run() override {
+    if (linger_) return linger();
     // Reading from a TLS stream also drives its handshake.
     IoStatus status = IoStatus::ok;
     while (is_undecided() && status == IoStatus::ok) status = wire_->fill();
     if (is_undecided()) {
+      if (tls_ != nullptr && tls_->refusal() != nullptr) return refuse();
       if (status != IoStatus::blocked || timed_out_or_set_alarm()) owner_.remove(*this);
       return;
     }
-    if (wire_->input().view().starts_with(http2::client_preface)) {
+    if (speaks_http2()) {
       owner_.add(http2::make_client_connection(loop(), owner_, std::move(wire_), std::move(client_)));
     } else {
       owner_.add(
@@ -48,6 +55,26 @@ class Connections::Greeting final : public Task {
     return start.size() < http2::client_preface.size() && http2::client_preface.starts_with(start);
   }
 
+  // No HTTP/1.1 request starts as the preface does, so a fault in the rest of it is HTTP/2's to report.
+  bool speaks_http2() const {
+    if (tls_ != nullptr && tls_->chose_a_protocol()) return tls_->chose_http2();
+    return wire_->input().view().starts_with(
+        http2::client_preface.substr(0, http2::client_preface.find('\r')));
+  }
+
+  // Under TLS 1.3 the client is already sending its request, so a plain close would be a reset, which can
+  // destroy the alert that tells it why.
+  void refuse() {
+    note_refused_handshake(*tls_->refusal(), client_.ip, now());
+    wire_ = std::make_unique<Wire>(std::exchange(tls_, nullptr)->release_socket());
+    linger_.emplace(*wire_, now());
+    linger();
+  }
+
+  void linger() {
+    if (linger_->poll(*this, owner_.draining_) || timed_out_or_set_alarm()) owner_.remove(*this);
+  }
+
   bool timed_out_or_set_alarm() {
     const ClientLimits limits = owner_.service_.limits();
     const TimePoint leave_at = owner_.draining_ ? began_ + drain_grace : send_away_deadline(owner_, began_);
@@ -58,6 +85,8 @@ class Connections::Greeting final : public Task {
 
   Connections& owner_;
   std::unique_ptr<Wire> wire_;
+  TlsStream* tls_ = nullptr;  // the wire's transport
+  std::optional<Linger> linger_;
   ClientInfo client_;
   TimePoint began_;
 };

@@ -23,7 +23,9 @@ std::size_t digest_of(const config::UpstreamTls& tls) {
 
 Snapshot::Snapshot(config::Config settings, Registry& registry, const Snapshot* previous, TimePoint now)
     : config_(std::move(settings)), router_(config_.routes) {
-  if (config_.tls) server_tls_ = TlsContext::for_server(config_.tls->cert_file, config_.tls->key_file);
+  if (config_.tls)
+    server_tls_ = TlsContext::for_server(config_.tls->cert_file, config_.tls->key_file,
+                                         config_.tls->client_authorities);
   for (const config::Route& route : config_.routes) {
     for (const config::Upstream* upstream : {route.upstream.get(), route.fallback_upstream()}) {
       // Only what a route needs is loaded: the system's authorities alone take 4 MiB.

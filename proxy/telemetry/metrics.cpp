@@ -10,6 +10,7 @@
 #include <limits>
 #include <variant>
 
+#include "proxy/telemetry/handshakes.hpp"
 #include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy {
@@ -186,6 +187,15 @@ void add_rate_limit_families(Families& out, const Readings& readings) {
   if (readings.fleet) out.add({}, readings.fleet->members);
 }
 
+void add_handshake_family(Families& out) {
+  out.begin(MetricType::Counter, "tls_handshakes_refused_total",
+            "TLS handshakes with clients that failed, by the reason.");
+  for (std::size_t i = 0; i < HandshakeRefusal::reason_names.size(); ++i) {
+    out.add({{"reason", std::string(HandshakeRefusal::reason_names[i])}},
+            refused_handshakes(static_cast<HandshakeRefusal::Reason>(i)));
+  }
+}
+
 }  // namespace
 
 void RouteCounts::add(const RouteCounts& other) {
@@ -207,6 +217,7 @@ std::string prometheus_text(const Readings& readings) {
   out.add({{"result", "failure"}}, readings.reloads_failed);
   out.begin(MetricType::Gauge, "client_connections", "Open connections from clients.");
   out.add({}, readings.connections);
+  add_handshake_family(out);
   out.begin(MetricType::Gauge, "replay_bytes", "Request bodies kept for resending.");
   out.add({{"store", "memory"}}, readings.replay_memory);
   out.add({{"store", "disk"}}, readings.replay_disk);

@@ -19,6 +19,7 @@ struct Way {
 
 const std::map<std::string_view, Way>& ways() {
   const std::string retry = "retry_config: {";
+  const std::string any_file = "'" RETRY_PROXY_SOURCE_DIR "/LICENSE'";
   static const std::map<std::string_view, Way> all{
       {"file", {"", "", "Top level"}},
       {"route", {"routes: [{", "}]", "routes"}},
@@ -33,7 +34,8 @@ const std::map<std::string_view, Way>& ways() {
       {"rate_limit", {"upstream: {url: 'a:1', rate_limit: {", "}}", "rate_limit"}},
       {"fleet", {"fleet: {<<: {url: 'rediss://a'}, ", "}", "fleet"}},
       {"upstream_tls", {"upstream: {url: https://a, tls: {", "}}", "TLS to upstreams"}},
-      {"server_tls", {"tls: {", "}", "TLS to clients"}},
+      {"server_tls",
+       {"tls: {<<: {cert_file: " + any_file + ", key_file: " + any_file + "}, ", "}", "TLS to clients"}},
       {"retry_config", {retry, "}", "retry_config"}},
       {"backoff", {retry + "backoff: {", "}}", "backoff"}},
       {"retry_after", {retry + "retry_after: {", "}}", "retry_after"}},

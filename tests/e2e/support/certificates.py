@@ -35,7 +35,8 @@ def _name(text):
 
 
 def _alternative_name(name):
-    return x509.IPAddress(ipaddress.ip_address(name)) if name[0].isdigit() else x509.DNSName(name)
+    is_address = name[0].isdigit() or ":" in name
+    return x509.IPAddress(ipaddress.ip_address(name)) if is_address else x509.DNSName(name)
 
 
 def common_name(certificate):
@@ -44,14 +45,17 @@ def common_name(certificate):
 
 
 class Authority:
-    def __init__(self, folder):
+    def __init__(self, folder, parent=None, days_left=30):
         self.folder = folder
         self.key = ec.generate_private_key(ec.SECP256R1())
-        self.file = self._sign(folder.name, self.key, x509.BasicConstraints(ca=True, path_length=None), 30)
+        constraints = x509.BasicConstraints(ca=True, path_length=None)
+        self.file = (parent or self)._sign(folder.name, self.key, constraints, days_left)
 
-    def issue(self, subject="server", names=NAMES, days_left=30):
+    def issue(self, subject="server", names=NAMES, days_left=30, purpose=None):
         key = ec.generate_private_key(ec.SECP256R1())
         extension = x509.SubjectAlternativeName([_alternative_name(name) for name in names])
+        if purpose:
+            extension = x509.ExtendedKeyUsage([purpose])
         cert_file = self._sign(subject, key, extension, days_left)
         with open(cert_file + ".key", "wb") as key_file:
             key_file.write(
