@@ -15,7 +15,10 @@ std::string_view host_of(std::string_view authority) {
 }
 
 bool host_matches(std::string_view wanted, std::string_view authority) {
-  const std::string_view host = without_port(wanted) == wanted ? host_of(authority) : authority;
+  const std::string_view port = wanted.substr(without_port(wanted).size());
+  if (!port.empty() && port != authority.substr(without_port(authority).size())) return false;
+  wanted.remove_suffix(port.size());
+  const std::string_view host = host_of(authority);
   if (!wanted.starts_with('*')) return iequals(wanted, host);
   wanted.remove_prefix(1);
   return host.size() > wanted.size() && iequals(wanted, host.substr(host.size() - wanted.size()));

@@ -6,6 +6,8 @@ import ssl
 import pytest
 
 from support.certificates import Authority, common_name
+from support.egress import tunnel_to
+from support.endpoints import states
 from support.upstream import raw, reply
 from support.waiting import eventually
 
@@ -43,6 +45,53 @@ def test_server_name_is_sent_and_verified(serve, upstream, authority):
     server = upstream(tls=authority.issue(names=["inner.test"]).server_context())
     assert serve(trusting(authority, server, server_name="inner.test")).get().status == 200
     assert server.connections[0].server_name == "inner.test"
+
+
+@pytest.mark.parametrize(
+    "written, sent",
+    [("inner.test.", "inner.test"), ("INNER.Test.", "inner.test"), ("127.0.0.1.", None), ("[::1]", None)],
+)
+def test_server_name_is_put_in_the_form_that_tls_wants(serve, upstream, authority, written, sent):
+    server = upstream(tls=authority.issue(names=["inner.test", "127.0.0.1", "::1"]).server_context())
+    assert serve(trusting(authority, server, server_name=written)).get().status == 200
+    assert server.connections[0].server_name == sent
+
+
+def test_a_final_dot_does_not_excuse_a_wrong_name(serve, upstream, authority, identity):
+    server = upstream(tls=identity.server_context())
+    assert "mismatch" in serve(trusting(authority, server, server_name="other.test.")).get().json["detail"]
+
+
+def test_a_urls_final_dot_is_for_the_lookup_alone(serve, upstream, store, authority, identity, resolver):
+    server, tls = upstream(tls=identity.server_context()), {"ca_file": authority.file}
+    resolver.point("upstream.test.", server.host)
+    proxy = serve(
+        {"url": f"https://Upstream.test.:{server.port}", "tls": tls, "health_check": "/ready"},
+        fleet={"url": f"rediss://upstream.test.:{store(identity=identity).port}", "tls": tls},
+        env=resolver.env,
+    )
+    eventually(lambda: "healthy" in states(proxy), "a health check to pass")
+    proxy.wait_for_metric("fleet_connected", 1)
+    assert proxy.get().status == 200
+    assert {call.target for call in server.calls} == {"/ready", "/"}
+    assert {call.connection.server_name for call in server.calls} == {"upstream.test"}
+
+
+def test_an_egress_proxy_is_given_the_final_dot_to_look_up(serve, upstream, authority, identity):
+    server = upstream(tls=identity.server_context())
+    egress = upstream(tunnel_to(server))
+    proxy = serve({"url": "https://upstream.test.", "proxy": egress.url, "tls": {"ca_file": authority.file}})
+    assert proxy.get().status == 200
+    assert egress.calls[0].target == "upstream.test.:443"
+    assert server.connections[0].server_name == "upstream.test"
+
+
+def test_a_route_for_a_host_and_port_takes_a_final_dot(serve, upstream):
+    named, other = upstream(201), upstream(200)
+    matches = [{"host": "a.test.:8443"}, {"host": "*.b.test:8443"}]
+    proxy = serve(other, routes=[{"match": match, "upstream": named.url} for match in matches])
+    hosts = ["a.test:8443", "A.test.:8443", "x.b.test.:8443", "a.test.", "a.test.:443", "b.test.:8443"]
+    assert [proxy.get("/", {"Host": host}).status for host in hosts] == [201] * 3 + [200] * 3
 
 
 @pytest.mark.parametrize(
