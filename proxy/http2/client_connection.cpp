@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "proxy/http2/client_request.hpp"
+#include "proxy/http2/stream_order.hpp"
 #include "proxy/net/linger.hpp"
 
 namespace retry_proxy::http2 {
@@ -32,6 +33,21 @@ class ClientConnection final : public Session {
   }
 
  private:
+  // nghttp2 reads up to a breach first, so that an earlier fault is the one that the client hears of.
+  bool take_in(std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const std::string_view all = bytes;
+      const auto breach = stream_order_.take(bytes);
+      if (!Session::take_in(all.substr(0, all.size() - bytes.size()))) return false;
+      if (breach && breach->ends_connection) {
+        nghttp2_session_terminate_session(handle(), breach->error);
+        return false;
+      }
+      if (breach) nghttp2_submit_rst_stream(handle(), NGHTTP2_FLAG_NONE, breach->stream, breach->error);
+    }
+    return true;
+  }
+
   void on_new_stream(std::int32_t id) override {
     drop_cancelled_streams();
     const auto& request = requests_[id] = std::make_unique<ClientRequest>(*this, id, client_, closed_);
@@ -105,6 +121,7 @@ class ClientConnection final : public Session {
 
   ConnectionOwner& owner_;
   ClientInfo client_;
+  StreamOrder stream_order_;
   std::vector<NewStream> new_;
   std::vector<std::int32_t> closed_;
   std::unordered_map<std::int32_t, std::unique_ptr<ClientRequest>> requests_;

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 from h2.errors import ErrorCodes
-from hyperframe.frame import DataFrame, HeadersFrame, SettingsFrame, WindowUpdateFrame
+from hyperframe.frame import DataFrame, GoAwayFrame, HeadersFrame, SettingsFrame, WindowUpdateFrame
 
 from support.proxy import NO_QUARANTINE
 from support.stream import KIB, MIB, Broken, payload
@@ -243,6 +243,28 @@ def test_an_upstream_that_does_not_speak_http2_is_a_502(serve, nginx):
 def test_a_status_under_100_is_malformed(pair):
     proxy, _ = pair("h1", "h2", lambda call: call.start("099"))
     assert proxy.get().verdict == (502, 3, "attempts")
+
+
+@pytest.mark.parametrize(
+    "side, start",
+    [
+        ("h1", b"PRI * HTTP/2.0\r\n\r\nXX\r\n\r\n"),
+        ("h1-tls", b"NOT A PREFACE AT ALL\r\n\r\n"),
+        ("h1-tls", b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"),
+    ],
+)
+def test_an_invalid_preface_ends_the_connection_with_a_goaway(pair, authority, side, start):
+    proxy, server = pair(side, "h1")
+    connection = proxy.connect(context=authority.client_context(["h2"]))
+    connection.write(start)
+    assert connection.wait_closed().endswith(GoAwayFrame(error_code=ErrorCodes.PROTOCOL_ERROR).serialize())
+    assert server.calls == []
+
+
+def test_under_tls_the_preface_counts_only_if_alpn_has_not_chosen(pair, authority):
+    proxy, _ = pair("h1-tls", "h1")
+    assert proxy.connect(http2=True, context=authority.client_context([])).get().status == 200
+    assert proxy.send_raw(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").wait_closed().startswith(b"HTTP/1.1 ")
 
 
 def test_a_client_that_provokes_frames_and_never_reads_them_is_cut_off(serve, upstream):
