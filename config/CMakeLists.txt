@@ -1,12 +1,15 @@
 add_library(config STATIC
   address.cpp
+  authorities.cpp
   emit/describe.cpp
   emit/schema.cpp
   load.cpp
   no_proxy.cpp
+  placeholders.cpp
   quota_key.cpp
   rate.cpp
   read/egress.cpp
+  read/foreign_syntax.cpp
   read/hidden_routes.cpp
   read/matchers.cpp
   read/on_failure.cpp
