@@ -167,11 +167,14 @@ bool Session::transfer() {
   return false;
 }
 
+bool Session::take_in(std::string_view bytes) {
+  return nghttp2_session_mem_recv(handle_, bytes_of(bytes), bytes.size()) >= 0;
+}
+
 bool Session::receive() {
   while (true) {
     const std::string_view bytes = wire_->input().take();
-    const bool malformed =
-        !bytes.empty() && nghttp2_session_mem_recv(handle_, bytes_of(bytes), bytes.size()) < 0;
+    const bool malformed = !bytes.empty() && !take_in(bytes);
     if (malformed || nghttp2_session_get_outbound_queue_size(handle_) > most_queued_frames) {
       nghttp2_session_terminate_session(handle_, NGHTTP2_PROTOCOL_ERROR);
       return false;

@@ -56,6 +56,8 @@ class Session : public Task {
   // This is valid once transfer() has returned false.
   Failure cause_of_end() const;
 
+  // Gives the peer's bytes to nghttp2. Returns false if the connection must end.
+  virtual bool take_in(std::string_view bytes);
   virtual void on_new_stream(std::int32_t /*id*/) {}
   virtual void on_frame(const nghttp2_frame& /*frame*/) {}
 
