@@ -23,6 +23,13 @@ bool has_header_value(const Evidence& evidence, std::string_view name, std::stri
                              [&](std::string_view value) { return iequals(trim(value), wanted); });
 }
 
+// By gRPC's retry design, anything but a 32-bit count of milliseconds means not to retry.
+bool pushes_back_for_good(const Evidence& evidence) {
+  return std::ranges::any_of(header_values(evidence, "grpc-retry-pushback-ms"), [](std::string_view value) {
+    return parse_number<std::int32_t>(trim(value)).value_or(-1) < 0;
+  });
+}
+
 bool is_network_fault(Fault fault) {
   // A rejected certificate or an oversized head would only happen again, so neither counts.
   return !is_timeout(fault) && fault != Fault::certificate_rejected && fault != Fault::headers_too_large;
@@ -134,7 +141,7 @@ std::optional<bool> upstream_advice(const Evidence& evidence) {
            has_header_value(evidence, "Stripe-Should-Retry", answer);
   };
   // Of two that disagree, "false" is the safe one.
-  if (says("false")) return false;
+  if (says("false") || pushes_back_for_good(evidence)) return false;
   if (says("true")) return true;
   return std::nullopt;
 }

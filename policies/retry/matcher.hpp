@@ -24,7 +24,7 @@ const Matcher* find_fail_over_on(const RetryPolicy& policy, const Evidence& evid
 // The first item of retry_unless that takes this failure, or null.
 const Matcher* find_retry_unless(const RetryPolicy& policy, const Evidence& evidence);
 
-// What X-Should-Retry or Stripe-Should-Retry says.
+// What X-Should-Retry or Stripe-Should-Retry says, or a gRPC server's pushback.
 std::optional<bool> upstream_advice(const Evidence& evidence);
 
 LaterRetries later_retries(const Evidence& evidence);
