@@ -1,5 +1,7 @@
 #include "proxy/exchange/chain.hpp"
 
+#include "proxy/exchange/grpc_fields.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -92,12 +94,7 @@ void state_time_left(Fields& fields, Elapsed left) {
   const std::string number = std::to_string(milliseconds);
   fields.set(timeout_header, number);
   if (fields.contains(envoy_timeout_header)) fields.set(envoy_timeout_header, number);
-  if (!fields.contains("grpc-timeout")) return;
-  // gRPC allows eight digits.
-  constexpr std::int64_t most = 99'999'999;
-  fields.set("grpc-timeout", milliseconds <= most
-                                 ? number + "m"
-                                 : std::to_string(std::min(milliseconds / 1'000, most)) + "S");
+  restate_grpc_timeout(fields, Duration{milliseconds});
 }
 
 }  // namespace retry_proxy

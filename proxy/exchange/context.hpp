@@ -11,6 +11,7 @@
 #include "proxy/exchange/itinerary.hpp"
 #include "proxy/exchange/replay_body.hpp"
 #include "proxy/message/connector.hpp"
+#include "proxy/message/grpc.hpp"
 #include "proxy/routing/router.hpp"
 #include "proxy/telemetry/observer.hpp"
 
@@ -80,7 +81,8 @@ struct Context {
   Observer observer{task.now(), surroundings.unrouted};
   Itinerary itinerary{request, task.now()};
   Visits visits;
-  bool is_grpc = false;
+  GrpcForm grpc_form = grpc_form_of(request.fields);
+  bool is_grpc = grpc_form == GrpcForm::native;
   TimePoint last_progress;  // of any attempt
 
   const config::Route& route() const { return *routes.back()->settings; }

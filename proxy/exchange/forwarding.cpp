@@ -5,6 +5,7 @@
 #include "policies/credentials.hpp"
 #include "proxy/exchange/addresses.hpp"
 #include "proxy/exchange/chain.hpp"
+#include "proxy/exchange/grpc_fields.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -36,6 +37,14 @@ void keep_searchable_codings(Fields& fields) {
       kept.append(kept.empty() ? "" : ", ").append(item);
   }
   fields.set("Accept-Encoding", kept.empty() ? "identity" : kept);
+}
+
+// timeouts.total is left out, because it ends at the response's head and a server's deadline does not.
+void update_grpc_timeout(Fields& fields, const Context& context, int attempt) {
+  const TimePoint now = context.task.now();
+  if (attempt == 1 && now - context.itinerary.arrived() < Duration{1}) return;
+  const TimePoint deadline = context.itinerary.grpc_deadline();
+  if (deadline != never) restate_grpc_timeout(fields, std::chrono::floor<Duration>(deadline - now));
 }
 
 void apply_edits(Fields& fields, const std::vector<config::HeaderEdit>& edits) {
@@ -77,6 +86,9 @@ RequestHead upstream_request(Context& context, const Destination& destination,
   if (upstream.forwarded_headers) add_forwarded_fields(fields, context);
   fields.add("Via", std::string(request.version).append(" ").append(context.surroundings.via_name));
   if (attempt > 1) fields.set("X-Retry-Attempt", std::to_string(attempt));
+  if (attempt > 1 && context.grpc_form != GrpcForm::none)
+    state_previous_grpc_attempts(fields, request, attempt - 1);
+  if (deadline != never) update_grpc_timeout(fields, context, attempt);
   if (!endpoint.authorization.empty()) fields.set("Authorization", endpoint.authorization);
   apply_edits(fields, upstream.headers);
   // These come after the edits, so that an edge can remove an outsider's marks and still send its own.

@@ -1,12 +1,12 @@
 #include "proxy/exchange/itinerary.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 
 #include "policies/credentials.hpp"
 #include "proxy/exchange/chain.hpp"
+#include "proxy/exchange/grpc_fields.hpp"
 
 namespace retry_proxy {
 namespace {
@@ -43,23 +43,9 @@ std::set<std::pair<std::string, std::string_view>> own_credentials(const Upstrea
   return credentials;
 }
 
-// Up to eight digits and a one-letter unit.
-Timeout parse_grpc_timeout(std::string_view text) {
-  static constexpr std::string_view letters = "HMSmun";
-  static constexpr std::array<std::string_view, 6> units{"h", "m", "s", "ms", "us", "ns"};
-  const std::size_t unit =
-      text.size() < 2 || text.size() > 9 ? std::string_view::npos : letters.find(text.back());
-  if (unit == std::string_view::npos) return std::nullopt;
-  text.remove_suffix(1);
-  return parse_number<std::uint32_t>(text) ? parse_duration(std::string(text).append(units[unit]))
-                                           : std::nullopt;
-}
-
 // A client's own timeouts count from when its request arrived.
 Deadlines deadlines_of(const RequestHead& request, TimePoint arrived, TimePoint route_deadline) {
-  Deadlines deadlines{.route = route_deadline};
-  if (const auto text = request.fields.find("grpc-timeout"))
-    deadlines.client = expiry(arrived, parse_grpc_timeout(*text));
+  Deadlines deadlines{.route = route_deadline, .client = expiry(arrived, grpc_timeout_of(request))};
   // The first comes from the Node SDKs of OpenAI and Anthropic, and the second from their Python ones.
   for (const std::string_view name : {"X-Stainless-Timeout", "X-Stainless-Read-Timeout"}) {
     const auto seconds = request.fields.find(name);
@@ -139,6 +125,8 @@ bool Itinerary::knows_repeat(const Upstream* upstream) const {
 bool Itinerary::shows_credentials_to(const Endpoint& endpoint) const {
   return latest_.is_trusted || is_origin_of(*home_, *latest_.upstream, endpoint);
 }
+
+TimePoint Itinerary::grpc_deadline() const { return expiry(arrived_, grpc_timeout_of(*request_)); }
 
 bool has_credentials(const RequestHead& request) {
   for (const Field field : request.fields) {

@@ -30,6 +30,8 @@ class Itinerary {
   bool is_on_first_route() const { return is_on_first_route_; }
   // The endpoint is one of the latest upstream's.
   bool shows_credentials_to(const config::Endpoint& endpoint) const;
+  TimePoint arrived() const { return arrived_; }
+  TimePoint grpc_deadline() const;
 
  private:
   struct Station {
