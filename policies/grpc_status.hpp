@@ -9,7 +9,13 @@
 // gRPC's status codes and their names.
 namespace retry_proxy {
 
+inline constexpr int grpc_cancelled = 1;
+inline constexpr int grpc_unknown = 2;
+inline constexpr int grpc_deadline_exceeded = 4;
+inline constexpr int grpc_permission_denied = 7;
 inline constexpr int grpc_resource_exhausted = 8;
+inline constexpr int grpc_unimplemented = 12;
+inline constexpr int grpc_internal = 13;
 inline constexpr int grpc_unavailable = 14;
 inline constexpr int grpc_status_count = 17;
 

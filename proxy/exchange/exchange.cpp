@@ -2,6 +2,8 @@
 
 #include <cassert>
 
+#include "proxy/exchange/grpc_fields.hpp"
+#include "proxy/exchange/grpc_problems.hpp"
 #include "proxy/exchange/problems.hpp"
 #include "proxy/exchange/sdk_advice.hpp"
 #include "proxy/routing/path.hpp"
@@ -13,6 +15,8 @@ namespace {
 // A FIN may be a client that left, or one that has only finished sending.
 constexpr Duration patience_after_half_close{1'000};
 constexpr std::uint64_t small_body = 1 << 10;
+
+Problem shutting_down() { return {503, "destination_unavailable", "the proxy is shutting down"}; }
 
 std::string why_kept_out(const Dispatcher::Result& result) {
   if (result.ending.fail_over == FailOverCause::detour) return "the upstream is down or spent";
@@ -30,7 +34,6 @@ Exchange::Exchange(Loop& loop, ClientStream& client, Surroundings& surroundings)
                .client = client,
                .request = client.request(),
                .surroundings = surroundings,
-               .is_grpc = client.request().is_grpc(),
                .last_progress = now()} {
   remove_dot_segments(client.request().target);
 }
@@ -93,11 +96,18 @@ void Exchange::answer_with_failure(Dispatcher::Result& result) {
   }
   if (!result.last && stop == Stop::deadline)
     return answer_with(problem_of(Failure{Fault::attempt_timeout, "the deadline has passed"}));
-  if (!result.last) return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
-  if (result.last->has_response()) return commit(std::move(result.last));
+  if (!result.last) return answer_with(shutting_down());
+  if (result.last->has_response()) {
+    const std::optional<Problem> refusal = refusal_of_http1(result.last->head(), context_);
+    return refusal ? answer_with(*refusal) : commit(std::move(result.last));
+  }
   if (result.last->client_stalled())
     return answer_with(problem_of(Refusal{408, "the request's body stopped coming"}));
-  answer_with(problem_of(result.last->failure()));
+  const Failure failure = result.last->failure();
+  Problem problem = problem_of(failure);
+  blame_grpc_deadline(problem, context_);
+  suggest_http2(problem, failure, context_);
+  answer_with(problem);
 }
 
 void Exchange::answer_with(const Problem& problem, Duration retry_after) {
@@ -105,7 +115,7 @@ void Exchange::answer_with(const Problem& problem, Duration retry_after) {
   // A small body left unread would cost the client its connection.
   if (context_.request.content_length && *context_.request.content_length <= small_body)
     context_.body.read_ahead(*this);
-  Reply reply = make_reply(problem, context_.is_grpc);
+  Reply reply = make_reply(problem, context_.request);
   if (retry_after > Duration::zero()) {
     reply.head.fields.add("Retry-After",
                           std::to_string(std::chrono::ceil<std::chrono::seconds>(retry_after).count()));
@@ -136,6 +146,9 @@ void Exchange::add_retry_fields(Fields& fields) {
     for (const auto* name : {"X-Retry-Attempts", "X-Retry-Stop", "X-Retry-Fallback"}) fields.remove(name);
   }
   fields.add("X-Retry-Attempts", std::to_string(record.attempts));
+  // The next proxy's count includes this one's.
+  if (context_.grpc_form != GrpcForm::none && record.attempts > 1 && !fields.contains(previous_grpc_attempts))
+    state_previous_grpc_attempts(fields, context_.request, record.attempts - 1);
   if (!record.fallback.empty()) fields.set("X-Retry-Fallback", record.fallback);
   if (!record.stop || record.stop == Stop::client_gone) return;
   fields.set("X-Retry-Stop", name_of(*record.stop));
@@ -153,13 +166,21 @@ void Exchange::poll_relay() {
     case Relay::State::client_stalled: return break_off("the client stopped sending or reading");
     case Relay::State::answer_broke: break;
   }
-  if (!resumption_) return break_off("the response broke off: " + relay_->failure().text());
+  if (!resumption_) return end_broken_answer();
   dispatcher_->resume(relay_->failure(), resumption_->ask_from(relay_->bytes_sent()));
   state_ = State::resuming;
 }
 
+void Exchange::end_broken_answer() {
+  Problem problem = problem_of(relay_->failure());
+  problem.detail.insert(0, "the response broke off: ");
+  blame_grpc_deadline(problem, context_);
+  context_.observer.on_error(problem.detail);
+  if (!relay_->end_with_status(problem)) finish();
+}
+
 void Exchange::deliver_rest(Dispatcher::Result& result) {
-  if (result.ending.stop) return break_off("the response broke off: " + relay_->failure().text());
+  if (result.ending.stop) return end_broken_answer();
   if (!resumption_->is_continued_by(result.last->head(), relay_->bytes_sent())) {
     return break_off("the response broke off, and the upstream did not send the rest of the same resource");
   }
@@ -177,9 +198,9 @@ void Exchange::check_client() {
     return answer_with(problem_of(Refusal{400, "the request's body is malformed or cut short"}));
   }
   if (!is_last_word_ && reached_or_wake_at(context_.surroundings.drain_deadline)) {
-    if (relay_) return abandon(Stop::draining);
+    if (relay_) return end_at_drain_deadline();
     context_.observer.on_interruption(Stop::draining, false);
-    return answer_with({503, "destination_unavailable", "the proxy is shutting down"});
+    return answer_with(shutting_down());
   }
   if (presence == Presence::half_closed && !(relay_ && (relay_->is_tunnel() || relay_->awaits_client()))) {
     half_closed_at_ = std::min(half_closed_at_, now());
@@ -187,6 +208,12 @@ void Exchange::check_client() {
     if (reached_or_wake_at(silent_since + patience_after_half_close)) return abandon(Stop::client_gone);
   }
   if (!relay_) context_.client.flush();
+}
+
+void Exchange::end_at_drain_deadline() {
+  context_.observer.on_interruption(Stop::draining, true);
+  is_last_word_ = relay_->end_with_status(shutting_down());
+  if (!is_last_word_) finish();
 }
 
 void Exchange::break_off(const std::string& why) {

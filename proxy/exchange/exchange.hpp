@@ -24,8 +24,10 @@ class Exchange final : public Task {
   void commit(std::unique_ptr<Answer> answer);
   void add_retry_fields(Fields& fields);
   void poll_relay();
+  void end_broken_answer();
   void deliver_rest(Dispatcher::Result& result);
   void check_client();
+  void end_at_drain_deadline();
   void break_off(const std::string& why);
   void abandon(Stop reason);
   void finish();

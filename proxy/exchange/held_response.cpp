@@ -7,7 +7,6 @@
 namespace retry_proxy {
 namespace {
 
-constexpr std::uint64_t most_held_whole = 64 << 10;
 // An error's body that stops coming is judged by what there is of it.
 constexpr Duration patience_with_error_body{2'000};
 // A client that is sent no heartbeats takes its connection for dead.

@@ -12,6 +12,9 @@ namespace retry_proxy {
 // has been sent none of it, so a retry is still possible.
 class HeldResponse {
  public:
+  // A response that states a length of up to this is read to its end.
+  static constexpr std::uint64_t most_held_whole = 64 << 10;
+
   enum class State : std::uint8_t {
     wants_more,
     enough,

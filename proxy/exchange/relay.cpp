@@ -14,15 +14,18 @@ Relay::Relay(Context& context, std::unique_ptr<Answer> answer, Timeout idle)
       idle_(idle),
       download_(answer_->head().has_body || answer_->head().status == 101, context.task.now()),
       status_(answer_->head().status) {
+  // Anything but a POST is no call, and may be a download that is resumed with another answer.
+  if (context_.grpc_form != GrpcForm::none && context_.request.method == "POST")
+    grpc_body_ = GrpcBody::of(context_.request, *answer_);
   context_.body.stop_recording();
   context_.client.send_head(answer_->head());
 }
 
 Relay::State Relay::poll() {
   using enum Pump::State;
-  const Pump::State upload = answer_->continue_upload();
+  const Pump::State upload = answer_ ? answer_->continue_upload() : done;
   if (upload == done) context_.body.release();
-  const Pump::State download = download_.run(context_.task, *answer_, context_.client);
+  const Pump::State download = continue_download();
   TimePoint& last_progress = context_.last_progress;
   last_progress = std::max(last_progress, download_.last_progress());
   awaits_client_ = download == awaiting_sink;
@@ -37,6 +40,22 @@ Relay::State Relay::poll() {
   if (upload == broken && (is_tunnel() || context_.body.is_broken())) return State::client_stalled;
   if (!context_.task.reached_or_wake_at(expiry(last_progress, idle_))) return State::running;
   return awaits_client_ ? State::client_stalled : break_off({Fault::idle_timeout});
+}
+
+Pump::State Relay::continue_download() {
+  if (!grpc_body_) return download_.run(context_.task, *answer_, context_.client);
+  const std::uint64_t read_before = grpc_body_->bytes_read();
+  const Pump::State state = download_.run(context_.task, *grpc_body_, context_.client);
+  // The pump does not see the bytes of a message until it is whole.
+  if (grpc_body_->bytes_read() > read_before) context_.last_progress = context_.task.now();
+  return state;
+}
+
+bool Relay::end_with_status(const Problem& problem) {
+  if (!grpc_body_ || !grpc_body_->end_with(problem)) return false;
+  answer_.reset();
+  context_.task.wake_later();
+  return true;
 }
 
 Relay::State Relay::break_off(Failure failure) {

@@ -2,6 +2,7 @@
 
 #include "proxy/exchange/answer.hpp"
 #include "proxy/exchange/context.hpp"
+#include "proxy/exchange/grpc_body.hpp"
 
 namespace retry_proxy {
 
@@ -22,12 +23,16 @@ class Relay {
   bool awaits_client() const { return awaits_client_; }
   // Goes on with the body of another answer, which is the rest of a download that broke.
   void continue_with(std::unique_ptr<Answer> rest);
+  // Gives up the rest of a gRPC call's answer, for a status. False if the client cannot be sent one.
+  bool end_with_status(const Problem& problem);
 
  private:
+  Pump::State continue_download();
   State break_off(Failure failure);
 
   Context& context_;
   std::unique_ptr<Answer> answer_;
+  std::unique_ptr<GrpcBody> grpc_body_;  // if set, it is read instead of the answer
   Timeout idle_;
   Pump download_;
   Failure failure_;

@@ -50,8 +50,8 @@ void ClientRequest::dispatch(Service& service) {
   assert(has_head_ && !is_dispatched());
   if (const auto refusal = find_refusal()) {
     service.note_refusal(*refusal);
-    handler_ = std::make_unique<Responder>(session_.loop(), *this,
-                                           make_reply(problem_of(*refusal), request_.is_grpc()));
+    handler_ =
+        std::make_unique<Responder>(session_.loop(), *this, make_reply(problem_of(*refusal), request_));
   } else {
     handler_ = service.serve(*this);
   }

@@ -55,7 +55,9 @@ Failure UpstreamCall::failure() const {
   }
   if (close_error_) {
     const Fault fault = close_error_ == NGHTTP2_PROTOCOL_ERROR ? Fault::malformed : Fault::reset;
-    return {fault, std::string("HTTP/2 ") + nghttp2_http2_strerror(*close_error_)};
+    return {.fault = fault,
+            .detail = std::string("HTTP/2 ") + nghttp2_http2_strerror(*close_error_),
+            .reset_code = close_error_};
   }
   Failure failure = connection_->failure_;
   failure.sent = head_sent_;

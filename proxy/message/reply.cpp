@@ -7,22 +7,16 @@
 #include <boost/json/value.hpp>
 
 #include "policies/grpc_status.hpp"
+#include "proxy/message/grpc.hpp"
 
 namespace retry_proxy {
 namespace {
 
-std::string_view grpc_name_of(int status) {
-  switch (status) {
-    case 404:
-    case 405: return "unimplemented";
-    case 408:
-    case 504: return "deadline_exceeded";
-    case 429:
-    case 431: return "resource_exhausted";
-    case 502:
-    case 503: return "unavailable";
-    default: return "internal";
-  }
+std::string_view grpc_type_for(const RequestHead& request, GrpcForm form) {
+  if (form == GrpcForm::native) return "application/grpc";
+  const bool wants_text =
+      istarts_with(request.fields.find("Accept").value_or(""), "application/grpc-web-text");
+  return form == GrpcForm::web_text || wants_text ? "application/grpc-web-text" : "application/grpc-web";
 }
 
 }  // namespace
@@ -47,12 +41,27 @@ Problem problem_of(const Refusal& refusal) {
   return {refusal.status, "http_request_error", std::string(refusal.detail)};
 }
 
-Reply make_reply(const Problem& problem, bool grpc) {
+int grpc_status_of(const Problem& problem) {
+  if (problem.grpc_status) return *problem.grpc_status;
+  switch (problem.status) {
+    case 404:
+    case 405: return grpc_unimplemented;
+    case 408:
+    case 504: return grpc_deadline_exceeded;
+    case 429:
+    case 431: return grpc_resource_exhausted;
+    case 502:
+    case 503: return grpc_unavailable;
+    default: return grpc_internal;
+  }
+}
+
+Reply make_reply(const Problem& problem, const RequestHead& request) {
   Reply reply;
-  if (grpc) {
-    reply = make_reply(200, "application/grpc", "");
-    reply.head.fields.add("grpc-status", std::to_string(*grpc_status_named(grpc_name_of(problem.status))));
-    reply.head.fields.add("grpc-message", problem.detail);
+  if (const GrpcForm form = grpc_form_of(request.fields); form != GrpcForm::none) {
+    // With no message before it, a status goes in the head, in gRPC-Web too.
+    reply = make_reply(200, grpc_type_for(request, form), "");
+    add_grpc_status(reply.head.fields, grpc_status_of(problem), problem.detail);
   } else {
     // SDKs look in "error". Stripe's takes any JSON without it for a success, whatever the status.
     const boost::json::object error{

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,11 +26,13 @@ struct Problem {
   int status = 502;
   std::string_view proxy_error;  // RFC 9209's name for it
   std::string detail;
+  std::optional<int> grpc_status;  // if not the one that goes with `status`
 };
 
 Problem problem_of(const Refusal& refusal);
+int grpc_status_of(const Problem& problem);
 
-// Words the problem as application/problem+json (RFC 9457), or as a gRPC status.
-Reply make_reply(const Problem& problem, bool grpc);
+// Words the problem as application/problem+json (RFC 9457), or as a status if the request is a gRPC call.
+Reply make_reply(const Problem& problem, const RequestHead& request = {});
 
 }  // namespace retry_proxy

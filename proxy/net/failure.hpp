@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "policies/retry/outcome.hpp"
@@ -15,6 +17,7 @@ struct Failure {
   bool stale = false;
   // The time ran out in, or because of, one of the proxy's own queues, which says nothing of the upstream.
   bool was_queued = false;
+  std::optional<std::uint32_t> reset_code;  // HTTP/2's, if the stream was reset and its connection lives on
 
   // "certificate rejected: certificate has expired"
   std::string text() const { return std::string(describe(fault)) + (detail.empty() ? "" : ": " + detail); }

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 
+#include "policies/grpc_status.hpp"
 #include "policies/retry/matcher.hpp"
 #include "policies/retry/request_run.hpp"
 #include "proxy/cli/reports/route_report.hpp"
 #include "proxy/cli/reports/terminal.hpp"
 #include "proxy/exchange/itinerary.hpp"
+#include "proxy/exchange/problems.hpp"
+#include "proxy/message/grpc.hpp"
 
 // A RequestRun decides; this file only finds words for what it decided.
 namespace retry_proxy::cli {
@@ -80,10 +83,16 @@ struct Rehearsal final : Requester {
   std::optional<Decision> retry;
 };
 
-std::string what_the_client_gets(Fault fault, const Deliver& ending) {
-  const std::string failure = fault == Fault::none
-                                  ? "the client gets this response"
-                                  : fmt::format("the client gets a {}", is_timeout(fault) ? 504 : 502);
+std::string own_error_as_text(const RequestHead& request, Fault fault) {
+  const Problem problem = problem_of(Failure{fault});
+  return grpc_form_of(request.fields) == GrpcForm::none
+             ? fmt::format("the client gets a {}", problem.status)
+             : fmt::format("the client gets the gRPC status {}", grpc_status_name(grpc_status_of(problem)));
+}
+
+std::string what_the_client_gets(const RequestHead& request, Fault fault, const Deliver& ending) {
+  const std::string failure =
+      fault == Fault::none ? "the client gets this response" : own_error_as_text(request, fault);
   return failure + (ending.skipped_fallback ? "; on_failure is skipped, as it could repeat the effect" : "");
 }
 
@@ -116,7 +125,7 @@ Verdict judge(const Question& question, const config::Route& route, const config
     return {.failed = true,
             .stop = Stop::deadline,
             .reasons = {"the request has no time left, so it is not sent"},
-            .then = "the client gets a 504"};
+            .then = own_error_as_text(request, Fault::attempt_timeout)};
   }
 
   Verdict verdict{
@@ -130,7 +139,7 @@ Verdict judge(const Question& question, const config::Route& route, const config
     verdict.stop = ending.stop;
     is_out_of_patience = ending.fail_over == FailOverCause::time;
     verdict.then = fall_back != nullptr ? where_it_goes(question, route, rehearsal, fall_back->kind)
-                                        : what_the_client_gets(evidence.fault, ending);
+                                        : what_the_client_gets(request, evidence.fault, ending);
   }
   if (!outcome.failed) return verdict;
 
