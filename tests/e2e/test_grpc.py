@@ -19,12 +19,13 @@ class Service(grpc.GenericRpcHandler):
     """Its methods take and give bytes. Each call first fails with the next of `failures`, if there is one."""
 
     def __init__(self):
-        self.failures, self.failure_metadata, self.calls = [], (), []
+        self.failures, self.failure_metadata, self.calls, self.time_left = [], (), [], []
         self.waiting, self.cancelled = threading.Event(), threading.Event()
 
     def service(self, details):
         def handler(requests, context):
             self.calls.append(time.monotonic())
+            self.time_left.append(context.time_remaining())
             if self.failures:
                 if details.method.endswith("after_head"):
                     context.send_initial_metadata([("early", "yes")])
@@ -98,6 +99,7 @@ def test_a_status_before_any_message_is_retried(channel, service, method):
     answer, details = call(channel(IDEMPOTENT), method, payload(MIB))
     assert (answer, len(service.calls)) == (payload(MIB), 3)
     assert dict(details.initial_metadata())["x-retry-attempts"] == "3"
+    assert dict(details.initial_metadata())["grpc-previous-rpc-attempts"] == "2"
     assert dict(details.trailing_metadata())["sum-bin"] == b"\0\xff"
 
 
@@ -148,6 +150,13 @@ def test_pushback_is_waited_out(channel, service, method):
     assert call(channel(IDEMPOTENT), method)[0] == b"hello"
     first, second = service.calls
     assert second - first >= at_least(0.3)
+    assert service.time_left[1] < PATIENCE - 0.1
+
+
+@pytest.mark.parametrize("method", ["echo", "echo_after_head"])
+def test_a_negative_pushback_forbids_a_retry(channel, service, method):
+    service.failures, service.failure_metadata = [UNAVAILABLE], [("grpc-retry-pushback-ms", "-1")]
+    assert (error_of(call, channel(IDEMPOTENT), method).code(), len(service.calls)) == (UNAVAILABLE, 1)
 
 
 def test_a_wait_past_the_calls_deadline_is_not_begun(channel, service):

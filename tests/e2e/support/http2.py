@@ -1,6 +1,8 @@
 """HTTP/2 for either end. A thread moves the bytes, so that each stream can be used as if it blocked."""
 import select
+import socket
 import ssl
+import struct
 import threading
 from collections import deque
 from contextlib import contextmanager, suppress
@@ -106,6 +108,14 @@ class Http2Connection(Connection):
             self.changed.notify_all()
             with suppress(OSError):
                 self.socket.shutdown(2)
+
+    def reset(self):
+        with self.changed:
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            # This wakes the thread, and sends nothing.
+            self.socket.shutdown(socket.SHUT_RD)
+            self.socket.close()
+            self.closed = True
 
     def run(self):
         poller = select.poll()
