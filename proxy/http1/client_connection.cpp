@@ -68,7 +68,8 @@ ClientConnection::State ClientConnection::read_head() {
 ClientConnection::State ClientConnection::refuse(const Refusal& refusal) {
   owner_.service().note_refusal(refusal);
   request_->mark_refused();
-  return hand_over(std::make_unique<Responder>(loop(), *request_, make_reply(problem_of(refusal), false)));
+  return hand_over(
+      std::make_unique<Responder>(loop(), *request_, make_reply(problem_of(refusal), request_->request())));
 }
 
 ClientConnection::State ClientConnection::hand_over(std::unique_ptr<Task> handler) {

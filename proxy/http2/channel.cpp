@@ -46,6 +46,8 @@ bool Channel::on_field(std::string_view name, std::string_view value) {
   field_bytes_ += name.size() + value.size() + 4;
   if (field_bytes_ > session_.header_limit()) {
     fields_too_large_ = true;
+    // The refusal of a gRPC call must be a gRPC status, and some libraries name the type last.
+    if (!has_head_ && name == "content-type") incoming_head_->fields.set(name, trim(value));
     return !has_head_ && field_bytes_ <= hopeless_head_factor * session_.header_limit();
   }
   if (has_head_) {

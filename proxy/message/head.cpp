@@ -4,6 +4,8 @@
 #include <boost/beast/http/status.hpp>
 #include <ostream>  // Beast 1.81 uses it without including it
 
+#include "proxy/message/grpc.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -15,10 +17,7 @@ bool is_authority_char(char c) {
 
 }  // namespace
 
-bool RequestHead::is_grpc() const {
-  const std::string_view type = media_type(fields);
-  return iequals(type, "application/grpc") || istarts_with(type, "application/grpc+");
-}
+bool RequestHead::is_grpc() const { return grpc_form_of(fields) == GrpcForm::native; }
 
 std::string_view ResponseHead::reason_phrase() const {
   return reason.empty() ? usual_reason_phrase(status) : reason;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "policies/retry/outcome.hpp"
@@ -19,6 +21,7 @@ struct Failure {
   bool was_retired = false;
   // The upstream asked to be sent this request over HTTP/1.1.
   bool needs_http1 = false;
+  std::optional<std::uint32_t> reset_code;  // HTTP/2's, if the stream was reset and its connection lives on
 
   // "certificate rejected: certificate has expired"
   std::string text() const { return std::string(describe(fault)) + (detail.empty() ? "" : ": " + detail); }

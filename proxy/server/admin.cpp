@@ -17,7 +17,7 @@ std::unique_ptr<Task> Admin::serve(ClientStream& stream) {
 
 Reply Admin::reply_to(const RequestHead& request) {
   if (request.method != "GET" && request.method != "HEAD") {
-    Reply reply = make_reply(problem_of(Refusal{405, "the admin port changes nothing"}), false);
+    Reply reply = make_reply(problem_of(Refusal{405, "the admin port changes nothing"}));
     reply.head.fields.set("Allow", "GET, HEAD");
     return reply;
   }
@@ -34,7 +34,7 @@ Reply Admin::reply_to(const RequestHead& request) {
     return make_reply(200, "application/json", config::describe_as_text(server_.configuration()));
   if (path == "/status") return make_reply(200, "application/json", status_json(server_.readings()));
   if (path == "/") return make_reply(200, "text/html; charset=utf-8", status_page);
-  return make_reply(problem_of(Refusal{404, "try /, /healthz, /readyz, /metrics or /config"}), false);
+  return make_reply(problem_of(Refusal{404, "try /, /healthz, /readyz, /metrics or /config"}));
 }
 
 }  // namespace retry_proxy
