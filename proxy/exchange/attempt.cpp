@@ -177,11 +177,9 @@ void Attempt::on_stream_failure() {
   Failure failure = stream_->failure();
   // A connection that was on its way out says nothing of its endpoint.
   if (failure.stale) booking_.report(Showing::nothing, context_.task.now());
-  // gRPC cannot do without HTTP/2.
-  const bool steps_down = failure.needs_http1 && !context_.is_grpc;
-  const bool was_sent_on = steps_down || failure.was_retired;
+  const bool was_sent_on = failure.needs_http1 || failure.was_retired;
   if (failure.stale && plan_.run.take_free_resend(failure.sent, was_sent_on)) {
-    needs_http1_ = needs_http1_ || steps_down;
+    needs_http1_ = needs_http1_ || failure.needs_http1;
     return connect(!was_sent_on);
   }
   fail(std::move(failure));

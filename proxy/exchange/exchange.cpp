@@ -64,8 +64,18 @@ void Exchange::choose_route() {
   if (!index) return answer_with({404, "destination_not_found", "no route matches the request"});
   context_.enter(context_.surroundings.table, *index);
   if (could_escape(context_.route(), context_.request.path())) return answer_with(problem_of(escaping_path));
+  if (forwards_left(context_.request) == 0) return answer_as_last_hop();
   dispatcher_.emplace(context_);
   state_ = State::dispatching;
+}
+
+// The echo that TRACE asks for would show a script its own cookies.
+void Exchange::answer_as_last_hop() {
+  if (context_.request.method == "TRACE")
+    return answer_with(problem_of(Refusal{405, "the proxy does not answer TRACE itself"}));
+  Reply reply = make_reply(200, "", "");
+  reply.head.fields.add("Allow", usual_methods);
+  commit(std::make_unique<LocalAnswer>(std::move(reply)));
 }
 
 void Exchange::deliver(Dispatcher::Result& result) {
@@ -127,6 +137,8 @@ void Exchange::commit(std::unique_ptr<Answer> answer) {
   assert(!relay_);
   ResponseHead& head = answer->head();
   if (context_.request.method == "HEAD") head.has_body = false;
+  // To gRPC, a Date would be metadata that the server never sent.
+  if (!head.fields.contains("Date") && context_.grpc_form == GrpcForm::none) add_date(head.fields);
   const bool has_route = !context_.routes.empty();
   if (has_route) add_retry_fields(head.fields);
   // Attempts that are still open go now, with any place in a queue.

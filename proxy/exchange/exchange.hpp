@@ -18,6 +18,7 @@ class Exchange final : public Task {
 
   void step();
   void choose_route();
+  void answer_as_last_hop();
   void deliver(Dispatcher::Result& result);
   void answer_with_failure(Dispatcher::Result& result);
   void answer_with(const Problem& problem, Duration retry_after = Duration::zero());

@@ -85,6 +85,7 @@ RequestHead upstream_request(Context& context, const Destination& destination,
   if (has_body_patterns(route.retry)) keep_searchable_codings(fields);
   if (upstream.forwarded_headers) add_forwarded_fields(fields, context);
   fields.add("Via", std::string(request.version).append(" ").append(context.surroundings.via_name));
+  if (const auto left = forwards_left(request)) fields.set("Max-Forwards", std::to_string(*left - 1));
   if (attempt > 1) fields.set("X-Retry-Attempt", std::to_string(attempt));
   if (attempt > 1 && context.grpc_form != GrpcForm::none)
     state_previous_grpc_attempts(fields, request, attempt - 1);
@@ -109,6 +110,12 @@ std::optional<std::string_view> authorization_to_send(const RequestHead& request
       found = field.value;
   }
   return found;
+}
+
+std::optional<std::uint64_t> forwards_left(const RequestHead& request) {
+  using namespace std::string_view_literals;
+  if (request.method != "OPTIONS"sv && request.method != "TRACE"sv) return std::nullopt;
+  return parse_number<std::uint64_t>(request.fields.find("Max-Forwards").value_or(""));
 }
 
 bool has_looped(const Context& context) {

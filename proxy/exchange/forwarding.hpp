@@ -19,6 +19,9 @@ RequestHead upstream_request(Context& context, const Destination& destination,
 std::optional<std::string_view> authorization_to_send(const RequestHead& request,
                                                       const config::Upstream& upstream);
 
+// How many more times Max-Forwards lets an OPTIONS or TRACE be passed on. Other methods have no such limit.
+std::optional<std::uint64_t> forwards_left(const RequestHead& request);
+
 // Whether the request has been through this process before.
 bool has_looped(const Context& context);
 

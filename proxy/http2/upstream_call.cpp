@@ -16,14 +16,15 @@ UpstreamCall::UpstreamCall(std::shared_ptr<UpstreamConnection> connection, Task&
       connection_(std::move(connection)),
       frames_heard_before_(connection_->frames_heard_),
       reused_(connection_->streams_opened_ > 0),
-      is_head_request_(request.method == "HEAD") {
+      is_head_request_(request.method == "HEAD"),
+      is_grpc_(request.is_grpc()) {
   task_ = &task;
   HeaderList list({{":method", request.method},
                    {":scheme", request.secure ? "https" : "http"},
                    {":authority", request.authority},
                    {":path", request.target}},
                   request.fields, request.content_length);
-  if (request.is_grpc()) list.add("te", "trailers");
+  if (is_grpc_) list.add("te", "trailers");
   const std::int32_t id = nghttp2_submit_request(session_.handle(), nullptr, list.data(), list.size(),
                                                  begin_output(request.has_body), nullptr);
   if (id < 0) {
@@ -50,13 +51,17 @@ HeadStatus UpstreamCall::read_head() {
 Failure UpstreamCall::failure() const {
   if (fields_too_large_) return {Fault::headers_too_large};
   if (has_bad_status_) return {Fault::malformed, "the status is under 100"};
-  const bool needs_http1 = close_error_ == NGHTTP2_HTTP_1_1_REQUIRED;
-  if ((close_error_ == NGHTTP2_REFUSED_STREAM || needs_http1) && !heard_anything_) {
+  // gRPC cannot do without HTTP/2.
+  const bool needs_http1 = !is_grpc_ && !heard_anything_ &&
+                           (close_error_ == NGHTTP2_HTTP_1_1_REQUIRED || connection_->needs_http1_);
+  const bool was_refused =
+      close_error_ == NGHTTP2_REFUSED_STREAM || (close_error_ == NGHTTP2_HTTP_1_1_REQUIRED && !is_grpc_);
+  if (was_refused && !heard_anything_) {
     return {.fault = Fault::stream_refused,
             .sent = false,
             .stale = true,
             .was_retired = connection_->retired_before(id_),
-            .needs_http1 = needs_http1 || connection_->needs_http1_};
+            .needs_http1 = needs_http1};
   }
   if (close_error_) {
     const Fault fault = close_error_ == NGHTTP2_PROTOCOL_ERROR ? Fault::malformed : Fault::reset;
@@ -66,8 +71,8 @@ Failure UpstreamCall::failure() const {
   }
   Failure failure = connection_->failure_;
   failure.sent = head_sent_;
-  failure.needs_http1 = connection_->needs_http1_ && !heard_anything_;
-  failure.stale = failure.needs_http1 || (reused_ && !heard_anything_);
+  failure.needs_http1 = needs_http1;
+  failure.stale = needs_http1 || (reused_ && !heard_anything_);
   return failure;
 }
 

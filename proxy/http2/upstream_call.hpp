@@ -26,6 +26,7 @@ class UpstreamCall final : public ChannelStream<UpstreamStream> {
   std::uint64_t frames_heard_before_;
   bool reused_;
   bool is_head_request_;
+  bool is_grpc_;
   bool heard_anything_ = false;
   bool has_bad_status_ = false;
 };

@@ -5,6 +5,7 @@
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
+#include <utility>
 
 #include "policies/grpc_status.hpp"
 #include "proxy/message/grpc.hpp"
@@ -21,6 +22,15 @@ std::string_view grpc_type_for(const RequestHead& request, GrpcForm form) {
 
 }  // namespace
 
+void add_date(Fields& fields) {
+  // Some upstreams never send one, so the text is made only once a second.
+  thread_local std::time_t second = 0;
+  thread_local std::string text;
+  if (const std::time_t now = std::time(nullptr); std::exchange(second, now) != now)
+    text = fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(now));
+  fields.add("Date", text);
+}
+
 Reply make_reply(int status, std::string_view content_type, std::shared_ptr<const std::string> body) {
   Reply reply{.body = std::move(body)};
   reply.head.status = status;
@@ -28,7 +38,7 @@ Reply make_reply(int status, std::string_view content_type, std::shared_ptr<cons
     reply.head.content_length = reply.body->size();
     reply.head.has_body = !reply.body->empty();
   }
-  reply.head.fields.add("Date", fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(std::time(nullptr))));
+  add_date(reply.head.fields);
   if (!content_type.empty()) reply.head.fields.add("Content-Type", content_type);
   return reply;
 }
@@ -73,7 +83,7 @@ Reply make_reply(const Problem& problem, const RequestHead& request) {
                                    {"error", error}};
     reply = make_reply(problem.status, "application/problem+json", boost::json::serialize(body) + "\n");
   }
-  if (problem.status == 405) reply.head.fields.add("Allow", "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS");
+  if (problem.status == 405) reply.head.fields.add("Allow", usual_methods);
   reply.head.fields.add("Proxy-Status", fmt::format("retry-proxy; error={}", problem.proxy_error));
   return reply;
 }

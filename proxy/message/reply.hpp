@@ -17,6 +17,10 @@ struct Reply {
   std::shared_ptr<const std::string> body;
 };
 
+inline constexpr std::string_view usual_methods = "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS";
+
+void add_date(Fields& fields);
+
 // These add Date and the length. An empty content type is left out.
 Reply make_reply(int status, std::string_view content_type, std::shared_ptr<const std::string> body);
 Reply make_reply(int status, std::string_view content_type, std::string body);
