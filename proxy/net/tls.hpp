@@ -55,7 +55,6 @@ class TlsStream final : public Transport {
 
   IoStatus handshake();
   bool chose_http2() const;
-  bool chose_a_protocol() const { return !chosen_protocol().empty(); }
   // For a server whose first read has failed. It is null if the client only went away.
   const HandshakeRefusal* refusal() const;
   // The stream may then only be destroyed.
@@ -80,7 +79,6 @@ class TlsStream final : public Transport {
   TlsStream(std::unique_ptr<Transport> socket, ssl_ctx_st* context);
   // Turns the result of a failed OpenSSL call into a status, and records the cause for failure().
   IoStatus note_error(int result);
-  std::string_view chosen_protocol() const;
 
   std::unique_ptr<Transport> socket_;
   ssl_st* ssl_;

@@ -139,14 +139,12 @@ IoStatus TlsStream::handshake() {
   return result == 1 ? IoStatus::ok : note_error(result);
 }
 
-std::string_view TlsStream::chosen_protocol() const {
+bool TlsStream::chose_http2() const {
   const unsigned char* name = nullptr;
   unsigned size = 0;
   SSL_get0_alpn_selected(ssl_, &name, &size);
-  return {reinterpret_cast<const char*>(name), size};
+  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
 }
-
-bool TlsStream::chose_http2() const { return chosen_protocol() == "h2"; }
 
 const HandshakeRefusal* TlsStream::refusal() const {
   return refusal_ && !refusal_->detail.empty() ? refusal_.get() : nullptr;

@@ -57,7 +57,7 @@ class Connections::Greeting final : public Task {
 
   // No HTTP/1.1 request starts as the preface does, so a fault in the rest of it is HTTP/2's to report.
   bool speaks_http2() const {
-    if (tls_ != nullptr && tls_->chose_a_protocol()) return tls_->chose_http2();
+    if (tls_ != nullptr && tls_->chose_http2()) return true;
     return wire_->input().view().starts_with(
         http2::client_preface.substr(0, http2::client_preface.find('\r')));
   }

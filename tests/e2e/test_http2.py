@@ -261,10 +261,10 @@ def test_an_invalid_preface_ends_the_connection_with_a_goaway(pair, authority, s
     assert server.calls == []
 
 
-def test_under_tls_the_preface_counts_only_if_alpn_has_not_chosen(pair, authority):
+@pytest.mark.parametrize("offer", [[], ["http/1.1"]])
+def test_under_tls_the_preface_is_enough_without_h2_in_alpn(pair, authority, offer):
     proxy, _ = pair("h1-tls", "h1")
-    assert proxy.connect(http2=True, context=authority.client_context([])).get().status == 200
-    assert proxy.send_raw(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").wait_closed().startswith(b"HTTP/1.1 ")
+    assert proxy.connect(http2=True, context=authority.client_context(offer)).get().status == 200
 
 
 def test_a_client_that_provokes_frames_and_never_reads_them_is_cut_off(serve, upstream):
