@@ -3,14 +3,11 @@
 #include <atomic>
 #include <system_error>
 
-#include "proxy/net/child_process.hpp"
-
 namespace retry_proxy {
 namespace {
 
 constexpr Duration time_limit{10'000};
 constexpr std::size_t most_output = 8 << 20;
-constexpr int most_running = 8;
 constexpr int most_queued = 256;
 // Neither a free turn nor a child's exit wakes the task.
 constexpr Duration poll_interval{5};
@@ -64,22 +61,25 @@ class CommandRun final : public CommandFallback {
   bool poll() override {
     if (!admission_.granted()) return fail("too many commands are waiting");
     if (context_.task.reached_or_wake_at(deadline_)) return fail("the command did not finish within 10s");
-    if (!child_) {
-      if (!turn_.emplace(running, most_running).granted()) {
-        turn_.reset();
-        return poll_soon();
-      }
-      try {
-        child_ = context_.surroundings.spawn(context_.task, command_, std::move(variables_));
-      } catch (const std::system_error& failed) {
-        return fail(failed.what());
-      }
+    try {
+      if (!child_ && !start()) return poll_soon();
+      if (!feed_input()) return fail("the request's body could not be read");
+      return collect_output();
+    } catch (const std::system_error& failed) {
+      return fail(failed.what());
     }
-    if (!feed_input()) return fail("the request's body could not be read");
-    return collect_output();
   }
 
  private:
+  bool start() {
+    auto turn = std::make_shared<Turn>(running, most_running);
+    if (!turn->granted()) return false;
+    child_ = context_.surroundings.spawn(context_.task, command_, std::move(variables_));
+    // Commands that are slow to die would otherwise pile up.
+    child_->keep_until_gone(std::move(turn));
+    return true;
+  }
+
   bool feed_input() {
     while (input_open_) {
       if (unsent_.empty()) {
@@ -127,7 +127,6 @@ class CommandRun final : public CommandFallback {
   ReplayBody::Cursor input_;
   TimePoint deadline_;
   Turn admission_{admitted, most_running + most_queued};
-  std::optional<Turn> turn_;
   std::unique_ptr<ChildProcess> child_;
   std::string unsent_;
   std::string output_;
