@@ -2,10 +2,11 @@
 
 #include <atomic>
 #include <string>
+#include <vector>
 
 #include "config/config.hpp"
+#include "proxy/exchange/spill.hpp"
 #include "proxy/message/stream.hpp"
-#include "proxy/net/descriptor.hpp"
 
 namespace retry_proxy {
 
@@ -14,10 +15,11 @@ struct ReplayUsage {
   std::atomic<std::uint64_t> memory{0};
   std::atomic<std::uint64_t> disk{0};
   std::string folder = "/tmp";
+  std::shared_ptr<SpillDisk> spill_disk = std::make_shared<SpillDisk>();
 };
 
-// A request's body, recorded as it is first read: in memory, then in an unlinked file. Past the limits it
-// passes through once.
+// A request's body, recorded as it is first read: in memory, then on disk. Past the limits, or if the disk
+// fails or hangs, it passes through once.
 class ReplayBody {
  public:
   // One attempt's place in the body.
@@ -30,9 +32,10 @@ class ReplayBody {
    private:
     ReplayBody& body_;
     std::uint64_t offset_ = 0;
+    Spill::Reading reading_;
   };
 
-  ReplayBody(ClientStream& client, const config::Limits& limits, ReplayUsage& usage);
+  ReplayBody(Task& task, ClientStream& client, const config::Limits& limits, ReplayUsage& usage);
   ReplayBody(const ReplayBody&) = delete;
   ReplayBody& operator=(const ReplayBody&) = delete;
   ~ReplayBody() { release(); }
@@ -45,27 +48,29 @@ class ReplayBody {
   void release();
 
   // Whether another attempt may have the body, given whether the last one sent any of the request.
-  bool can_resend(bool was_sent) const { return was_sent ? recording_ : !lost_bytes_; }
-  bool is_wholly_recorded() const { return ended_ && recording_; }
+  bool can_resend(bool was_sent) const { return was_sent ? is_recording() : !lost_bytes_; }
+  bool is_wholly_recorded() const { return ended_ && is_recording(); }
   // The client's body was malformed or cut.
   bool is_broken() const { return broken_; }
 
  private:
-  Piece read_at(std::uint64_t offset);
-  Piece read_file(std::uint64_t offset);
-  Piece pull();
+  Piece read_at(std::uint64_t offset, Spill::Reading& reading);
+  Piece read_unrecorded();
+  Piece pull(bool has_room);
+  bool has_room_or_wait();
   bool record(std::string_view bytes);
   bool record_in_memory(std::string_view bytes);
   bool record_on_disk(std::string_view bytes);
-  std::uint64_t recorded() const { return memory_.size() + on_disk_; }
+  bool is_recording() const { return recording_ && !(spill_ && spill_->has_failed()); }
+  std::uint64_t recorded() const { return memory_.size() + (spill_ ? spill_->size() : 0); }
 
+  Task& task_;
   ClientStream& client_;
   const config::Limits& limits_;
   ReplayUsage& usage_;
-  std::string memory_;
-  Descriptor file_;
-  std::uint64_t on_disk_ = 0;
-  std::string overflow_;  // read ahead, and too much to record
+  std::vector<char> memory_;  // its whole capacity is claimed
+  std::unique_ptr<Spill> spill_;
+  std::string overflow_;  // one piece that was read ahead, and could not be recorded
   std::uint64_t received_ = 0;
   bool recording_;
   bool ended_;

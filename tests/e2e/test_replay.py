@@ -1,4 +1,8 @@
 """Request bodies are recorded as they are forwarded, and resent exactly."""
+import os
+import resource
+from pathlib import Path
+
 import pytest
 
 from support.stream import KIB, MIB, payload
@@ -98,12 +102,54 @@ def test_a_body_spills_to_an_unlinked_file_that_goes_with_the_request(serve, ups
     server = upstream(failing_later(gate), echo)
     proxy = serve(server, limits=limits)
     response = held_upload(proxy, server, size)
-    assert len(proxy.spill_files()) == files
-    assert list(proxy.spill_folder.iterdir()) == []
+    assert (proxy.metric("replay_bytes", store="disk") > 0) == (files > 0)
+    eventually(lambda: len(proxy.spill_files()) == files and not any(proxy.spill_folder.iterdir()))
     gate.set()
     assert response.whole().body == payload(size)
     eventually(lambda: not proxy.spill_files(), "the file to be closed")
     proxy.wait_for_metric("replay_bytes", 0)
+
+
+def descriptors(proxy):
+    return list(Path(f"/proc/{proxy.process.pid}/fd").iterdir())
+
+
+def test_all_bodies_share_one_file_whose_space_is_given_back(serve, upstream):
+    def space_used():
+        paths = [path for path in descriptors(proxy) if os.path.realpath(path) in proxy.spill_files()]
+        return sum(path.stat().st_blocks * 512 for path in paths)
+
+    first, rest = Gate(), Gate()
+    server = upstream(failing_later(first), *[failing_later(rest)] * 19, echo)
+    proxy = serve(server, limits={"replay_memory": 0}, workers=2)
+    holder = held_upload(proxy, server, 100 * KIB)
+    bodies = [payload(300 * KIB, seed) for seed in range(19)]
+    responses = [proxy.send("PUT", body=body) for body in bodies]
+    server.wait_for_calls(20)
+    eventually(lambda: space_used() >= 5800 * KIB, "the bodies to be written")
+    assert len(proxy.spill_files()) == 1
+    rest.set()
+    assert [response.whole().body for response in responses] == bodies
+    eventually(lambda: space_used() < 200 * KIB, "the space to be given back")
+    first.set()
+    assert holder.whole().body == payload(100 * KIB)
+
+
+def test_a_body_spills_although_no_descriptor_is_left(serve, upstream):
+    server = upstream(200, 503, echo, 503, echo)
+    proxy = serve({"url": server.url, "idle_timeout": "1m"})
+    client = proxy.connect()
+    client.get()
+    taken = {int(path.name) for path in descriptors(proxy)}
+    first_free = min(set(range(len(taken) + 1)) - taken)
+    limits = resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (first_free, limits[1]))
+    try:
+        for _ in range(2):
+            response = client.request("PUT", body=payload(3 * MIB))
+            assert (response.verdict, response.body) == ((200, 2, None), payload(3 * MIB))
+    finally:
+        resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, limits)
 
 
 def test_the_disk_limit_is_shared_by_all_requests_and_given_back(serve, upstream):

@@ -65,7 +65,8 @@ std::shared_ptr<const config::Config> Rig::configuration() const {
   return parts_->surroundings.table->config;
 }
 
-Rig::~Rig() = default;
+// The jobs that a hung disk holds would keep it alive.
+Rig::~Rig() { disk->recover(); }
 
 Client& Rig::start(RequestHead request) {
   Conversation& conversation = parts_->conversations.emplace_back();

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "proxy/exchange/context.hpp"
+#include "tests/support/fake_disk.hpp"
 #include "tests/support/fake_loop.hpp"
 #include "tests/support/fake_streams.hpp"
 
@@ -42,7 +43,8 @@ class Rig {
   FakeLoop loop;
   FakeUpstream upstream;
   FakeUpstream fallback;
-  ReplayUsage replay;
+  std::shared_ptr<FakeDisk> disk = std::make_shared<FakeDisk>(loop);
+  ReplayUsage replay{.spill_disk = disk};
   std::vector<std::string> log;
 
  private:
