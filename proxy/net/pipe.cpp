@@ -13,19 +13,18 @@ namespace retry_proxy {
 namespace {
 
 constexpr int pipe_size = 1 << 20;
-// Once a user's pipes hold 64 MiB, Linux gives all of that user's processes only tiny ones. This takes half.
-constexpr int most_pipes = 32;
 constexpr std::size_t most_spare_pipes = 2;
 
-std::atomic<int> open_pipes;
+std::atomic<std::size_t> open_pipes;
 thread_local std::vector<std::unique_ptr<Pipe::Ends>> spare_pipes;
 
 }  // namespace
 
 struct Pipe::Ends {
-  Ends(int read_end, int write_end) : read(read_end), write(write_end) { ++open_pipes; }
   ~Ends() { --open_pipes; }
 
+  // Counting comes before opening, or several workers could take the last place.
+  bool is_allowed = ++open_pipes <= most_open;
   Descriptor read;
   Descriptor write;
 };
@@ -41,9 +40,11 @@ bool Pipe::open() {
     return true;
   }
   std::array<int, 2> fds{};
-  if (open_pipes >= most_pipes || ::pipe2(fds.data(), O_CLOEXEC | O_NONBLOCK) != 0) return false;
-  ends_ = std::make_unique<Ends>(fds[0], fds[1]);
-  if (::fcntl(fds[0], F_SETPIPE_SZ, pipe_size) < 0) ends_.reset();
+  auto ends = std::make_unique<Ends>();
+  if (!ends->is_allowed || ::pipe2(fds.data(), O_CLOEXEC | O_NONBLOCK) != 0) return false;
+  ends->read = Descriptor(fds[0]);
+  ends->write = Descriptor(fds[1]);
+  if (::fcntl(fds[0], F_SETPIPE_SZ, pipe_size) >= 0) ends_ = std::move(ends);
   return ends_ != nullptr;
 }
 

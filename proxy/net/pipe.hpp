@@ -10,6 +10,11 @@ namespace retry_proxy {
 // kernel pipe from its thread only while it holds bytes, and must be drained before it is filled again.
 class Pipe {
  public:
+  // Once a user's pipes hold 64 MiB, Linux gives all of that user's processes only tiny ones. This takes
+  // half.
+  static constexpr std::size_t most_open = 32;
+  static constexpr std::size_t most_descriptors = 2 * most_open;
+
   Pipe();
   ~Pipe();
 
