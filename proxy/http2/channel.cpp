@@ -1,5 +1,6 @@
 #include "proxy/http2/channel.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <utility>
 
@@ -9,6 +10,8 @@ namespace {
 // A head of up to this many times the limit is read to its end, so that the error can name the limit. A
 // larger one is not worth the work, and its stream is reset.
 constexpr std::size_t hopeless_head_factor = 4;
+// Output doubles its room up to this, and then takes only what it needs.
+constexpr std::size_t most_doubled_output = 16 << 10;
 
 // No value may be sent on with a space at either end. A gRPC message is percent-encoded, and so can keep its.
 void add_clean(Fields& fields, std::string_view name, std::string_view value) {
@@ -32,6 +35,7 @@ void Channel::open(std::int32_t id, Head& incoming_head) {
 
 void Channel::leave(std::uint32_t error) {
   session_.detach(id_);
+  input_.narrow();
   if (closed_) return;
   nghttp2_submit_rst_stream(session_.handle(), NGHTTP2_FLAG_NONE, id_, error);
   session_.wake_later();
@@ -64,12 +68,13 @@ void Channel::on_fields_end(bool ends_stream) {
   field_bytes_ = 0;
   if (has_head_) return;
   incoming_head_->has_body = !ends_stream;
+  input_.expect(incoming_head_->content_length);
   has_head_ = on_head_end();
   wake_task();
 }
 
 void Channel::on_data(std::string_view bytes) {
-  input_ += bytes;
+  input_.append(bytes);
   wake_task();
 }
 
@@ -81,6 +86,7 @@ void Channel::on_input_end() {
 void Channel::on_head_sent() {
   // An interim head is sent before the output has begun, and does not count.
   head_sent_ = output_begun_;
+  if (!has_head_ && input_.take_head_start()) give_credit();
   wake_task();
 }
 
@@ -96,17 +102,20 @@ void Channel::on_close(std::optional<std::uint32_t> error) {
 }
 
 Piece Channel::read() {
-  lent_input_ = std::exchange(input_, {});
-  if (lent_input_.empty()) {
-    lent_input_.shrink_to_fit();
-    input_.shrink_to_fit();
-    return {input_ended_ ? Piece::end : (closed_ ? Piece::broken : Piece::pending)};
-  }
-  if (!closed_ && !input_ended_) {
-    nghttp2_session_consume_stream(session_.handle(), id_, lent_input_.size());
-    session_.wake_later();
-  }
-  return {Piece::data, lent_input_};
+  if (!closed_ && !input_ended_) give_credit();
+  if (!input_.empty()) return {Piece::data, input_.take()};
+  if (!closed_ && !input_ended_) return {Piece::pending};
+  input_.narrow();
+  return {input_ended_ ? Piece::end : Piece::broken};
+}
+
+void Channel::give_credit() {
+  // Only nghttp2 knows what padding has used up.
+  const std::int32_t left = nghttp2_session_get_stream_local_window_size(session_.handle(), id_);
+  const auto credit = static_cast<std::int32_t>(input_.grant(std::max(left, 0), session_.now()));
+  if (credit == 0) return;
+  nghttp2_submit_window_update(session_.handle(), NGHTTP2_FLAG_NONE, id_, credit);
+  session_.wake_later();
 }
 
 const nghttp2_data_provider* Channel::begin_output(bool has_body) {
@@ -121,8 +130,11 @@ const nghttp2_data_provider* Channel::begin_output(bool has_body) {
 void Channel::write(std::string_view bytes) {
   assert(output_begun_ && !output_trailers_);
   if (closed_) return;
-  output_.erase(0, std::exchange(output_taken_, 0));
-  output_ += bytes;
+  output_.erase(output_.begin(),
+                output_.begin() + static_cast<std::ptrdiff_t>(std::exchange(output_taken_, 0)));
+  if (const std::size_t size = output_.size() + bytes.size(); size > output_.capacity())
+    output_.reserve(std::max(size, std::min(2 * output_.capacity(), most_doubled_output)));
+  output_.insert(output_.end(), bytes.begin(), bytes.end());
   has_news_for_session_ = true;
 }
 
@@ -147,13 +159,14 @@ ssize_t Channel::provide(nghttp2_session* handle, std::int32_t id, std::uint8_t*
                          std::uint32_t* flags, nghttp2_data_source*, void* session) {
   Channel* channel = static_cast<Session*>(session)->find(id);
   if (channel == nullptr) return NGHTTP2_ERR_DEFERRED;
-  const auto size = static_cast<ssize_t>(
-      channel->output_.copy(reinterpret_cast<char*>(into), most, channel->output_taken_));
+  const std::string_view output(channel->output_.data(), channel->output_.size());
+  const auto size =
+      static_cast<ssize_t>(output.copy(reinterpret_cast<char*>(into), most, channel->output_taken_));
   channel->output_taken_ += size;
   if (size > 0) channel->wake_task();
   if (channel->output_taken_ < channel->output_.size()) return size;
 
-  std::string().swap(channel->output_);
+  std::vector<char>().swap(channel->output_);
   channel->output_taken_ = 0;
   if (!channel->output_trailers_) return size > 0 ? size : ssize_t{NGHTTP2_ERR_DEFERRED};
   *flags |= NGHTTP2_DATA_FLAG_EOF;

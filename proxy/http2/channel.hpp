@@ -1,8 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <string>
+#include <vector>
 
+#include "proxy/http2/intake.hpp"
 #include "proxy/http2/session.hpp"
 
 namespace retry_proxy::http2 {
@@ -12,7 +13,7 @@ namespace retry_proxy::http2 {
 // is bounded by the window. A subclass must call leave() in its destructor, because the session points at it.
 class Channel {
  public:
-  explicit Channel(Session& session) : session_(session) {}
+  explicit Channel(Session& session) : session_(session), input_(session.wide_windows()) {}
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   virtual ~Channel() = default;
@@ -63,11 +64,11 @@ class Channel {
  private:
   static ssize_t provide(nghttp2_session* handle, std::int32_t id, std::uint8_t* into, std::size_t most,
                          std::uint32_t* flags, nghttp2_data_source* source, void* session);
+  void give_credit();
 
   Head* incoming_head_ = nullptr;
-  std::string input_;
-  std::string lent_input_;  // what the last Piece points at
-  std::string output_;
+  Intake input_;
+  std::vector<char> output_;
   std::size_t output_taken_ = 0;
   std::optional<Fields> output_trailers_;  // set once the body is over
   std::size_t field_bytes_ = 0;

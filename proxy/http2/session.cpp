@@ -8,8 +8,6 @@
 namespace retry_proxy::http2 {
 namespace {
 
-// This is the most that a peer can make us hold for a stream that nobody is reading.
-constexpr std::uint32_t stream_window = 256 << 10;
 constexpr std::int32_t connection_window = 16 << 20;
 // A peer that provokes frames and never reads them would otherwise fill the memory.
 constexpr std::size_t most_queued_frames = 8 * max_concurrent_streams;
@@ -135,7 +133,7 @@ Session::Session(Loop& loop, Role role, std::unique_ptr<Wire> wire, std::size_t 
     : Task(loop), wire_(std::move(wire)), header_limit_(header_limit) {
   handle_ = Callbacks::make_handle(*this, role);
   const std::array<nghttp2_settings_entry, 3> settings{{
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, Intake::first_window},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<std::uint32_t>(header_limit)},
       role == Role::server
           ? nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, max_concurrent_streams}

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "proxy/http2/intake.hpp"
 #include "proxy/message/stream.hpp"
 #include "proxy/net/wire.hpp"
 
@@ -45,6 +46,7 @@ class Session : public Task {
   void attach(std::int32_t id, Channel& channel) { channels_[id] = &channel; }
   void detach(std::int32_t id) { channels_.erase(id); }
   Channel* find(std::int32_t id) const;
+  WideWindows& wide_windows() { return wide_windows_; }
 
  protected:
   enum class Role : std::uint8_t { server, client };
@@ -70,6 +72,7 @@ class Session : public Task {
 
   nghttp2_session* handle_ = nullptr;
   std::size_t header_limit_;
+  WideWindows wide_windows_;
 };
 
 }  // namespace retry_proxy::http2

@@ -1,10 +1,12 @@
+#include "proxy/http2/intake.hpp"
 #include "tests/codecs/http2_rigs.hpp"
 
 // What holds for a stream's bodies at either end of a connection.
 namespace retry_proxy::testing {
 namespace {
 
-constexpr std::size_t our_window = 256 << 10;
+constexpr std::size_t our_window = 64 << 10;
+constexpr std::size_t wide_window = 256 << 10;
 constexpr std::size_t peers_window = NGHTTP2_INITIAL_WINDOW_SIZE;
 
 std::string random_bytes(Random& random, std::size_t size) {
@@ -12,6 +14,18 @@ std::string random_bytes(Random& random, std::size_t size) {
   for (char& byte : bytes) byte = static_cast<char>(random.next());
   return bytes;
 }
+
+// Sends as fast as the window allows, and returns the most that it could then send unread.
+std::size_t window_after(StreamUser& user, std::size_t size) {
+  const auto window = [&user] { return our_window + user.at_peer().credit - user.body.size(); };
+  while (user.body.size() < size) {
+    REQUIRE(window() > 0);
+    user.peer.send_data(user.id, std::string(window(), 'x'));
+  }
+  return window();
+}
+
+bool is_wide(std::size_t window) { return window > our_window && window <= wide_window; }
 
 }  // namespace
 
@@ -30,7 +44,8 @@ TEST_CASE_TEMPLATE("interleaved bodies and trailers arrive whole, wherever the b
       StreamUser& user = *users[random.below(2)];
       const std::string bytes = random_bytes(random, 1 + random.below(std::uint64_t{1} << random.below(16)));
       user.is_reading = random.below(2) == 0;
-      if (random.below(2) == 0) {
+      const bool fits = sent_in[user.id].size() + bytes.size() <= our_window + user.at_peer().credit;
+      if (random.below(2) == 0 && fits) {
         sent_in[user.id] += bytes;
         rig.peer.send_data(user.id, bytes);
       } else {
@@ -69,13 +84,79 @@ TEST_CASE_TEMPLATE("the peer gets credit for a stream only as it is read, and ot
 
   slow.resume_reading();
   CHECK(slow.body.size() == our_window);
-  CHECK(slow.at_peer().credit == our_window);
+  CHECK(slow.at_peer().credit == wide_window);
+}
+
+TEST_CASE_TEMPLATE("a piece counts against the window until the next is asked for", Rig, ClientRig,
+                   UpstreamRig) {
+  Rig rig;
+  StreamUser& user = rig.open_both_ways();
+  user.is_reading = false;
+  rig.peer.send_data(user.id, std::string(our_window, 'x'));
+  std::size_t before_last = 0;
+  for (std::size_t taken = 0; taken < our_window; taken += user.source->read_body(nullptr).size)
+    before_last = taken;
+  user.run();
+  CHECK(user.at_peer().credit <= before_last);
+}
+
+TEST_CASE_TEMPLATE("a connection has few wide windows, and keeps some for long bodies", Rig, ClientRig,
+                   UpstreamRig) {
+  using http2::Intake;
+  Rig rig;
+  std::vector<StreamUser*> users;
+  while (users.size() <= Intake::most_wide_windows) users.push_back(&rig.open_both_ways());
+  for (std::size_t i = 0; i < users.size(); ++i)
+    CHECK(is_wide(window_after(*users[i], 2 * our_window)) == (i < Intake::most_wide_windows / 2));
+  for (std::size_t i = Intake::most_wide_windows / 2; i < users.size(); ++i)
+    CHECK(is_wide(window_after(*users[i], Intake::long_body + our_window)) ==
+          (i < Intake::most_wide_windows));
+
+  rig.peer.send_data(users.front()->id, "", Then::end);
+  CHECK(is_wide(window_after(*users.back(), Intake::long_body + 4 * our_window)));
+}
+
+TEST_CASE("after a large response the next few start with a wide window, and otherwise none does") {
+  UpstreamRig rig;
+  const auto credit_before_response = [&rig](std::size_t size) {
+    Caller& caller = rig.call();
+    const std::size_t credit = caller.at_peer().credit;
+    rig.peer.send_fields(caller.id, ":status: 200", Then::more);
+    window_after(caller, size);
+    caller.cancel();
+    return credit;
+  };
+  CHECK(credit_before_response(2 * our_window) == 0);
+  for (int call = 0; call < 16; ++call) CHECK(credit_before_response(0) == wide_window - our_window);
+  CHECK(credit_before_response(0) == 0);
+}
+
+TEST_CASE_TEMPLATE("a stream that trickles keeps its first window", Rig, ClientRig, UpstreamRig) {
+  Rig rig;
+  StreamUser& user = rig.open_both_ways();
+  for (int second = 0; second < 40; ++second) {
+    rig.peer.send_data(user.id, std::string(4'000, 'x'));
+    rig.peer.advance(1s);
+  }
+  CHECK(user.body.size() == 160'000);
+  CHECK(user.at_peer().credit <= user.body.size());
+}
+
+TEST_CASE_TEMPLATE("padding does not wear the window down", Rig, ClientRig, UpstreamRig) {
+  Rig rig;
+  StreamUser& user = rig.open_both_ways();
+  const std::string frame = "\xff" + std::string(100, 'x') + std::string(255, '\0');
+  for (std::size_t sent = frame.size(); sent < 2 * wide_window; sent += frame.size()) {
+    REQUIRE(sent <= our_window + user.at_peer().credit);
+    rig.peer.send_frame(NGHTTP2_DATA, NGHTTP2_FLAG_PADDED, user.id, frame);
+  }
+  CHECK(user.body.size() == 2 * wide_window / frame.size() * 100);
 }
 
 TEST_CASE_TEMPLATE("unread streams do not use up the connection's window", Rig, ClientRig, UpstreamRig) {
   Rig rig;
   const std::size_t window = peers_window + rig.peer.streams[0].credit;
-  for (std::size_t sent = 0; sent <= window; sent += our_window) {
+  for (std::uint32_t streams = 0; streams < http2::max_concurrent_streams; ++streams) {
     StreamUser& user = rig.open_both_ways();
     user.is_reading = false;
     rig.peer.send_data(user.id, std::string(our_window, 'x'));

@@ -1,11 +1,13 @@
 """Bodies of any size pass through in bounded memory."""
 import time
 import zlib
+from pathlib import Path
 
 import pytest
+from h2.settings import SettingCodes
 
 from support.proxy import NO_QUARANTINE
-from support.stream import MIB, payload
+from support.stream import KIB, MIB, payload
 from support.upstream import Gate, reply
 from support.waiting import eventually
 
@@ -73,6 +75,70 @@ def test_a_download_to_a_slow_reader_adds_under_8_mib(pair, client_side, upstrea
 
     proxy, server = pair(client_side, upstream_side, env=NO_QUARANTINE)
     assert added_memory(proxy, download, mebibytes) < 8 * MIB
+
+
+def allowing_for_sanitizers(proxy, size):
+    """A sanitizer rounds each allocation up, and keeps a shadow of it."""
+    libraries = Path(f"/proc/{proxy.process.pid}/maps").read_text()
+    return size * (8 if "libtsan" in libraries else 2 if "libasan" in libraries else 1)
+
+
+def round_trip(connection):
+    """The proxy has dealt with all that was sent before."""
+    assert connection.get("/unrouted").status == 404
+
+
+def fill_windows(streams):
+    """Sends until the proxy gives no more credit."""
+    while any(stream.window() for stream in streams):
+        for stream in streams:
+            while size := stream.window():
+                stream.send(BLOCK[:size])
+        for _ in range(2):
+            round_trip(streams[0].connection)
+
+
+@pytest.mark.parametrize("limits", [{"replay_body": 0}, {"replay_memory": "2MiB", "replay_disk": 0}], ids=str)
+def test_uploads_that_wait_on_one_http2_connection_hold_only_their_windows(serve, upstream, limits):
+    proxy = serve(
+        retry={"initial_delay": "1m", "max_delay": "1m"},
+        routes=[{"match": {"prefix": "/up"}, "upstream": upstream(up=False).url}],
+        limits=limits,
+        env=NO_QUARANTINE,
+    )
+    client = proxy.connect(http2=True)
+    round_trip(client)
+    before = proxy.peak_memory()
+    streams = [client.open("PUT", "/up", {"Content-Length": MIB}) for _ in range(255)]
+    proxy.wait_for_metric("waiting_requests", 255)
+    fill_windows(streams)
+    # The windows, replay_memory, and the requests themselves.
+    assert proxy.peak_memory() - before < allowing_for_sanitizers(proxy, (19 + 2 + 3) * MIB)
+
+
+@pytest.mark.parametrize("upstream_side, most_each", [("h1", 160 * KIB), ("h2", 112 * KIB)])
+def test_a_stalled_http2_reader_costs_little(pair, upstream_side, most_each):
+    def floods(call):
+        call.start(200)
+        for _ in range(64):
+            call.send(BLOCK)
+        raise AssertionError("nothing held the upstream back")
+
+    proxy, server = pair("h2", upstream_side, 200, floods, env=NO_QUARANTINE)
+    client = proxy.connect()
+    with client.sending() as machine:
+        machine.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: 100 * KIB})
+    client.get()
+    before = proxy.peak_memory()
+    streams = [client.send() for _ in range(100)]
+
+    def has_stalled(stream):
+        with client.changed:
+            return sum(len(getattr(event, "data", b"")) for event in stream.events) == 100 * KIB
+
+    eventually(lambda: all(map(has_stalled, streams)), "every window to fill")
+    time.sleep(0.5)  # a proxy with no backpressure would run ahead
+    assert proxy.peak_memory() - before < allowing_for_sanitizers(proxy, 100 * most_each)
 
 
 def test_a_pattern_does_not_inflate_a_whole_compressed_body(serve, upstream):
