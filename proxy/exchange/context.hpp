@@ -77,7 +77,7 @@ struct Context {
   boost::container::small_vector<std::shared_ptr<const Route>, 1> routes;
   // The present route's, kept only while `continue` may need it, since it holds a whole configuration.
   std::shared_ptr<const RouteTable> table;
-  ReplayBody body{client, surroundings.limits, surroundings.replay};
+  ReplayBody body{task, client, surroundings.limits, surroundings.replay};
   Observer observer{task.now(), surroundings.unrouted};
   Itinerary itinerary{request, task.now()};
   Visits visits;

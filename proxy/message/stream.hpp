@@ -21,7 +21,7 @@ class Pipe;
 struct Piece {
   enum Kind : std::uint8_t {
     pending,
-    data,     // never empty; valid until the next call on its source
+    data,     // never empty; valid until the next call on its source, or the next read of any
     spliced,  // the bytes went into the sink's pipe
     end,
     broken,
