@@ -48,15 +48,18 @@ ClientConnection::State ClientConnection::read_head() {
   Parser::Status parsed = request_->read_head();
   while (parsed == Parser::Status::need_more) {
     const IoStatus status = wire_->fill();
+    const bool was_only_a_blank_line = request_->request().method.empty() && wire_->input().empty();
     if (status == IoStatus::blocked) {
-      if (request_->request().method.empty() && wire_->input().empty()) {
-        request_.reset();  // it was only a blank line
+      if (was_only_a_blank_line) {
+        request_.reset();
         return State::idle;
       }
       if (!reached_or_wake_at(expiry(entered_, owner_.service().limits().header_timeout)))
         return State::reading_head;
       return refuse(head_too_slow);
     }
+    // A client that has only finished sending still waits for an answer.
+    if (status == IoStatus::end && !was_only_a_blank_line) return refuse({400, "the head is cut short"});
     if (status != IoStatus::ok) return State::closed;
     parsed = request_->read_head();
   }

@@ -1,23 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
-#include "proxy/message/stream.hpp"
-#include "proxy/net/byte_queue.hpp"
+#include "proxy/http1/chunk_reader.hpp"
+#include "proxy/http1/head_reader.hpp"
 
 // Turns HTTP/1.1 bytes into heads and pieces of body.
 namespace retry_proxy::http1 {
 
-// What a head says about its own connection.
-struct HopFacts {
-  bool keep_alive = false;
-  bool expects_continue = false;
-  Timeout keep_alive_timeout;
-};
-
 // Parses one HTTP/1.1 message from a queue, and does no I/O. The result must not depend on how the bytes were
 // split, and ambiguous framing is refused, because two readers who disagree on it let a request be smuggled.
+// Whatever odd form a response came in, what comes out is fit to be sent on.
 class Parser {
  public:
   enum class Status : std::uint8_t { need_more, done, refused };
@@ -25,7 +18,6 @@ class Parser {
   // The head must outlive the parser. `limit` bounds the head, each chunk's size line, and the trailers.
   Parser(RequestHead& request, std::size_t limit);
   Parser(ResponseHead& response, std::size_t limit, bool answers_head_request);
-  ~Parser();
 
   Status read_head(ByteQueue& input);
   const Refusal& refusal() const { return refusal_; }
@@ -36,7 +28,7 @@ class Parser {
   // Notes that the peer has closed in good order, and returns what that makes of the body: `end` or `broken`.
   Piece::Kind close_input();
   bool body_done() const { return framing_ == Framing::done; }
-  const Fields& trailers() const { return trailers_; }
+  const Fields& trailers() const { return chunks_.trailers(); }
 
   // Counts the coming bytes that are known to hold no framing. The caller may move them itself, and then
   // skip() them.
@@ -45,8 +37,6 @@ class Parser {
   // From now on all input is body.
   void begin_tunnel() { framing_ = Framing::until_close; }
 
-  class Grammar;
-
  private:
   enum class Framing : std::uint8_t { head, length, chunked, until_close, done, broken };
 
@@ -54,17 +44,14 @@ class Parser {
   Status refuse(Refusal refusal);
   Piece read_chunk(ByteQueue& input);
 
-  Head& head_;
-  std::unique_ptr<Grammar> grammar_;
-  std::size_t limit_;
-  std::size_t head_bytes_ = 0;
-  std::size_t trailer_bytes_ = 0;
+  const Head& head_;
+  LineReader lines_;
+  HeadReader head_reader_;
+  ChunkReader chunks_;
   std::uint64_t remaining_ = 0;
   Framing framing_ = Framing::head;
-  bool has_read_chunk_ = false;
   HopFacts hop_;
   Refusal refusal_;
-  Fields trailers_;
 };
 
 }  // namespace retry_proxy::http1

@@ -34,6 +34,15 @@ void Fields::add(const Fields& others) {
   lines_ += others.lines_;
 }
 
+void Fields::extend_last(std::string_view more) {
+  if (more.empty()) return;
+  Entry& last = entries_.back();
+  const std::string_view gap = last.value_size > 0 ? " " : "";
+  lines_.resize(lines_.size() - 2);
+  lines_.append(gap).append(more).append("\r\n");
+  last.value_size += static_cast<std::uint32_t>(gap.size() + more.size());
+}
+
 void Fields::set(std::string_view name, std::string_view value) {
   remove(name);
   add(name, value);

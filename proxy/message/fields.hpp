@@ -39,6 +39,8 @@ class Fields {
   void shrink();
   void add(std::string_view name, std::string_view value);
   void add(const Fields& others);
+  // Adds a space and the text to the value of the last field.
+  void extend_last(std::string_view more);
   void set(std::string_view name, std::string_view value);
   void remove(std::string_view name);
   template <class Predicate>

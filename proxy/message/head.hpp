@@ -17,7 +17,7 @@ struct Head {
   std::optional<std::uint64_t> content_length;
   bool has_body = false;
   bool ends_at_close = false;  // nothing marks the end of the body, so a cut looks like one
-  std::string upgrade;         // the protocol asked for, or switched to
+  std::string upgrade;         // the protocol asked for or switched to, or those that a response offers
 };
 
 struct RequestHead : Head {

@@ -97,3 +97,30 @@ def test_trailers_do_not_become_headers_or_framing(serve, upstream):
     for call in server.calls:
         assert (call.headers["host"], call.headers.get("x-sum")) == (server.authority, None)
         assert call.trailers["x-sum"] == "1"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"GET / \r\n\r\n",
+        b"GET /\r\n",
+        b"GET / HTTP/1.1\n",
+        b"\x16\x03\x01",
+        b'{"id": 1}',
+        POST + b"nonsense\r\n",
+        CHUNKED + b"zz",
+        CHUNKED + b"5\n",
+        CHUNKED + b"2\r\nhello",
+        CHUNKED + b"0;\r\n",
+        CHUNKED + b"0\r\n\n",
+    ],
+)
+def test_a_fault_is_answered_without_waiting_for_more(serve, upstream, start):
+    assert serve(upstream(), limits={"header_timeout": "1h"}).send_raw(start).whole().status == 400
+
+
+@pytest.mark.parametrize("start", [b"GET /", POST, POST + b"Content-Length: 5\r\n\r\nhal"])
+def test_a_request_that_ends_too_soon_is_answered(serve, upstream, start):
+    response = serve(upstream()).send_raw(start)
+    response.connection.half_close()
+    assert response.whole().status == 400

@@ -1,6 +1,7 @@
 """No reply can crash or hang the proxy, or have a cut body pass for a whole one."""
 import pytest
 
+from support.odd_messages import RESPONSES
 from support.stream import KIB, payload
 from support.upstream import Gate, raw
 from support.waiting import Stopwatch, at_least
@@ -122,3 +123,33 @@ def test_endless_interim_responses_do_not_put_off_the_timeout(serve, upstream):
 
     proxy = serve(upstream(dithers), {"attempts": 1}, timeouts={"attempt": "200ms"})
     assert proxy.get().status in (502, 504)
+
+
+def test_an_old_servers_response_is_passed_on_in_clean_form(pair):
+    answer = b"HTTP/1.0 200\nX-Old : 1\nX-Long: a\n\tb\nX[1]: c\nX-Bell: d\x07e\nContent-Length: 2\n\nok"
+    for client_side in ("h1", "h2"):
+        response = pair(client_side, "h1", raw(answer))[0].get()
+        fields = {name.lower(): value for name, value in response.headers if name.lower().startswith("x")}
+        assert fields == {"x-old": "1", "x-long": "a b", "x-bell": "d e", "x-retry-attempts": "1"}
+        assert response.body == b"ok"
+
+
+@pytest.mark.parametrize(
+    "answer, connections",
+    [
+        (RESPONSES["LF throughout"], 1),
+        (RESPONSES["space before the colon"], 1),
+        (RESPONSES["spaces after a size"], 1),
+        (RESPONSES["identity and length"], 2),
+        (RESPONSES["chunked twice"], 2),
+        (RESPONSES["LF after a chunk"], 2),
+        (RESPONSES["bytes after the body"], 2),
+        (b"HTTP/1.1 204 None\r\nContent-Length: 2\r\n\r\n", 2),
+        (b"HTTP/1.1 103 Hints\r\nContent-Length: 2\r\n\r\n" + RESPONSES["plain"], 2),
+    ],
+)
+def test_a_connection_is_used_again_only_if_its_framing_was_in_no_doubt(serve, upstream, answer, connections):
+    server = upstream(raw(answer, close=False), 200)
+    client = serve(server).connect()
+    assert client.get().verdict[1:] == (1, None)
+    assert (client.get().body, len(server.connections)) == (b"status 200", connections)

@@ -49,6 +49,7 @@ class Connection {
     require(!head.has_body || body.size() == head.content_length.value_or(body.size()),
             "a whole body has its length");
     note(parser.trailers());
+    if (parser.hop().is_in_doubt) transcript_ += "in doubt\n";
     transcript_ += "left: " + std::to_string(input_.size() + unsent_.size()) + '\n';
     return true;
   }

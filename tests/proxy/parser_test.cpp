@@ -49,6 +49,18 @@ std::string response(std::string_view bytes, bool answers_head = false) {
   return parse_under_every_split<ResponseHead>(bytes, answers_head);
 }
 
+// The head as it would be passed on, with "?" after it if the connection is not to be trusted.
+std::string cleaned(const std::string& bytes) {
+  ResponseHead head;
+  Parser parser(head, 1'000, false);
+  if (!parse_in_pieces(parser, bytes, 1).ends_with('|')) return "not accepted";
+  return std::to_string(head.status) + " " + head.reason + "|" + std::string(head.fields.lines()) +
+         (parser.hop().is_in_doubt ? "?" : "");
+}
+
+const std::string ok_line = "HTTP/1.1 200 OK\r\n";
+const std::string chunked_ok = ok_line + "Transfer-Encoding: chunked\r\n\r\n";
+
 }  // namespace
 
 TEST_CASE("a body ends where its framing says, and the next request is left alone") {
@@ -90,6 +102,73 @@ TEST_CASE("what real peers send is accepted") {
   CHECK(response("HTTP/1.1 204\r\n\r\n") == "||");
   CHECK(response("HTTP/1.0 200 OK\r\n\r\nuntil close") == "until close||");
   CHECK(response("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", true) == "||");
+}
+
+TEST_CASE("a fault in a request is found before anything more has come") {
+  for (const char* start :
+       {"GET / \r\n", "GET /\r\n", "GET / HTTP/1.1\n", "\n", "\x16\x03", "{\"a\"", " GET"})
+    CHECK(parse_under_every_split<RequestHead>(start) == "refused 400");
+  CHECK(request("X : 1\r\n") == "refused 400");
+  CHECK(request("X: \x7f") == "refused 400");
+  CHECK(request("X: 1\r2") == "refused 400");
+  CHECK(request("X: 1\r") == "incomplete");
+}
+
+TEST_CASE("every control byte but the tab is found, wherever it is in a line") {
+  for (int byte = 0; byte < 256; ++byte) {
+    for (std::size_t place = 0; place < 8; ++place) {
+      const std::string value = std::string(place, 'a') + static_cast<char>(byte) + std::string(9, 'a');
+      const bool is_allowed = byte == '\t' || (byte >= ' ' && byte != 0x7f);
+      CHECK(request("X: " + value + "\r\n\r\n") == (is_allowed ? "||" : "refused 400"));
+    }
+  }
+}
+
+TEST_CASE("a folded line cannot hide or change a request's framing") {
+  CHECK(request("X: 1\r\n 2\r\n\r\n") == "||");
+  CHECK(request("X: 1\r\n Content-Length: 2\r\n\r\n") == "refused 400");
+  CHECK(request("Transfer-Encoding:\r\n chunked\r\n\r\n") == "refused 400");
+  CHECK(request("Content-Length: 1\r\n 1\r\n\r\n") == "refused 400");
+  CHECK(request("X: 1\r\n \r\n\r\n") == "refused 400");
+}
+
+TEST_CASE("an old server's framing is read in the same way under every split") {
+  CHECK(response("HTTP/1.1 200 OK\nContent-Length: 2\n\nokNEXT") == "ok||NEXT");
+  CHECK(response(ok_line + "Content-Length: 2\r\r\nContent-Length: 2, 02\r\n\r\nok") == "ok||");
+  CHECK(response(chunked_ok + "1  \r\no\n1;\nk\r\n0\nA : 1\n 2\n[]: 3\n 4\n\nNEXT") == "ok|A: 1 2\r\n|NEXT");
+  CHECK(response(ok_line + "Transfer-Encoding: identity\r\n\r\nok") == "ok||");
+}
+
+TEST_CASE("an old server's head is made clean") {
+  CHECK(cleaned("HTTP/1.1  403.1  No\x01way \n\n") == "403 No way|");
+  CHECK(cleaned(ok_line + "A\t: 1\nB:\n 2\n\t3\nC: 4\x7f"
+                          "5\n\n") == "200 OK|A: 1\r\nB: 2 3\r\nC: 4 5\r\n");
+  CHECK(cleaned(ok_line + "Vary: A,\n Content-Length\n\n") == "200 OK|Vary: A, Content-Length\r\n");
+  CHECK(cleaned(ok_line + "Connection: A,\n B\nB: 1\nC: 2\n\n") == "200 OK|C: 2\r\n");
+}
+
+TEST_CASE("a response whose framing is ambiguous is refused, unless it can have no body") {
+  for (const char* lines :
+       {"Content-Length : 2", "Content-Length\v: 2", "\vContent-Length: 2", "Content-Length: \v2",
+        "A: 1\r\n Content-Length: 2", "A: 1\rContent-Length: 2", "Transfer-Encoding\t: chunked",
+        "Content-Length:\r\n 2", "Content-Length: 2,", "Content-Length: 2\nContent-Length: 3", "\r"}) {
+    CAPTURE(lines);
+    CHECK(response(ok_line + lines + "\r\n\r\nok") == "refused 400");
+  }
+  CHECK(response(ok_line + "Transfer-Encoding: gzip\r\n\r\n") == "refused 501");
+  CHECK(response(ok_line + "Content-Length: -1\r\n\r\n", true) == "||");
+}
+
+TEST_CASE("a response that the server may think ends elsewhere is marked") {
+  CHECK(cleaned(chunked_ok + "1 \r\na\r\n0;b=c\r\n\r\n") == "200 OK|");
+  for (const std::string& bytes :
+       {"\r\n" + ok_line + "\r\n", ok_line + "Content Length: 2\r\n\r\n",
+        chunked_ok + "1 2\r\na\r\n0\r\n\r\n", chunked_ok + "2\r\na\r\n0\r\n\r\n",
+        std::string("HTTP/2.0 200 OK\r\n\r\n"),
+        std::string("HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")}) {
+    CAPTURE(bytes);
+    CHECK(cleaned(bytes) == "200 OK|?");
+  }
 }
 
 TEST_CASE("a cut body is never whole") {
