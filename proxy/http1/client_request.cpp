@@ -34,7 +34,10 @@ Piece ClientRequest::read_body(Pipe* pipe) {
     wire_.write("HTTP/1.1 100 Continue\r\n\r\n");
     wire_.flush();
   }
-  return http1::read_body(parser_, wire_, pipe);
+  const Piece piece = http1::read_body(parser_, wire_, pipe);
+  if (piece.kind == Piece::end && !std::exchange(said_body_end_, true) && is_tunnel_ && request_.has_body)
+    parser_.begin_tunnel();
+  return piece;
 }
 
 void ClientRequest::write_status_line(const ResponseHead& head) {
@@ -62,10 +65,10 @@ void ClientRequest::send_head(const ResponseHead& head) {
     wire_.write("Content-Length: 0\r\n");
   }
   writer_.end_head(head, !is_http10());
-  if (is_tunnel_) {
-    parser_.begin_tunnel();
-    writer_.begin_tunnel();
-  }
+  if (!is_tunnel_) return;
+  writer_.begin_tunnel();
+  // The tunnel's bytes come after the body, however early the 101 is.
+  if (said_body_end_ || !request_.has_body) parser_.begin_tunnel();
 }
 
 void ClientRequest::close() {

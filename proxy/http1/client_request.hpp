@@ -54,6 +54,7 @@ class ClientRequest final : public ClientStream {
   bool may_continue_ = true;
   bool keep_alive_ = false;
   bool is_tunnel_ = false;
+  bool said_body_end_ = false;
   bool refused_ = false;
   bool saw_close_ = false;
   bool closed_ = false;

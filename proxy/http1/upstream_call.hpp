@@ -20,11 +20,11 @@ class UpstreamCall : public UpstreamStream {
   Failure failure() const override;
 
   void write_body(std::string_view bytes) override { writer_.write(bytes); }
-  void finish(const Fields& trailers) override { writer_.finish(trailers); }
+  void finish(const Fields& trailers) override;
   void flush() override { wire_.flush(); }
   Backlog backlog() const override { return wire_.backlog(); }
 
-  // Whether both messages were whole, with nothing after them.
+  // Whether both messages were whole, with nothing after them and no doubt about where they ended.
   bool leaves_wire_reusable() const;
   Timeout keep_alive_timeout() const { return parser_->hop().keep_alive_timeout; }
 
@@ -48,6 +48,8 @@ class UpstreamCall : public UpstreamStream {
   bool asks_upgrade_;
   bool heard_anything_ = false;
   bool has_final_head_ = false;
+  bool had_doubtful_head_ = false;
+  bool tunnel_follows_body_ = false;
 };
 
 }  // namespace retry_proxy::http1

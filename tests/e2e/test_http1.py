@@ -141,3 +141,18 @@ def test_a_half_closed_clients_attempt_is_cut_after_a_second_of_silence(serve, u
     eventually(lambda: call.cancelled, "the attempt to be cut")
     assert watch.seconds >= at_least(1)
     assert (proxy.access_entry()["status"], len(server.calls)) == (499, 1)
+
+
+@pytest.mark.parametrize("client_side", ["h1", "h2"])
+def test_an_empty_request_states_a_length_if_its_method_expects_a_body(pair, client_side):
+    proxy, server = pair(client_side, "h1")
+    for method in ("POST", "PUT", "PATCH", "GET", "DELETE"):
+        proxy.request(method)
+    assert [call.headers.get("content-length") for call in server.calls] == ["0", "0", "0", None, None]
+
+
+def test_an_http2_request_that_ends_with_an_empty_frame_states_a_length(pair):
+    proxy, server = pair("h2", "h1", 503, 200)
+    # The first attempt may have left before the frame came, but the second cannot have.
+    assert proxy.request("PUT", body=b"", chunked=True).status == 200
+    assert server.calls[1].headers["content-length"] == "0"

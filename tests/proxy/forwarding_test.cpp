@@ -67,6 +67,24 @@ TEST_CASE("added headers appear once on a retry") {
   CHECK(rig.last_call().header("Via") == "1.1 retry-proxy-test");
 }
 
+TEST_CASE("an HTTP/2 request that ends with an empty frame is sent as one with no body") {
+  Rig rig;
+  Client& client = rig.start({{.has_body = true}, "POST", "/", "", "2"});
+  rig.advance(50ms);
+  client.end();
+  CHECK(!rig.last_call().request->has_body);
+}
+
+TEST_CASE("the head of an HTTP/2 request waits only briefly for its body") {
+  Rig rig;
+  rig.start({{.has_body = true}, "POST", "/", "", "2"}).send("a");
+  CHECK(rig.last_call().body == "a");
+  rig.start({{.has_body = true}, "POST", "/", "", "2"});
+  rig.advance(100ms);
+  REQUIRE(rig.calls() == 2);
+  CHECK(rig.last_call().request->has_body);
+}
+
 TEST_CASE("a request that has been here before is a loop; one from another proxy is not") {
   Rig rig;
   CHECK(rig.request("GET", "/", {{"Via", "1.1 edge, 1.1 retry-proxy-test"}}).status() == 508);
