@@ -1,7 +1,7 @@
 #include "proxy/exchange/attempt.hpp"
 
 #include "policies/credentials.hpp"
-#include "proxy/exchange/addresses.hpp"
+#include "proxy/exchange/address_fields.hpp"
 #include "proxy/exchange/chain.hpp"
 
 namespace retry_proxy {
@@ -12,6 +12,8 @@ constexpr int most_interim_heads = 16;
 // A gRPC client may wait for the response's head before it sends more, so the head cannot be held for long.
 constexpr Duration grpc_patience{1'000};
 constexpr Duration grpc_patience_while_streaming{100};
+// A client may wait for the response's head before it sends any of its body.
+constexpr Duration patience_with_unseen_body{100};
 
 Stakes stakes_of(std::string_view method) {
   const bool only_reads = method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "QUERY";
@@ -35,7 +37,20 @@ Attempt::Attempt(Context& context, const Destination& destination, const Plan& p
 }
 
 void Attempt::connect_unless_held() {
-  if (!flight_ || !flight_->is_held) connect(false);
+  if ((!flight_ || !flight_->is_held) && !awaits_start_of_body()) connect(false);
+}
+
+// An HTTP/2 client may end a request that has no body with an empty frame, just after the head. Sent on as
+// chunks, that would be refused by a server that insists on a length.
+bool Attempt::may_lack_announced_body() const {
+  const RequestHead& request = context_.request;
+  return request.has_body && !request.content_length && request.version == "2" && !context_.is_grpc;
+}
+
+bool Attempt::awaits_start_of_body() {
+  if (!may_lack_announced_body() || !plan_.is_first || context_.body.has_begun()) return false;
+  context_.body.read_ahead(context_.task);
+  return !context_.body.has_begun() && !context_.task.reached_or_wake_at(began_ + patience_with_unseen_body);
 }
 
 void Attempt::connect(bool fresh) {
@@ -107,6 +122,7 @@ void Attempt::poll_lease() {
   // In a chain the number is a mark, which would rob the first try at another provider of its retries.
   const int number = route().retry.chain && plan_.is_first ? 1 : plan_.number;
   RequestHead request = upstream_request(context_, destination_, endpoint(), number, deadline);
+  if (may_lack_announced_body() && context_.body.is_empty()) request.has_body = false;
   if (plan_.range != nullptr) {
     for (const Field field : *plan_.range) request.fields.set(field.name, field.value);
   }
@@ -120,9 +136,14 @@ void Attempt::poll_lease() {
 
 Pump::State Attempt::continue_upload() {
   if (!stream_) return Pump::State::done;
-  const bool is_tunnel = response_.head.status == 101;
-  BodySource& source = is_tunnel ? static_cast<BodySource&>(context_.client) : *cursor_;
-  const Pump::State state = upload_.run(context_.task, source, *stream_);
+  BodySource& source = uploads_tunnel_ ? static_cast<BodySource&>(context_.client) : *cursor_;
+  Pump::State state = upload_.run(context_.task, source, *stream_);
+  // A tunnel's bytes follow the request's body, however early the 101 came.
+  if (state == Pump::State::done && response_.head.status == 101 && !std::exchange(uploads_tunnel_, true)) {
+    context_.body.release();
+    upload_ = Pump(true, context_.task.now());
+    state = upload_.run(context_.task, context_.client, *stream_);
+  }
   context_.last_progress = std::max(context_.last_progress, upload_.last_progress());
   return state;
 }
@@ -144,7 +165,6 @@ void Attempt::poll_head() {
         response_.head = std::move(stream_->response());
         response_.is_grpc = context_.is_grpc;
         response_.head_arrived = response_.last_heard = context_.task.now();
-        if (response_.head.status == 101) upload_ = Pump(true, context_.task.now());
         state_ = State::holding;
         return;
     }
@@ -154,11 +174,18 @@ void Attempt::poll_head() {
 }
 
 // The proxy says "100 Continue" itself. The others are hints, which can be done without.
-void Attempt::forward_interim(const ResponseHead& head) {
+void Attempt::forward_interim(ResponseHead& head) {
   if (head.status == 100 || plan_.range != nullptr || interim_heads_ == most_interim_heads) return;
   ++interim_heads_;
+  turn_addresses(head.fields);
   context_.client.send_interim(head);
   context_.client.flush();
+}
+
+void Attempt::turn_addresses(Fields& fields) const {
+  const RouteTable& table = *context_.surroundings.table;
+  rewrite_addresses(fields, {context_.request, route(), destination_.upstream, endpoint(), table.router,
+                             table.config->routes});
 }
 
 void Attempt::check_timeouts(Pump::State upload) {
@@ -221,7 +248,7 @@ void Attempt::judge_response(bool uploaded) {
     outcome_.later_retries = LaterRetries::unspent;
   // An error event may come long after the head, and an ejection counts from the failure.
   report_to_balancer(response_.head.status, stream_failed_ ? context_.task.now() : response_.head_arrived);
-  rewrite_addresses(response_.head.fields, context_.request, route(), destination_.upstream, endpoint());
+  turn_addresses(response_.head.fields);
   // HTTP/1.1 has room for trailers only after a body of unstated length.
   if (!response_.trailers.empty()) response_.head.content_length.reset();
   if (response_.ended && (uploaded || response_.head.status >= 300)) stream_.reset();

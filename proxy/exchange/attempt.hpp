@@ -42,11 +42,14 @@ class Attempt final : public Answer {
   enum class State : std::uint8_t { paused, connecting, awaiting_head, holding, answered, failed };
 
   void connect_unless_held();
+  bool may_lack_announced_body() const;
+  bool awaits_start_of_body();
   void connect(bool fresh);
   void cover_if_stuck();
   void poll_lease();
   void poll_head();
-  void forward_interim(const ResponseHead& head);
+  void forward_interim(ResponseHead& head);
+  void turn_addresses(Fields& fields) const;
   void check_timeouts(Pump::State upload);
   void on_stream_failure();
   void fail(Failure failure);
@@ -79,6 +82,7 @@ class Attempt final : public Answer {
   int interim_heads_ = 0;
   bool gave_held_bytes_ = false;
   bool needs_http1_ = false;     // the upstream has said so
+  bool uploads_tunnel_ = false;
   bool stream_failed_ = false;   // under `stream`, before any content
   bool awaited_client_ = false;  // it was last waiting for the client to send more of its body
 };

@@ -50,6 +50,8 @@ class ReplayBody {
   // Whether another attempt may have the body, given whether the last one sent any of the request.
   bool can_resend(bool was_sent) const { return was_sent ? is_recording() : !lost_bytes_; }
   bool is_wholly_recorded() const { return ended_ && is_recording(); }
+  bool has_begun() const { return received_ > 0 || ended_; }
+  bool is_empty() const { return ended_ && received_ == 0 && client_.trailers().empty(); }
   // The client's body was malformed or cut.
   bool is_broken() const { return broken_; }
 

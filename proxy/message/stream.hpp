@@ -68,6 +68,7 @@ using Ties = std::forward_list<std::shared_ptr<Tie>>;
 
 // A client's request, as its handler sees it: read the body, send any interim heads, one final head and its
 // body, and then close. After a 101 the body calls carry the tunnel's bytes, and finish() is a half-close.
+// A request's own body still comes first, and says `end` just once.
 class ClientStream : public BodySource, public BodySink {
  public:
   virtual RequestHead& request() = 0;

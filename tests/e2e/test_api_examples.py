@@ -134,7 +134,7 @@ def test_github_retries_every_page_of_a_list(example, upstream):
     server = upstream()
     first_page = json_reply(200, [1], {"Link": f'<{server.url}/repositories/1/issues?page=2>; rel="next"'})
     server.play(first_page, 502, json_reply(200, [2]))
-    lister = Sdk("GitHub", 'octokit.paginate("GET /repos/o/r/issues")', api_url=server.url)
+    lister = Sdk("GitHub", 'octokit.paginate("GET /repos/o/r/issues")')
     assert lister.call(example(GITHUB, server)) == {"result": [1, 2]}
     assert server.targets[1:] == ["/repositories/1/issues?page=2"] * 2
 

@@ -22,6 +22,7 @@ class Rig {
   void reload(const std::string& yaml);
   std::shared_ptr<const config::Config> configuration() const;
 
+  Client& start(RequestHead request);
   // A request with no body.
   Client& request(const std::string& method = "GET", const std::string& target = "/",
                   const Headers& headers = {});
@@ -49,7 +50,6 @@ class Rig {
 
  private:
   struct Parts;
-  Client& start(RequestHead request);
   std::unique_ptr<Parts> parts_;
 };
 

@@ -9,7 +9,6 @@ from support.programs import run
 
 E2E = Path(__file__).resolve().parents[1]
 PAGE = (E2E.parents[1] / "docs" / "calling-an-api.md").read_text()
-GITHUB_URL = "https://api.github.com"
 API_KEY = "the-clients-secret"
 KEY_VARIABLES = """
     STRIPE_API_KEY OPENAI_API_KEY ANTHROPIC_API_KEY GITHUB_TOKEN AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN
@@ -30,7 +29,6 @@ class Sdk:
     name: str  # its heading in the manual
     operation: str  # makes one thing at the provider with a POST, and gives its id
     imports: str = ""
-    api_url: str = GITHUB_URL  # what stands in for it in the manual's code
 
     def __str__(self):
         return self.name
@@ -47,7 +45,6 @@ class Sdk:
     def set_up(self, proxy, add, remove):
         lines = re.search(r"```js\n(.*?)```", self.section, re.S)[1]
         lines = lines.replace("8080", proxy.address.rpartition(":")[2])
-        lines = lines.replace(GITHUB_URL, self.api_url)
         if remove:
             lines = lines.replace(f"  {remove},\n", "")
         return lines.replace("{\n", f"{{\n  {add},\n", 1) if add else lines
