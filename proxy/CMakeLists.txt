@@ -1,32 +1,39 @@
 # add_layer(NAME SOURCES... USES LIBRARIES...) builds the folder NAME. Layers use only those above them here.
 function(add_layer name)
   cmake_parse_arguments(layer "" "" USES ${ARGN})
-  file(GLOB layer_UNPARSED_ARGUMENTS CONFIGURE_DEPENDS "${name}/*.cpp")
+  list(TRANSFORM layer_UNPARSED_ARGUMENTS PREPEND "${name}/")
   add_library(${name} STATIC ${layer_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${layer_USES})
 endfunction()
 
 add_layer(net
-  address.cpp byte_queue.cpp child_process.cpp dial.cpp event_loop.cpp linger.cpp listener.cpp name_cache.cpp
-  pipe.cpp socket.cpp task.cpp tls_context.cpp tls_stream.cpp watch.cpp wire.cpp
+  address.cpp background_thread.cpp byte_queue.cpp child_process.cpp client_certificates.cpp dial.cpp
+  event_loop.cpp linger.cpp listener.cpp name_book.cpp name_cache.cpp pipe.cpp socket.cpp task.cpp
+  tls_context.cpp tls_stream.cpp watch.cpp wire.cpp
   USES policies Boost::headers OpenSSL::SSL Threads::Threads)
-add_layer(message fields.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
+add_layer(message fields.cpp grpc.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
 add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
-  access_log.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
+  access_log.cpp handshakes.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
-add_layer(http1 body.cpp client_connection.cpp client_request.cpp parser.cpp upstream_call.cpp USES message)
+add_layer(http1
+  body.cpp chunk_reader.cpp client_connection.cpp client_request.cpp head_reader.cpp hop_fields.cpp
+  line_reader.cpp parser.cpp syntax.cpp upstream_call.cpp
+  USES message)
 add_layer(http2
-  channel.cpp client_connection.cpp client_request.cpp session.cpp upstream_call.cpp upstream_connection.cpp
+  channel.cpp client_connection.cpp client_request.cpp intake.cpp session.cpp stream_order.cpp
+  upstream_call.cpp upstream_connection.cpp
   USES message PkgConfig::NGHTTP2)
 add_layer(upstream
-  balanced_lease.cpp balancer.cpp connection_limit.cpp egress.cpp egress_dial.cpp health_checker.cpp
-  health_probe.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp
+  balanced_lease.cpp balancer.cpp connection_limit.cpp descriptor_budget.cpp egress.cpp egress_dial.cpp
+  health_checker.cpp health_probe.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp
   USES config http1 http2)
 add_layer(exchange
-  addresses.cpp attempt.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp
-  exchange.cpp flights.cpp forwarding.cpp held_response.cpp inflater.cpp inspection.cpp itinerary.cpp
-  leg_gates.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp stream_watch.cpp
+  address_fields.cpp address_map.cpp addresses.cpp attempt.cpp block_file.cpp caller.cpp chain.cpp
+  command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp exchange.cpp flights.cpp
+  forwarding.cpp grpc_body.cpp grpc_fields.cpp grpc_problems.cpp grpc_scanner.cpp held_response.cpp
+  inflater.cpp inspection.cpp itinerary.cpp leg_gates.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp
+  resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp url_parts.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(fleet
   link.cpp membership.cpp resp.cpp store_clock.cpp store_dialer.cpp store_session.cpp

@@ -7,13 +7,7 @@ target_compile_definitions(doctest_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
 
 # add_doctest(NAME LIBRARY SOURCES...) builds NAME_test and registers it with CTest.
 function(add_doctest name library)
-  set(files ${ARGN})
-  if(name MATCHES "^(proxy|codecs)$")
-    file(GLOB found CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
-    list(APPEND files ${found})
-    list(REMOVE_DUPLICATES files)
-  endif()
-  add_executable(${name}_test ${files})
+  add_executable(${name}_test ${ARGN})
   target_link_libraries(${name}_test PRIVATE ${library} doctest_main)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()

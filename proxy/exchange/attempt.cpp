@@ -7,6 +7,8 @@
 namespace retry_proxy {
 namespace {
 
+// A slow client is left holding a copy of the last piece.
+constexpr std::size_t largest_piece = 64 << 10;
 constexpr int heads_per_turn = 16;
 constexpr int most_interim_heads = 16;
 // A gRPC client may wait for the response's head before it sends more, so the head cannot be held for long.
@@ -44,7 +46,8 @@ void Attempt::connect_unless_held() {
 // chunks, that would be refused by a server that insists on a length.
 bool Attempt::may_lack_announced_body() const {
   const RequestHead& request = context_.request;
-  return request.has_body && !request.content_length && request.version == "2" && !context_.is_grpc;
+  return request.has_body && !request.content_length && request.version == "2" && !context_.is_grpc &&
+         destination_.upstream.http2 != config::Http2::always;
 }
 
 bool Attempt::awaits_start_of_body() {
@@ -288,8 +291,11 @@ bool Attempt::is_blameless() const {
 }
 
 Piece Attempt::read_body(Pipe* pipe) {
-  if (!std::exchange(gave_held_bytes_, true) && !response_.bytes.empty())
-    return {Piece::data, response_.bytes};
+  if (held_bytes_given_ < response_.bytes.size()) {
+    const std::string_view piece = std::string_view(response_.bytes).substr(held_bytes_given_, largest_piece);
+    held_bytes_given_ += piece.size();
+    return {Piece::data, piece};
+  }
   if (response_.ended) return {Piece::end};
   if (!response_.bytes.empty()) std::string().swap(response_.bytes);
   return stream_->read_body(pipe);

@@ -79,9 +79,9 @@ class Attempt final : public Answer {
   HeldResponse response_;
   Failure failure_;
   Outcome outcome_;
+  std::size_t held_bytes_given_ = 0;
   int interim_heads_ = 0;
-  bool gave_held_bytes_ = false;
-  bool needs_http1_ = false;     // the upstream has said so
+  bool needs_http1_ = false;  // the upstream has said so
   bool uploads_tunnel_ = false;
   bool stream_failed_ = false;   // under `stream`, before any content
   bool awaited_client_ = false;  // it was last waiting for the client to send more of its body

@@ -14,8 +14,6 @@ namespace retry_proxy {
 // The file is open only while it holds something. Every call may wait for the disk.
 class BlockFile {
  public:
-  // The file, and a spare that makes room for it when there is no other.
-  static constexpr std::size_t most_descriptors = 2;
   static constexpr std::uint64_t block_size = 1 << 20;
   // The numbers of a record's blocks, in order.
   using Blocks = std::vector<std::uint64_t>;

@@ -3,11 +3,14 @@
 #include <atomic>
 #include <system_error>
 
+#include "proxy/net/child_process.hpp"
+
 namespace retry_proxy {
 namespace {
 
 constexpr Duration time_limit{10'000};
 constexpr std::size_t most_output = 8 << 20;
+constexpr int most_running = 8;
 constexpr int most_queued = 256;
 // Neither a free turn nor a child's exit wakes the task.
 constexpr Duration poll_interval{5};

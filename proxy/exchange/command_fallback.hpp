@@ -1,16 +1,12 @@
 #pragma once
 
 #include "proxy/exchange/attempt.hpp"
-#include "proxy/net/child_process.hpp"
 
 namespace retry_proxy {
 
 // A run of the command that a route's on_failure names. Destroying it kills the command.
 class CommandFallback {
  public:
-  static constexpr int most_running = 8;
-  static constexpr std::size_t most_descriptors = most_running * ChildProcess::most_descriptors;
-
   virtual ~CommandFallback() = default;
   // True once it has answered or failed.
   virtual bool poll() = 0;

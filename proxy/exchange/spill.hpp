@@ -13,7 +13,6 @@ namespace retry_proxy {
 // The file that all workers' spills share, and the one thread that touches it.
 class SpillDisk : public std::enable_shared_from_this<SpillDisk> {
  public:
-  static constexpr std::size_t most_descriptors = BlockFile::most_descriptors;
   // A disk that ends no job for this long is hung, and is given no more to write.
   static constexpr Duration patience{5'000};
 

@@ -16,9 +16,6 @@ namespace retry_proxy {
 // thread, because either can take long.
 class ChildProcess {
  public:
-  // Both ends of two pipes, until it has started.
-  static constexpr std::size_t most_descriptors = 4;
-
   // `variables` are "NAME=value" and replace ours of the same name. Throws std::system_error.
   ChildProcess(EventLoop& loop, Task& task, const std::string& command, std::vector<std::string> variables);
   ~ChildProcess();

@@ -15,6 +15,8 @@ namespace {
 constexpr int pipe_size = 1 << 20;
 constexpr std::size_t most_spare_pipes = 2;
 
+// Once a user's pipes hold 64 MiB, Linux gives all of that user's processes only tiny ones. This takes half.
+std::size_t most_open = 32;
 std::atomic<std::size_t> open_pipes;
 thread_local std::vector<std::unique_ptr<Pipe::Ends>> spare_pipes;
 
@@ -28,6 +30,8 @@ struct Pipe::Ends {
   Descriptor read;
   Descriptor write;
 };
+
+void Pipe::keep_within(std::size_t descriptors) { most_open = std::min(most_open, descriptors / 2); }
 
 Pipe::Pipe() = default;
 Pipe::~Pipe() = default;

@@ -10,10 +10,8 @@ namespace retry_proxy {
 // kernel pipe from its thread only while it holds bytes, and must be drained before it is filled again.
 class Pipe {
  public:
-  // Once a user's pipes hold 64 MiB, Linux gives all of that user's processes only tiny ones. This takes
-  // half.
-  static constexpr std::size_t most_open = 32;
-  static constexpr std::size_t most_descriptors = 2 * most_open;
+  // Lowers the number of pipes that the process may have open. Call it before any thread uses one.
+  static void keep_within(std::size_t descriptors);
 
   Pipe();
   ~Pipe();

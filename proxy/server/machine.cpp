@@ -8,6 +8,9 @@
 #include <fstream>
 #include <thread>
 
+#include "proxy/net/pipe.hpp"
+#include "proxy/upstream/descriptor_budget.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -21,6 +24,19 @@ std::optional<std::size_t> quota_in(const std::string& folder) {
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return (quota + period - 1) / period;
+}
+
+std::size_t raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+std::size_t open_descriptors() {
+  std::error_code unreadable;
+  const std::filesystem::directory_iterator first("/proc/self/fd", unreadable);
+  return std::distance(first, {});
 }
 
 }  // namespace
@@ -49,17 +65,16 @@ std::size_t usable_cores() {
   return std::min(cores, cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cores));
 }
 
-std::size_t raise_descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const rlimit raised{limit.rlim_max, limit.rlim_max};
-  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
-}
-
-std::size_t open_descriptors() {
-  std::error_code unreadable;
-  const std::filesystem::directory_iterator first("/proc/self/fd", unreadable);
-  return std::distance(first, {});
+std::size_t set_descriptors_aside(std::size_t workers, std::size_t listeners) {
+  constexpr std::size_t for_each_loop = 5;
+  constexpr std::size_t fewest_left = 16;
+  const std::size_t limit = raise_descriptor_limit();
+  // These are for reloads, lookups, health checks, the admin port, bodies and fallback commands.
+  const std::size_t for_passing_needs = std::clamp<std::size_t>(limit / 64, 12, 512);
+  Pipe::keep_within(for_passing_needs / 2);
+  const std::size_t aside =
+      open_descriptors() + workers * for_each_loop + listeners + DescriptorBudget::grace + for_passing_needs;
+  return std::max(limit, aside + fewest_left) - aside;
 }
 
 }  // namespace retry_proxy

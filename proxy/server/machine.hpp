@@ -14,8 +14,7 @@ std::size_t usable_cores();
 // parents. The file has the format of /proc/self/cgroup.
 std::optional<std::size_t> cgroup_cores(const std::string& membership_file, const std::string& cgroup_root);
 
-// Raises the soft limit to the hard one, and returns it.
-std::size_t raise_descriptor_limit();
-std::size_t open_descriptors();
+// Raises the soft limit on descriptors to the hard one, and returns how many of them connections may have.
+std::size_t set_descriptors_aside(std::size_t workers, std::size_t listeners);
 
 }  // namespace retry_proxy

@@ -17,17 +17,6 @@ constexpr Duration drain_poll_interval{10};
 // Requests are answered at the deadline; this is for those answers to leave.
 constexpr Duration last_words{100};
 
-// What is set aside is for the loops, the listeners, and passing needs: reloads, lookups, health checks, the
-// admin port, spliced and spilled bodies, and fallback commands.
-std::size_t descriptors_for_connections(const config::Config& settings, std::size_t workers) {
-  constexpr std::size_t for_each_loop = 5;
-  constexpr std::size_t fewest = 16;
-  const std::size_t limit = raise_descriptor_limit();
-  const std::size_t aside = open_descriptors() + workers * for_each_loop + settings.listen.size() +
-                            DescriptorBudget::grace + std::clamp<std::size_t>(limit / 64, 12, 512);
-  return std::max(limit, aside + fewest) - aside;
-}
-
 // These were used up at start, so the running values stay.
 void keep_fixed_settings(const config::Config& running, config::Config& wanted) {
   const auto keep = [](std::string_view key, const auto& old_value, auto& new_value) {
@@ -59,7 +48,7 @@ void warn_of_scarce_connections(const config::Config& settings, std::size_t work
 Server::Server(config::Config settings, ConfigSource source)
     : started_(loop_.now()),
       worker_count_(settings.workers ? *settings.workers : usable_cores()),
-      commons_{DescriptorBudget(descriptors_for_connections(settings, worker_count_))},
+      commons_{DescriptorBudget(set_descriptors_aside(worker_count_, settings.listen.size()))},
       reloader_(loop_, std::move(source), [this](config::Config next) { apply(std::move(next)); }),
       admin_(loop_, *this),
       shutdown_(loop_, [this] { advance_shutdown(); }) {

@@ -1,19 +1,25 @@
 add_doctest(proxy server
   ../support/rig.cpp
+  addresses_test.cpp
   agreement_test.cpp
   balancer_test.cpp
+  block_file_test.cpp
   bodies_test.cpp
   chain_test.cpp
   concurrency_test.cpp
   connection_limit_test.cpp
+  descriptor_budget_test.cpp
   detours_test.cpp
   fail_over_test.cpp
   failure_at_every_step_test.cpp
   fleet_link_test.cpp
   forwarding_test.cpp
+  grpc_test.cpp
   handover_test.cpp
+  hop_test.cpp
   idempotency_key_test.cpp
   machine_test.cpp
+  name_test.cpp
   net_test.cpp
   parser_test.cpp
   pool_test.cpp
@@ -23,6 +29,7 @@ add_doctest(proxy server
   retrying_test.cpp
   routing_test.cpp
   sdk_advice_test.cpp
+  shared_connections_test.cpp
   stream_test.cpp
   stream_watch_test.cpp)
 target_link_libraries(proxy_test PRIVATE reports)
