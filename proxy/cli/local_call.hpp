@@ -28,7 +28,7 @@ class LocalCall {
   std::function<void()> step_;
   Chore task_{loop_, [this] { step_(); }};
   Network network_ = real_network(loop_);
-  DescriptorBudget descriptors_{DescriptorBudget::grace};
+  DescriptorBudget descriptors_{DescriptorBudget::least_grace};
   Balancer balancer_;
   Visits visits_;
   Ties ties_;

@@ -24,6 +24,12 @@ class Liveness {
   void on_backlog_moved(TimePoint now) {
     if (is_awaiting_answer()) unanswered_since_ = now;
   }
+  // It may also be behind an upload that a relay has buffered, and is passing on slowly.
+  void on_upload(TimePoint now, std::uint64_t bytes_so_far) {
+    const auto buffered = static_cast<Duration::rep>(std::min(bytes_so_far, largest_buffer));
+    uploads_arrive_by_ = std::max(uploads_arrive_by_, now + Duration{buffered / slowest_bytes_a_millisecond});
+  }
+  void on_answer() { uploads_arrive_by_ = {}; }
   void on_probe(TimePoint now) {
     --probes_left_;
     next_probe_ = now + between_probes;
@@ -40,17 +46,23 @@ class Liveness {
   }
   // From then on, new requests are better off on another connection.
   TimePoint doubt_at() const { return doubt_at_; }
-  TimePoint dead_at() const { return is_awaiting_answer() ? expiry(unanswered_since_, dead_after_) : never; }
+  TimePoint dead_at() const {
+    return is_awaiting_answer() ? expiry(std::max(unanswered_since_, uploads_arrive_by_), dead_after_)
+                                : never;
+  }
 
  private:
   static constexpr Duration quiet{1'000};
   // Traffic Server allows 14 SETTINGS frames a minute, and Tomcat weighs them against requests and data.
   static constexpr Duration between_probes{6'000};
   static constexpr int probes_for_a_request = 2;
+  static constexpr std::uint64_t largest_buffer = 2'000'000;
+  static constexpr int slowest_bytes_a_millisecond = 16;
 
   Timeout dead_after_;
   TimePoint quiet_since_;
   TimePoint next_probe_;
+  TimePoint uploads_arrive_by_;
   TimePoint unanswered_since_ = never;
   TimePoint doubt_at_ = never;
   int probes_left_ = 0;

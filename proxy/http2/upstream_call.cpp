@@ -48,6 +48,11 @@ HeadStatus UpstreamCall::read_head() {
   return response_.status < 200 ? HeadStatus::interim : HeadStatus::final;
 }
 
+void UpstreamCall::write_body(std::string_view bytes) {
+  if (!has_head_) connection_->liveness_.on_upload(session_.now(), uploaded_ += bytes.size());
+  write(bytes);
+}
+
 Failure UpstreamCall::failure() const {
   if (fields_too_large_) return {Fault::headers_too_large};
   if (has_bad_status_) return {Fault::malformed, "the status is under 100"};

@@ -14,6 +14,7 @@ class UpstreamCall final : public ChannelStream<UpstreamStream> {
   HeadStatus read_head() override;
   ResponseHead& response() override { return response_; }
   Failure failure() const override;
+  void write_body(std::string_view bytes) override;
 
  private:
   void on_pseudo_field(std::string_view name, std::string_view value) override;
@@ -24,6 +25,7 @@ class UpstreamCall final : public ChannelStream<UpstreamStream> {
   std::vector<ResponseHead> heads_;
   ResponseHead response_;
   std::uint64_t frames_heard_before_;
+  std::uint64_t uploaded_ = 0;
   bool reused_;
   bool is_head_request_;
   bool is_grpc_;

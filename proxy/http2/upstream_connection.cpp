@@ -75,6 +75,7 @@ void UpstreamConnection::on_frame(const nghttp2_frame& frame) {
   ++frames_heard_;
   const bool was_in_doubt = now() >= liveness_.doubt_at();
   liveness_.on_frame(now());
+  if (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_SETTINGS) liveness_.on_answer();
   if (frame.hd.type == NGHTTP2_SETTINGS) {
     ready_ = true;
     settings_.habits->note_limit(

@@ -32,7 +32,7 @@ void NameCache::refresh_if_stale() {
     return take(std::move(answer->lookup));
   }
   asked_at_ = loop_.now();
-  if (!patience_) take_last_known();
+  take_last_known();
 }
 
 void NameCache::expire() {

@@ -72,8 +72,8 @@ std::size_t set_descriptors_aside(std::size_t workers, std::size_t listeners) {
   // These are for reloads, lookups, health checks, the admin port, bodies and fallback commands.
   const std::size_t for_passing_needs = std::clamp<std::size_t>(limit / 64, 12, 512);
   Pipe::keep_within(for_passing_needs / 2);
-  const std::size_t aside =
-      open_descriptors() + workers * for_each_loop + listeners + DescriptorBudget::grace + for_passing_needs;
+  const std::size_t aside = open_descriptors() + workers * for_each_loop + listeners +
+                            DescriptorBudget::least_grace + for_passing_needs;
   return std::max(limit, aside + fewest_left) - aside;
 }
 

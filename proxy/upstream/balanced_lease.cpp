@@ -147,10 +147,15 @@ IoStatus BalancedLease::poll_connection() {
 bool BalancedLease::move_to_open_connection() {
   if (pool().hosts().size() < 2 || booking().is_empty()) return false;
   balancer_.follow_names(task_.now());
+  const auto is_in_service = [this](const Balancer::Entry& entry) {
+    return balancer_.roster().is_in_service(*entry.replica);
+  };
+  const auto own = std::ranges::find(balancer_.entries(), chosen_.place, &Balancer::Entry::place);
   std::vector<Roster::Candidate> candidates;
   for (const Balancer::Entry& entry : balancer_.entries()) {
     bool is_open = entry.url == chosen_.url && entry.host && connection_->could_share(*entry.host);
-    if (is_open && !balancer_.roster().is_in_service(*entry.replica)) {
+    // If both were out of service, each request would take the room from the other, without end.
+    if (is_open && !is_in_service(entry) && own != balancer_.entries().end() && is_in_service(*own)) {
       pool().retire_shared(*entry.host);
       is_open = false;
     }

@@ -12,10 +12,9 @@ namespace retry_proxy {
 // come. Each side has a part that the other cannot take. Any thread may call it.
 class DescriptorBudget {
  public:
-  // How far a pool with no connection may go past the budget, so that a hung upstream cannot shut it out.
-  static constexpr std::size_t grace = 8;
+  static constexpr std::size_t least_grace = 8;
 
-  // `total` is what is left after all other uses and the grace.
+  // `total` is what is left after all other uses and the least grace.
   explicit DescriptorBudget(std::size_t total);
 
   // `wanted` is limits.connections.
@@ -25,6 +24,9 @@ class DescriptorBudget {
   bool has_room_for_client();
   std::atomic<std::size_t>& clients() { return clients_; }
   ConnectionLimit& upstreams() { return upstreams_; }
+  // How far a pool with this many connections may go past the upstreams' limit. One with few may, so that a
+  // hung upstream cannot shut it out.
+  std::size_t grace_for(std::size_t held) const;
 
  private:
   const std::size_t total_;

@@ -76,7 +76,7 @@ Pool::Pool(Loop& loop, const Network& network, DescriptorBudget& descriptors,
            std::shared_ptr<Upstream> upstream, PoolSettings settings)
     : Task(loop),
       network_(network),
-      descriptors_(descriptors.upstreams()),
+      budget_(descriptors),
       upstream_(std::move(upstream)),
       settings_(std::move(settings)) {
   limit_->join(member_);
@@ -133,7 +133,7 @@ Room Pool::make_room(TimePoint waiting_since) {
 
 Room Pool::take_room(TimePoint waiting_since) {
   const ConnectionLimit::Slot connection = limit_->take(member_, waiting_since);
-  const std::size_t grace = descriptors_held_ == 0 ? DescriptorBudget::grace : 0;
+  const std::size_t grace = budget_.grace_for(descriptors_held_);
   const ConnectionLimit::Slot descriptor =
       connection ? descriptors_.take(budget_member_, waiting_since, grace) : nullptr;
   const bool lacks_descriptor = connection && !descriptor;
@@ -141,8 +141,9 @@ Room Pool::take_room(TimePoint waiting_since) {
   if (!descriptor) return {};
   ++descriptors_held_;
   const auto give_back = [descriptor](Pool* pool) {
-    // The budget rings only when it has room, and does not know that this pool now has grace.
-    if (--pool->descriptors_held_ == 0 && pool->lacks_descriptor_) pool->wake();
+    // The budget rings only when it has room, and does not know that this pool may now have grace.
+    --pool->descriptors_held_;
+    if (pool->lacks_descriptor_) pool->wake();
   };
   return {connection, {this, give_back}};
 }
@@ -173,9 +174,7 @@ void Pool::run() {
   const bool is_pressed =
       descriptors_.review(budget_member_, lacks_descriptor_ ? waiting_since() : never, offers);
   limit_will_ring_ = offers && waiting_since() == never && !is_pressed;
-  // A pool's last connection is not taken for its descriptor, since the next request would get another by
-  // grace.
-  if ((is_asked && close_spare(is_retired_)) || (is_pressed && descriptors_held_ > 1 && close_spare(false))) {
+  if ((is_asked && close_spare(is_retired_)) || (is_pressed && close_spare(false))) {
     asked_since_ = never;
     return wake();
   }

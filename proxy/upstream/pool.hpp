@@ -149,7 +149,8 @@ class Pool final : private Task {
   TimePoint waiting_since() const;
 
   const Network& network_;
-  ConnectionLimit& descriptors_;
+  DescriptorBudget& budget_;
+  ConnectionLimit& descriptors_ = budget_.upstreams();
   std::shared_ptr<Upstream> upstream_;  // kept so that a later reload can find it again
   PoolSettings settings_;
   std::shared_ptr<ConnectionLimit> limit_ = upstream_->limit_for(to_string(settings_.address));

@@ -288,6 +288,7 @@ IoStatus PoolLease::poll_connecting() {
       return dial.transport ? await_greeting("") : wait_until(host_deadline_, "");
     if (status == IoStatus::failed) {
       failure_ = dial.failure;
+      if (failure_.fault == Fault::refused) return fall_back_on_silent_connection();
       return failure_.fault == Fault::out_of_resources ? await_descriptor() : status;
     }
     if (settings.dead_after) dial.transport->watch_peer(*settings.dead_after);
@@ -323,14 +324,19 @@ IoStatus PoolLease::poll_connecting() {
   return IoStatus::ok;
 }
 
-// A server that accepts and then says nothing is busy, which also explains why its open connections are
-// silent. With no other address to try, the request is better off waiting on one of those.
 IoStatus PoolLease::await_greeting(std::string_view what_for) {
   const IoStatus status = wait_until(handshake_deadline_, what_for);
-  if (status == IoStatus::blocked || time_.is_shared || terms_.signs_in) return status;
+  return status == IoStatus::blocked ? status : fall_back_on_silent_connection();
+}
+
+// A server that refuses a connection, or accepts one and says nothing, is there but busy. That explains why
+// its open connections are silent, and with no other address to try the request is better off on one of
+// those.
+IoStatus PoolLease::fall_back_on_silent_connection() {
+  if (terms_.signs_in || (time_.is_shared && task_.now() < time_.deadline)) return IoStatus::failed;
   for (const Stock::Shared& one : host_->stock.shared) one.connection->trust();
   shared_.reset();
-  return reuse_shared(host_->stock) ? IoStatus::ok : status;
+  return reuse_shared(host_->stock) ? IoStatus::ok : IoStatus::failed;
 }
 
 // Something outside the budget has taken the descriptors, and will not say when it gives them back.

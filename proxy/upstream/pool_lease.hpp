@@ -47,6 +47,7 @@ class PoolLease {
   IoStatus await_room(Room& room);
   IoStatus poll_connecting();
   IoStatus await_greeting(std::string_view what_for);
+  IoStatus fall_back_on_silent_connection();
   IoStatus await_descriptor();
   IoStatus wait_until(TimePoint deadline, std::string_view what_for);
   bool may_use_http2() const;

@@ -81,6 +81,19 @@ TEST_CASE_FIXTURE(Watched, "a connection that is slowly taking an upload is not 
   CHECK(connection->has_ended());
 }
 
+TEST_CASE_FIXTURE(Watched,
+                  "an upload that has left is given time to arrive, until the upstream has answered") {
+  call("PUT", Then::more).write(std::string(48'000, 'x'));
+  SUBCASE("silence") { peer.advance(12'999ms); }
+  SUBCASE("silence after an answer") {
+    peer.send_fields(callers.back().id, ":status: 200", Then::more);
+    peer.advance(10'999ms);
+  }
+  CHECK_FALSE(connection->has_ended());
+  peer.advance(1ms);
+  CHECK(connection->has_ended());
+}
+
 TEST_CASE("with dead_after off, a silent connection is left alone") {
   UpstreamRig rig;
   const Caller& caller = rig.call();

@@ -133,7 +133,8 @@ def test_two_addresses_of_a_name_are_served_under_max_connections(serve, upstrea
     second = upstream(answer, http2=http2, host="127.0.0.2", port=first.port)
     resolver.point("app.test", first.host, second.host)
     settings = {"url": f"http://app.test:{first.port}", "http2": http2, "max_connections": 1 if http2 else 2}
-    proxy = serve({**settings, "idle_timeout": "5m", "balance": "round_robin"}, {"attempts": 1}, env=resolver.env)
+    settings.update(idle_timeout="5m", balance="round_robin")
+    proxy = serve(settings, {"attempts": 1}, env=resolver.env)
     long = proxy.send("GET", "/long")
     eventually(lambda: first.calls or second.calls, "the long request")
     responses = [proxy.send() for _ in range(20)]
@@ -160,12 +161,14 @@ def test_streams_that_need_more_descriptors_than_there_are_wait_and_harm_no_byst
         slow,
         {"attempts": 1},
         routes=[{"match": {"prefix": "/other"}, "upstream": bystander.url}, {"name": "slow"}],
-        process={"wrapper": ["prlimit", "--nofile=128"]},
+        process={"wrapper": ["prlimit", "--nofile=256"]},
+        workers=4,
     )
     client = proxy.connect(http2=True)
     responses = [client.send() for _ in range(200)]
-    slow.wait_for_calls(60)
-    assert proxy.get("/other").status == 200
+    slow.wait_for_calls(120)
+    others = [proxy.connect() for _ in range(8)]
+    assert [other.get("/other").status for other in others] == [200] * 8
     assert proxy.admin("/healthz").status == 200
     proxy.reload(log={"access": "off"})
     gate.set()

@@ -5,7 +5,7 @@ namespace retry_proxy::testing {
 namespace {
 
 struct FewDescriptors : Pools {
-  FewDescriptors() : Pools(16) { descriptors.clients() = 8; }
+  FewDescriptors() : Pools(64) { descriptors.clients() = 32; }
 
   std::vector<Borrower*> fill(Balancer& pool) {
     std::vector<Borrower*> running;
@@ -23,10 +23,10 @@ struct FewDescriptors : Pools {
 TEST_CASE_FIXTURE(FewDescriptors,
                   "with no descriptor to spare, a request waits and is not held against the upstream") {
   const auto running = fill(busy);
-  CHECK(running.size() == 8);
+  CHECK(running.size() == 32);
   SUBCASE("a connection falls idle") {
     finish(*running[0]);
-    CHECK((waiting->stream && lines.size() == 8));
+    CHECK((waiting->stream && lines.size() == 32));
   }
   SUBCASE("one closes") {
     drop(*running[0]);
@@ -44,31 +44,37 @@ TEST_CASE_FIXTURE(FewDescriptors,
   }
 }
 
-TEST_CASE_FIXTURE(FewDescriptors, "an upstream that hangs with all the descriptors shuts no other out") {
-  fill(busy);
-  for (int i = 0; i < 3; ++i) finish(borrow(bystander));
-  CHECK(lines.size() == 9);
+TEST_CASE_FIXTURE(FewDescriptors,
+                  "an upstream that hangs with all it can get shuts out no other, and no client") {
+  descriptors.clients() = 1;
+  CHECK(fill(busy).size() == 48);
+  CHECK(fill(bystander).size() == 8);
+  CHECK(fill(balancer({"192.0.2.3"})).size() == 8);
+  CHECK(fill(balancer({"192.0.2.4"})).empty());
+  while (descriptors.has_room_for_client()) ++descriptors.clients();
+  CHECK(descriptors.clients() == 8);
 }
 
 TEST_CASE_FIXTURE(FewDescriptors, "idle connections give way to another upstream, and to clients") {
   descriptors.clients() = 0;
   const auto running = fill(busy);
-  CHECK(running.size() == 14);
   drop(*waiting);
   for (Borrower* each : running) finish(*each);
   SUBCASE("upstream") {
-    borrow(bystander);
-    const Borrower& second = borrow(bystander);
-    answer_shutdowns();
-    CHECK((second.stream && open_lines() == 14));
+    for (int i = 0; i < 20; ++i) {
+      const Borrower& borrower = borrow(bystander);
+      answer_shutdowns();
+      CHECK(borrower.stream);
+    }
+    CHECK(open_lines() == 48);
   }
   SUBCASE("clients") {
     while (descriptors.has_room_for_client()) ++descriptors.clients();
-    CHECK(descriptors.clients() == 6);
+    CHECK(descriptors.clients() == 24);
     loop.settle();
     answer_shutdowns();
     while (descriptors.has_room_for_client()) ++descriptors.clients();
-    CHECK((descriptors.clients() == 8 && open_lines() == 10));
+    CHECK((descriptors.clients() == 32 && open_lines() == 40));
   }
 }
 
@@ -102,7 +108,7 @@ TEST_CASE("whatever the traffic, the budget and max_connections both hold and ev
   for (int round = 0; round < 40; ++round) {
     CAPTURE(round);
     const long room = 1 + static_cast<long>(random.below(6));
-    const long limit = 1 + static_cast<long>(random.below(6));
+    const long limit = 1 + static_cast<long>(random.below(16));
     Pools pools(16);
     pools.descriptors.clients() = 16 - room;
     pools.upstream->set_max_connections(limit);
@@ -114,7 +120,7 @@ TEST_CASE("whatever the traffic, the budget and max_connections both hold and ev
       if (step < 100 && random.below(4) != 0) live.push_back(&pools.borrow(workers[random.below(3)].get()));
       std::erase_if(live, [&](Borrower* borrower) {
         const bool leaves = step < 100 && random.below(30) == 0;
-        if (!leaves && (!borrower->stream || random.below(3) != 0)) return false;
+        if (!leaves && (!borrower->stream || random.below(20) != 0)) return false;
         leaves ? pools.drop(*borrower) : pools.finish(*borrower);
         return true;
       });
@@ -122,7 +128,7 @@ TEST_CASE("whatever the traffic, the budget and max_connections both hold and ev
       if (step < 50) pools.loop.advance(random.between(0ms, 40ms));
       pools.answer_shutdowns();
       REQUIRE(pools.open_lines("192.0.2.1") <= limit);
-      REQUIRE(pools.open_lines() < room + static_cast<long>(workers.size()));
+      REQUIRE(pools.open_lines() <= room + static_cast<long>(DescriptorBudget::least_grace));
     }
   }
 }

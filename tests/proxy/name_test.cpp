@@ -126,6 +126,21 @@ TEST_CASE_FIXTURE(Names, "the last known addresses serve every worker and outliv
   }
 }
 
+TEST_CASE_FIXTURE(Names,
+                  "during a slow lookup, a worker falls back on the newest addresses that any has seen") {
+  View& idle_worker = view();
+  View& busy_worker = view();
+  REQUIRE_FALSE(idle_worker.is_current());
+  answer(here);
+  loop.advance(1min);
+  REQUIRE_FALSE(busy_worker.is_current());
+  answer(there);
+  loop.advance(1min);
+  REQUIRE_FALSE(idle_worker.is_current());
+  CHECK(idle_worker.address() == "192.0.2.2:80");
+  answer(there);
+}
+
 TEST_CASE_FIXTURE(Names, "failures cause five lookups at once, and then one a second") {
   View& one = view();
   SUBCASE("the name is unknown") { CHECK(lookups_in(3'500ms, one, unknown, true) == 8); }

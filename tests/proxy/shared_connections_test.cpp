@@ -98,6 +98,10 @@ TEST_CASE_FIXTURE(SharedConnections,
     loop.advance(2s);
     CHECK((served(borrowers) == 3 && open_lines() == 1));
   }
+  SUBCASE("it is the server, which has closed its listener") {
+    refusing = {"192.0.2.1"};
+    CHECK((served(crowd(3)) == 3 && open_lines() == 1));
+  }
   SUBCASE("the machine has gone, and a request that is not sent can go elsewhere") {
     silent = {"192.0.2.1"};
     const auto borrowers = crowd(3);
@@ -114,6 +118,14 @@ TEST_CASE_FIXTURE(Pools,
   const Borrower& running = borrow(named);
   while (!running.stream) loop.settle();
   SUBCASE("its address is in service") {
+    for (int i = 0; i < 5; ++i) CHECK(borrow(named).stream);
+    CHECK(lines.size() == 1);
+  }
+  SUBCASE("no address is in service") {
+    upstream->roster().configure({.balance = Balance::round_robin}, true, loop.now());
+    for (const Roster::Reading& reading : upstream->roster().read()) {
+      for (int i = 0; i < 5; ++i) upstream->roster().on_check(reading.name, "sick", loop.now());
+    }
     for (int i = 0; i < 5; ++i) CHECK(borrow(named).stream);
     CHECK(lines.size() == 1);
   }
