@@ -152,6 +152,10 @@ Parsed<Endpoint> parse_endpoint(std::string_view text) {
     if (address == nullptr) return std::get<std::string>(parsed);
     return Endpoint{.address = *address, .authority = "localhost", .url = to_string(*address)};
   }
+  if (istarts_with(text, "http://unix:/"))
+    return "write a Unix socket as unix:/path, with no http:// before it";
+  if (text.find(" weight=") != npos || text.find(" max_fails=") != npos || text.ends_with(" backup"))
+    return "a URL takes no parameters of nginx's server lines; see balance, eject and on_failure";
   const bool has_scheme = text.find("://") != npos;
   std::string whole = (has_scheme ? "" : "http://") + std::string(text);
   const HostAndPort server = take_host_and_port(whole);

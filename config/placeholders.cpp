@@ -127,6 +127,12 @@ bool is_shell_variable(const Word& word, std::string_view name, const Environmen
   return environment(std::string(name)) || name.ends_with("_KEY") || name.ends_with("TOKEN");
 }
 
+// A configuration can define variables of its own, with `map` or `set`.
+bool is_own_variable(const Word& word, std::string_view name) {
+  return word.kind == TextKind::header && word.is_whole_value && word.text.size() == name.size() + 1 &&
+         name.find('_') != name.npos && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == name.npos;
+}
+
 std::optional<Placeholder> after_dollar(const Word& word, std::string_view rest,
                                         const Environment& environment) {
   if (rest.starts_with('{')) {
@@ -139,7 +145,8 @@ std::optional<Placeholder> after_dollar(const Word& word, std::string_view rest,
   if (is_capture(word, name, rest.substr(name.size())))
     return Placeholder{"nginx's $" + std::string(name), Topic::target};
   if (is_shell_variable(word, name, environment)) return Placeholder{"a shell's $NAME", Topic::environment};
-  return spelled(look_up(to_lower(name), nginx_variables, word.kind), "nginx's $", "");
+  const auto known = spelled(look_up(to_lower(name), nginx_variables, word.kind), "nginx's $", "");
+  return known || !is_own_variable(word, name) ? known : Placeholder{"an nginx variable"};
 }
 
 std::optional<Placeholder> after_percent(const Word& word, std::string_view rest) {

@@ -90,6 +90,19 @@ void warn_of_scalar(Context& context, const Node& node, const std::string& path,
   }
 }
 
+// These are good values here too, but mean something else.
+std::string_view misread_idiom(const Node& node, const Place& place) {
+  if (node.kind != Node::Kind::scalar) return {};
+  if (place.within == Within::upstream && place.is_header && node.text.empty())
+    return "this sends an empty header, where nginx sends none; write null to remove it";
+  if (place.within != Within::match || place.is_header) return {};
+  if (place.key == "host" && node.text == "_")
+    return "this matches only a host named _; leave host out to match any";
+  if (place.key == "regex" && (node.text.starts_with("~ ") || node.text.starts_with("~* ")))
+    return "nginx's ~ is part of the pattern here; remove it";
+  return {};
+}
+
 Place place_under(const Place& parent, std::string_view key) {
   if (parent.key == "headers" && !parent.is_header) return {parent.within, key, true};
   if (key == "upstream") return {Within::upstream, key};
@@ -101,6 +114,9 @@ void warn_under(Context& context, const Node& node, const std::string& path, con
   if (node.kind == Node::Kind::scalar) return warn_of_scalar(context, node, path, place);
   for (std::size_t i = 0; i < node.children.size(); ++i) {
     const auto& [key, value] = node.children[i];
+    const auto idiom =
+        key != nullptr && is_token(key->text) ? misread_idiom(*value, place_under(place, key->text)) : "";
+    if (!idiom.empty()) context.report.warning(value->at, child_path(path, key->text), std::string(idiom));
     if (value->children.empty() && value->text.find_first_of("$%{;") == std::string::npos) continue;
     if (key == nullptr) {
       warn_under(context, *value, item_path(path, i), place);

@@ -113,9 +113,9 @@ void check_server_tls(const Section& section, ServerTls& tls) {
 
 void read_client_authorities(const Section& section, ServerTls& tls) {
   const Value path = section["client_ca_file"];
-  // A variable that came out empty must not open the door unnoticed.
+  // A variable that came out empty must not open the door.
   if (!path && path.node() != nullptr)
-    path.warn("is empty, so clients need no certificate; name a file, or write off");
+    path.error("is empty; name a file, or write off if clients need no certificate");
   const FileContent file = tls.client_ca_file ? path.named_file() : nullptr;
   if (!file) return;
   auto parsed = parse_authorities(*file);

@@ -1,5 +1,6 @@
 #include "proxy/exchange/address_fields.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace retry_proxy {
@@ -7,20 +8,21 @@ namespace {
 
 enum class AddressSyntax : std::uint8_t {
   none,
+  redirect,
   reference,
-  full_url,  // the name only suggests an address, so a bare path may be something else
   links,
   refresh,
   cookie,
+  challenge,
 };
 
 struct AddressField {
-  std::string_view name;  // in lower case; one that begins with "-" stands for all that end in it
+  std::string_view name;  // in lower case
   AddressSyntax syntax;
 };
 
 constexpr auto address_fields = std::to_array<AddressField>({
-    {"location", AddressSyntax::reference},
+    {"location", AddressSyntax::redirect},
     {"content-location", AddressSyntax::reference},
     {"operation-location", AddressSyntax::reference},
     {"resource-location", AddressSyntax::reference},
@@ -29,9 +31,8 @@ constexpr auto address_fields = std::to_array<AddressField>({
     {"link", AddressSyntax::links},
     {"refresh", AddressSyntax::refresh},
     {"set-cookie", AddressSyntax::cookie},
-    {"-location", AddressSyntax::full_url},
-    {"-url", AddressSyntax::full_url},
-    {"-uri", AddressSyntax::full_url},
+    {"hx-redirect", AddressSyntax::reference},
+    {"www-authenticate", AddressSyntax::challenge},
 });
 
 // A letter has the same five low bits in either case.
@@ -45,19 +46,30 @@ constexpr std::array<std::uint32_t, 32> address_field_endings = [] {
   return endings;
 }();
 
-// This runs for every field of every response, and rules out nearly all.
 bool ends_like_address_field(std::string_view name) {
   return name.size() >= 2 &&
          (address_field_endings[letter_index(name.back())] >> letter_index(name[name.size() - 2]) & 1U) != 0;
 }
 
-AddressSyntax address_syntax_of(std::string_view name) {
-  for (const AddressField& field : address_fields) {
-    const bool is_suffix = field.name.starts_with('-') && name.size() > field.name.size();
-    if (iequals(is_suffix ? name.substr(name.size() - field.name.size()) : name, field.name))
-      return field.syntax;
-  }
-  return AddressSyntax::none;
+// An origin with no path, as in Access-Control-Allow-Origin, names a site and leads nowhere.
+bool is_lone_url(std::string_view value) {
+  const UrlParts url(value);
+  return url.is_http() && !url.path.empty() && value.find_first_of(" \t") == std::string_view::npos;
+}
+
+AddressSyntax known_syntax_of(std::string_view name) {
+  const auto known = std::ranges::find_if(
+      address_fields, [name](const AddressField& field) { return iequals(name, field.name); });
+  return known != address_fields.end() ? known->syntax : AddressSyntax::none;
+}
+
+// This runs for every field of every response, so cheap tests come first.
+AddressSyntax address_syntax_of(Field field) {
+  const AddressSyntax known =
+      ends_like_address_field(field.name) ? known_syntax_of(field.name) : AddressSyntax::none;
+  const bool is_url =
+      known == AddressSyntax::none && field.value.starts_with("http") && is_lone_url(field.value);
+  return is_url ? AddressSyntax::reference : known;
 }
 
 // Copies a value while parts of it are replaced, from left to right.
@@ -129,18 +141,28 @@ void turn_cookie(std::string_view value, const AddressMap& map, ValueEditor& edi
   }
 }
 
+// A container registry names its token service so. In other schemes the realm is a label, and Digest signs
+// it.
+void turn_challenge(std::string_view value, const AddressMap& map, ValueEditor& editor) {
+  constexpr std::string_view start = "Bearer realm=\"";
+  if (!istarts_with(value, start)) return;
+  const std::string_view realm = value.substr(start.size(), value.find('"', start.size()) - start.size());
+  if (is_lone_url(realm)) editor.replace(realm, map.public_url(realm));
+}
+
 std::string turned_value(Field field, const AddressMap& map) {
   ValueEditor editor(field.value);
-  const auto turn = [&](std::string_view address) { editor.replace(address, map.public_url(address)); };
-  switch (address_syntax_of(field.name)) {
+  const auto turn = [&](std::string_view address, AddressUse use) {
+    editor.replace(address, map.public_url(address, use));
+  };
+  switch (address_syntax_of(field)) {
     case AddressSyntax::none: break;
-    case AddressSyntax::reference: turn(field.value); break;
-    case AddressSyntax::full_url:
-      if (!UrlParts(field.value).scheme.empty()) turn(field.value);
-      break;
+    case AddressSyntax::redirect: turn(field.value, AddressUse::redirect); break;
+    case AddressSyntax::reference: turn(field.value, AddressUse::mention); break;
     case AddressSyntax::links: turn_links(field.value, map, editor); break;
-    case AddressSyntax::refresh: turn(refresh_address(field.value)); break;
+    case AddressSyntax::refresh: turn(refresh_address(field.value), AddressUse::mention); break;
     case AddressSyntax::cookie: turn_cookie(field.value, map, editor); break;
+    case AddressSyntax::challenge: turn_challenge(field.value, map, editor); break;
   }
   return editor.finish();
 }
@@ -149,7 +171,7 @@ Fields turned_fields(const Fields& fields, const AddressMap& map) {
   Fields turned;
   turned.reserve(fields.size() + 4, fields.lines().size() + 128);
   for (const Field field : fields) {
-    if (ends_like_address_field(field.name)) {
+    if (address_syntax_of(field) != AddressSyntax::none) {
       turned.add(field.name, turned_value(field, map));
     } else {
       turned.add(field.name, field.value);
@@ -162,8 +184,7 @@ Fields turned_fields(const Fields& fields, const AddressMap& map) {
 
 void rewrite_addresses(Fields& response, const Passage& passage) {
   for (const Field field : response) {
-    if (!ends_like_address_field(field.name) || address_syntax_of(field.name) == AddressSyntax::none)
-      continue;
+    if (address_syntax_of(field) == AddressSyntax::none) continue;
     response = turned_fields(response, AddressMap(passage));
     return;
   }

@@ -37,9 +37,10 @@ bool is_within_domain(std::string_view authority, std::string_view domain) {
   return iequals(host, domain);
 }
 
-bool takes_path(const config::Match& match, std::string_view path) {
+bool takes(const config::Route& route, std::string_view path) {
+  const config::Match& match = route.match;
   return is_under(path, match.prefix) && (match.path.empty() || match.path == path) &&
-         (!match.regex || match.regex->found_in(path));
+         (!match.regex || match.regex->found_in(path)) && !could_escape(route, path);
 }
 
 bool takes_any_path(const config::Match& match) {
@@ -61,17 +62,29 @@ AddressMap::AddressMap(const Passage& passage)
   if (outer_prefix_.ends_with(prefix_)) outer_prefix_.remove_suffix(prefix_.size());
 }
 
-std::optional<std::string> AddressMap::public_url(std::string_view reference) const {
+std::optional<std::string> AddressMap::public_url(std::string_view reference, AddressUse use) const {
   const UrlParts url(reference);
-  if (!url.origin.empty()) return url.is_web() ? from_url(url) : std::nullopt;
+  if (!url.origin.empty()) return url.is_web() ? from_url(url, use) : std::nullopt;
   if (!url.path.starts_with('/')) return from_relative_path(url);
-  const auto path = served_path(url.path, passage_.endpoint);
-  return path && *path != resolved_path(url.path) ? with_origin(url, *path) : std::nullopt;
+  const std::string written = resolved_path(url.path);
+  if (use == AddressUse::mention && may_be_a_neighbours(written)) return std::nullopt;
+  const auto path = own_path(written, passage_.endpoint, use);
+  return path && *path != written ? with_origin(url, *path) : std::nullopt;
 }
 
-std::optional<std::string> AddressMap::from_url(const UrlParts& url) const {
-  const auto path_at = [&](const config::Endpoint& endpoint) {
-    return is_at(url, endpoint) ? served_path(url.path, endpoint) : std::nullopt;
+std::optional<std::string> AddressMap::from_url(const UrlParts& url, AddressUse use) const {
+  const std::string written = resolved_path(url.path);
+  // Under preserve_host the public address is the upstream's too, and the service may mean either.
+  if (names(url, passage_.request.authority)) {
+    if (use == AddressUse::mention) return from_public_url(url);
+    if (url.is_secure(is_secure_) != passage_.endpoint.tls && may_be_a_neighbours(written))
+      return std::nullopt;
+  }
+  const auto path_at = [&](const config::Endpoint& endpoint) -> std::optional<std::string> {
+    if (!is_at(url, endpoint)) return std::nullopt;
+    auto path = own_path(written, endpoint, AddressUse::mention);
+    if (!path) path = path_by_another_route(written, endpoint);
+    return path ? path : own_path(written, endpoint, use);
   };
   // Two URLs of an upstream may differ only in their paths, so the one that answered goes first.
   if (const auto path = path_at(passage_.endpoint)) return with_origin(url, *path);
@@ -81,17 +94,18 @@ std::optional<std::string> AddressMap::from_url(const UrlParts& url) const {
   return from_public_url(url);
 }
 
+bool AddressMap::names(const UrlParts& url, std::string_view authority) const {
+  const bool is_secure = url.is_secure(is_secure_);
+  return !authority.empty() && HostAndPort(url.authority, is_secure) == HostAndPort(authority, is_secure);
+}
+
 // The service may have put the public host before a path of its own. It may also mean just what it says, and
 // link to a neighbour.
 std::optional<std::string> AddressMap::from_public_url(const UrlParts& url) const {
-  const bool is_secure = url.is_secure(is_secure_);
-  const auto names = [&](std::string_view authority) {
-    return !authority.empty() && HostAndPort(url.authority, is_secure) == HostAndPort(authority, is_secure);
-  };
-  const bool names_proxy = names(passage_.request.authority);
-  if (!names(forwarded_host_) && !(names_proxy && passage_.upstream.preserve_host)) return std::nullopt;
-  const auto path = served_path(url.path, passage_.endpoint);
+  const bool names_proxy = names(url, passage_.request.authority);
+  if (!names(url, forwarded_host_) && !(names_proxy && passage_.upstream.preserve_host)) return std::nullopt;
   const std::string written = resolved_path(url.path.empty() ? "/" : url.path);
+  const auto path = own_path(resolved_path(url.path), passage_.endpoint, AddressUse::mention);
   if (!path || *path == written) return std::nullopt;
 
   const config::Route* owner = names_proxy ? route_taking("GET", written) : nullptr;
@@ -101,7 +115,8 @@ std::optional<std::string> AddressMap::from_public_url(const UrlParts& url) cons
     return std::nullopt;
   // An ingress may have neighbours that no route knows, so only a base path shows a path to be the service's.
   const Fields& fields = passage_.request.fields;
-  const bool is_behind_ingress = fields.contains("X-Forwarded-Host") || fields.contains("X-Forwarded-For");
+  const bool is_behind_ingress = fields.contains("X-Forwarded-Host") || fields.contains("X-Forwarded-For") ||
+                                 fields.contains("X-Forwarded-Proto");
   if (is_behind_ingress && !has_base_path) return std::nullopt;
   return std::string(url.origin).append(*path).append(url.rest);
 }
@@ -114,7 +129,9 @@ std::optional<std::string> AddressMap::from_relative_path(const UrlParts& url) c
   const std::string meant = path_beside(rebased(page, prefix_, base), url.path);
   if (!is_under(meant, base)) return std::nullopt;
   const std::string path = rebased(meant, base, prefix_);
-  if (path == path_beside(page, url.path) || !is_served(path, passage_.endpoint)) return std::nullopt;
+  const std::string as_resolved = path_beside(page, url.path);
+  if (path == as_resolved || may_be_a_neighbours(as_resolved) || !takes(passage_.route, path))
+    return std::nullopt;
   return with_origin(url, path);
 }
 
@@ -146,13 +163,13 @@ bool AddressMap::is_at(const UrlParts& url, const config::Endpoint& endpoint) co
          is_named(authority_to_send(passage_.request, passage_.upstream, endpoint));
 }
 
-std::optional<std::string> AddressMap::served_path(std::string_view path,
-                                                   const config::Endpoint& endpoint) const {
-  const std::string resolved = resolved_path(path);
-  path = resolved;
+// A redirect that stays would send the client past the proxy for certain, so it is turned even if this route
+// will not take it. Another may, or an ingress in front.
+std::optional<std::string> AddressMap::own_path(std::string_view path, const config::Endpoint& endpoint,
+                                                AddressUse use) const {
   const std::string_view outer = take_outer_prefix(path, endpoint.base_path);
   const auto routed = routed_path(path, endpoint.base_path);
-  if (!routed || !is_served(*routed, endpoint)) return std::nullopt;
+  if (!routed || (use == AddressUse::mention && !takes(passage_.route, *routed))) return std::nullopt;
   return std::string(outer).append(*routed);
 }
 
@@ -173,17 +190,26 @@ std::optional<std::string> AddressMap::routed_path(std::string_view path, std::s
   return is_under(path, base) ? std::optional(rebased(path, base, prefix_)) : std::nullopt;
 }
 
-bool AddressMap::is_served(const std::string& path, const config::Endpoint& endpoint) const {
-  if (takes_path(passage_.route.match, path)) return !could_escape(passage_.route, path);
-  const std::string meant = rebased(path, prefix_, endpoint.base_path);
-  const auto leads_there = [&](const config::Route* route) {
-    if (route == nullptr || !route->upstream || could_escape(*route, path)) return false;
-    return std::ranges::any_of(route->upstream->endpoints, [&](const config::Endpoint& other) {
-      return other.address == endpoint.address &&
-             rebased(path, stripped_prefix(*route), other.base_path) == meant;
-    });
-  };
-  return leads_there(route_taking("GET", path)) || leads_there(route_taking(passage_.request.method, path));
+std::optional<std::string> AddressMap::path_by_another_route(std::string_view path,
+                                                             const config::Endpoint& endpoint) const {
+  for (const config::Route& route : passage_.routes) {
+    if (!route.upstream) continue;
+    for (const config::Endpoint& other : route.upstream->endpoints) {
+      if (other.address != endpoint.address || !is_under(path, other.base_path)) continue;
+      std::string routed = rebased(path, other.base_path, stripped_prefix(route));
+      if (takes(route, routed) &&
+          (route_taking("GET", routed) == &route || route_taking(passage_.request.method, routed) == &route))
+        return routed;
+    }
+  }
+  return std::nullopt;
+}
+
+// A base path shows a path to be the service's own. Without one, a route that names the path has a claim too.
+bool AddressMap::may_be_a_neighbours(std::string_view path) const {
+  if (!passage_.endpoint.base_path.empty() || prefix_.empty()) return false;
+  const config::Route* owner = route_taking("GET", path);
+  return owner != nullptr && owner->name != passage_.route.name && !takes_any_path(owner->match);
 }
 
 const config::Route* AddressMap::route_taking(std::string_view method, std::string_view path) const {
@@ -198,11 +224,14 @@ std::optional<std::string> AddressMap::public_cookie_path(std::string_view path)
   const std::string_view base = passage_.endpoint.base_path;
   if (!path.starts_with('/') || path == outer_prefix_) return std::nullopt;
   const std::string_view outer = take_outer_prefix(path, base);
-  // "/" reaches the route already. Narrowing it would keep the cookie from other routes, and void a __Host-.
-  if (path == "/") return std::nullopt;
-  std::optional<std::string> routed = routed_path(path, base);
   const std::string_view folder = path.substr(0, path.size() - (path.ends_with('/') ? 1 : 0));
-  if (!routed && is_under(base, folder) && !is_under(prefix_, folder)) routed = rebased(base, base, prefix_);
+  // Such a cookie reaches the whole route already. Narrowing it would keep it from other routes, and void a
+  // __Host- cookie.
+  if (is_under(prefix_, folder) || may_be_a_neighbours(path)) return std::nullopt;
+  std::optional<std::string> routed = routed_path(path, base);
+  // One for more than the base path is narrowed, unless another route takes it to the upstream as it is.
+  if (!routed && is_under(base, folder) && path_by_another_route(path, passage_.endpoint) != path)
+    routed = rebased(base, base, prefix_);
   return routed ? std::optional(std::string(outer).append(*routed)) : std::nullopt;
 }
 

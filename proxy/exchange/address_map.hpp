@@ -20,6 +20,10 @@ struct Passage {
   std::span<const config::Route> routes;
 };
 
+// Where it is unclear whose an address is, a redirect is taken for the service's own, and a mention is left
+// alone.
+enum class AddressUse : std::uint8_t { redirect, mention };
+
 // Finds the client's way to an address that an upstream wrote. A service may write its own address, or the
 // public one, or a mix of the two, and the result has the route's prefix once in any case. Each function
 // returns nothing if the address should stay as it is.
@@ -28,22 +32,27 @@ class AddressMap {
   explicit AddressMap(const Passage& passage);
 
   // Takes a URL or a reference relative to the request.
-  std::optional<std::string> public_url(std::string_view reference) const;
+  std::optional<std::string> public_url(std::string_view reference,
+                                        AddressUse use = AddressUse::mention) const;
   std::optional<std::string> public_cookie_path(std::string_view path) const;
   // Whether a cookie's Domain covers the upstream, but would have the client refuse the cookie.
   bool is_private_domain(std::string_view domain) const;
 
  private:
-  std::optional<std::string> from_url(const UrlParts& url) const;
+  std::optional<std::string> from_url(const UrlParts& url, AddressUse use) const;
   std::optional<std::string> from_public_url(const UrlParts& url) const;
   std::optional<std::string> from_relative_path(const UrlParts& url) const;
   std::optional<std::string> with_origin(const UrlParts& url, const std::string& path) const;
+  bool names(const UrlParts& url, std::string_view authority) const;
   bool is_at(const UrlParts& url, const config::Endpoint& endpoint) const;
 
-  std::optional<std::string> served_path(std::string_view path, const config::Endpoint& endpoint) const;
+  std::optional<std::string> own_path(std::string_view path, const config::Endpoint& endpoint,
+                                      AddressUse use) const;
+  std::optional<std::string> path_by_another_route(std::string_view path,
+                                                   const config::Endpoint& endpoint) const;
   std::optional<std::string> routed_path(std::string_view path, std::string_view base) const;
   std::string_view take_outer_prefix(std::string_view& path, std::string_view base) const;
-  bool is_served(const std::string& path, const config::Endpoint& endpoint) const;
+  bool may_be_a_neighbours(std::string_view path) const;
   const config::Route* route_taking(std::string_view method, std::string_view path) const;
 
   Passage passage_;

@@ -21,7 +21,12 @@ UrlParts::UrlParts(std::string_view text) : rest(text) {
     authority = take_until("/?#");
   }
   origin = text.substr(0, text.size() - rest.size());
+  const std::string_view path_and_rest = rest;
   path = take_until("?#");
+  // In a URI template, "{?page}" and "{/id}" follow the path.
+  if (path.ends_with('{') && !rest.empty()) path.remove_suffix(1);
+  path = path.substr(0, path.find("{/"));
+  rest = path_and_rest.substr(path.size());
 }
 
 bool UrlParts::is_http() const { return iequals(scheme, "http") || iequals(scheme, "https"); }

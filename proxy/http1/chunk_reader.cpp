@@ -53,10 +53,15 @@ bool ChunkReader::take_size(const Line& line, Strictness strictness) {
 
 bool ChunkReader::take_trailer(const Line& line, Strictness strictness) {
   const FieldLine field = read_field_line(line, strictness);
-  if (field.kind == FieldLine::malformed) return false;
-  if (field.kind == FieldLine::fold) {
+  if (field.kind == FieldLine::fold && last_trailer_ != LastTrailer::none) {
     if (last_trailer_ == LastTrailer::kept) trailers_.extend_last(field.value);
-    return last_trailer_ != LastTrailer::none;
+    return true;
+  }
+  if (field.kind == FieldLine::malformed || field.kind == FieldLine::fold) {
+    // The body is whole by now, so a response loses only this line.
+    is_in_doubt_ = true;
+    last_trailer_ = LastTrailer::dropped;
+    return strictness == Strictness::lenient;
   }
   if (is_framing_field(field.name) && strictness == Strictness::strict) return false;
   const bool is_kept =

@@ -6,6 +6,7 @@ namespace retry_proxy::http1 {
 namespace {
 
 constexpr Refusal ambiguous_framing{400, "the body's framing is ambiguous"};
+constexpr Refusal not_one_host{400, "a request needs one Host header"};
 constexpr Refusal unknown_coding{501, "no transfer coding but chunked is supported"};
 
 void remove_fields_named_in(std::string_view list, Fields& fields) {
@@ -64,7 +65,12 @@ bool HeadReader::take(const Line& line) {
   if (field.kind == FieldLine::misnamed) has_doubtful_line_ = true;
   role_ = field.kind == FieldLine::field ? role_of(field.name) : Role::dropped;
   take_value(field.name, field.value);
-  return true;
+  return role_ == Role::passed_on || request_ == nullptr || (hosts_ <= 1 && !framing_.has_bad_length);
+}
+
+Refusal HeadReader::fault() const {
+  if (hosts_ > 1) return not_one_host;
+  return request_ != nullptr && framing_.has_bad_length ? ambiguous_framing : malformed_head;
 }
 
 bool HeadReader::take_first_line(const Line& line) {
@@ -142,13 +148,13 @@ std::optional<Refusal> HeadReader::finish_request(HopFacts& hop) {
   const bool is_http11 = version_ == Version::http11;
   const bool is_soundly_chunked =
       framing_.ends_in_chunked && framing_.chunked_codings == 1 && !framing_.length && is_http11;
-  if (framing_.has_bad_length || (framing_.codings > 0 && !is_soundly_chunked)) return ambiguous_framing;
+  if (framing_.codings > 0 && !is_soundly_chunked) return ambiguous_framing;
   if (framing_.codings > 1) return unknown_coding;
   if (connection_.has_bad_option) return malformed_head;
   head_.content_length = framing_.length;
   head_.has_body = hop.is_chunked || framing_.length > 0U;
 
-  if (hosts_ > 1 || (hosts_ == 0 && is_http11)) return Refusal{400, "a request needs one Host header"};
+  if (hosts_ == 0 && is_http11) return not_one_host;
   if (expects_other_) return unknown_expectation;
   hop.expects_continue = expects_continue_ && is_http11 && head_.has_body;
   if (!connection_.says_upgrade || !is_http11 || names_http2(head_.upgrade)) head_.upgrade.clear();

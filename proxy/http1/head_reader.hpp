@@ -26,6 +26,8 @@ class HeadReader {
   bool is_ended_by(const Line& line) const { return version_ && line.text.empty(); }
   // Takes any whole line but the one that ends the head. Returns false if it is malformed.
   bool take(const Line& line);
+  // Says why take() has returned false.
+  Refusal fault() const;
   std::optional<Refusal> finish(HopFacts& hop);
 
  private:

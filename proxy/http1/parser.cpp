@@ -19,7 +19,7 @@ Parser::Status Parser::read_head(ByteQueue& input) {
       return line.kind == Line::too_long ? refuse(head_too_large) : Status::need_more;
     }
     if (head_reader_.is_ended_by(line)) return finish_head();
-    if (!head_reader_.take(line)) return refuse(malformed_head);
+    if (!head_reader_.take(line)) return refuse(head_reader_.fault());
   }
 }
 

@@ -1,5 +1,7 @@
 #include "proxy/http2/channel.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cassert>
 #include <utility>
@@ -13,14 +15,16 @@ constexpr std::size_t hopeless_head_factor = 4;
 // Output doubles its room up to this, and then takes only what it needs.
 constexpr std::size_t most_doubled_output = 16 << 10;
 
-// No value may be sent on with a space at either end. A gRPC message is percent-encoded, and so can keep its.
+// No value may be sent on with a space at either end, or a control byte. A gRPC message is percent-encoded,
+// and so can keep both.
 void add_clean(Fields& fields, std::string_view name, std::string_view value) {
-  const std::string_view inner = trim(value);
-  if (inner.size() == value.size() || name != "grpc-message") return fields.add(name, inner);
+  if (name != "grpc-message") return fields.add(name, trim(value));
   std::string encoded;
-  for (const char& c : value) {
-    const bool is_inside = !inner.empty() && &c >= inner.data() && &c <= &inner.back();
-    encoded += is_inside ? std::string_view(&c, 1) : (c == ' ' ? "%20" : "%09");
+  for (std::size_t i = 0; i < value.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(value[i]);
+    const bool is_at_an_end = i == 0 || i + 1 == value.size();
+    const bool is_plain = byte != 0x7f && (byte > ' ' || (byte == ' ' && !is_at_an_end));
+    encoded += is_plain ? std::string(1, value[i]) : fmt::format("%{:02X}", byte);
   }
   fields.add(name, encoded);
 }

@@ -56,9 +56,13 @@ struct Session::Callbacks {
     return accepted ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
 
-  // Text that HTTP/1.1 could not carry safely ends its stream, rather than being dropped or passed on.
-  static int invalid_header(nghttp2_session* handle, const nghttp2_frame* frame, const std::uint8_t*,
-                            std::size_t, const std::uint8_t*, std::size_t, std::uint8_t, void*) {
+  // Text that HTTP/1.1 could not carry safely ends its stream, rather than being dropped or passed on. A gRPC
+  // message that its server did not encode must not cost the call its status, so the channel encodes that.
+  static int invalid_header(nghttp2_session* handle, const nghttp2_frame* frame, const std::uint8_t* name,
+                            std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
+                            std::uint8_t flags, void* self) {
+    if (text_of(name, name_size) == "grpc-message")
+      return header(handle, frame, name, name_size, value, value_size, flags, self);
     nghttp2_submit_rst_stream(handle, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_PROTOCOL_ERROR);
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }

@@ -110,6 +110,13 @@ TEST_CASE("a malformed response is a failure of a request that was sent") {
   }
 }
 
+TEST_CASE("a gRPC message that its server did not encode is encoded, and keeps its status") {
+  UpstreamRig rig;
+  Caller& caller = rig.call();
+  rig.peer.send_fields(1, ":status: 200\ngrpc-status: 5\ngrpc-message: no\r\1row: %41", Then::end);
+  CHECK(text_of(caller.response.fields) == "grpc-status: 5\ngrpc-message: no%0D%01row: %41\n");
+}
+
 TEST_CASE("a response's body that is shorter than it said is broken") {
   UpstreamRig rig;
   Caller& caller = rig.call();

@@ -38,6 +38,8 @@ TEST_CASE("another proxy's variable in a request header is named, with its line 
            {"X-Client: '{remote_host}'", "Caddy's {remote_host}"},
            {"Host: '{host}'", "preserve_host: true"},
            {"X-Id: '{http.request.header.X-Id}'", "Caddy's"},
+           {"X-Proto: $forwarded_proto", "an nginx variable is not filled in"},
+           {"Accept-Encoding: ''", "write null to remove it"},
            {"X-Env: production;", "the \";\" at its end"}}) {
     check_warned(with_request_header(line), part);
   }
@@ -49,6 +51,8 @@ TEST_CASE("so is one in a URL, a fixed response, a match or a health check") {
                "routes[0].upstream.url[1]: nginx's $1");
   check_warned("upstream: http://a/v2;", "remove it");
   check_warned("upstream: {url: http://a, health_check: /$uri}", "write a fixed value");
+  check_warned("routes: [{match: {host: _}}]", "leave host out");
+  check_warned("routes: [{match: {regex: '~* [.]png$'}}]", "nginx's ~");
   check_warned("routes: [{match: {prefix: /api;}}]", "remove it");
   check_warned("routes: [{match: {headers: {X-Host: $host}}}]", "the exact text to match");
   check_warned(with_fallback("upstream: http://b/$1"), "strip_prefix");
@@ -64,6 +68,8 @@ TEST_CASE("a value that is refused anyway also gets the advice") {
            {with_request_header("X-Real-IP: ${remote_addr}"), "nginx's ${remote_addr}"},
            {with_request_header("Upgrade: $http_upgrade"), "upgrades need no setting"},
            {"upstream: http://$host", "write a fixed URL"},
+           {"upstream: 'http://unix:/a.sock:/'", "as unix:/path"},
+           {"upstream: b:80 weight=3", "no parameters"},
            {"listen: 8080;", "the \";\" at its end"}}) {
     CHECK_FALSE(load_text(text, "f.yaml", with_environment()).config);
     CHECK_MESSAGE(messages(text).find(part) != std::string::npos, messages(text));
@@ -84,6 +90,8 @@ TEST_CASE("what only looks like another proxy's syntax gets no warning") {
                            "X-Api-Key: $ECRET9",
                            "X-Query: $filter=a&$top=1",
                            "X-Thing: $hostile",
+                           "X-Api-Key: $my_secret",
+                           "X-Gone: null",
                            "X-Secret: ${SECRET}",
                            "X-Host: ${host}",
                            "X-Text: 100%25%20%DE%AD",

@@ -25,6 +25,7 @@ RESPONSES_ONLY_WE_REFUSE = {
 RESPONSES_WE_ALSO_TAKE = {
     "blank line first",
     "tab before the status",
+    "trailer with no colon",
     "version 1",
     "version 0.9",
     "version 1.2",
@@ -74,6 +75,9 @@ REQUESTS_ONLY_WE_REFUSE = {
     "trailer with a space before the colon",
     "trailer with no colon",
     "trailer with a length",
+    "trailer indented",
+    "trailer with a misspelt length",
+    "target with another scheme",
     "NUL in a trailer",
 }
 
@@ -87,6 +91,10 @@ REQUESTS_ONLY_WE_TAKE = {
     "length twice",
     "length as a list",
     "chunked with a comma",
+    "empty Host",
+    "escaped NUL in the target",
+    "OPTIONS for the server",
+    "TRACE",
 }
 
 

@@ -277,5 +277,5 @@ def test_a_bad_file_is_an_error_with_its_line_and_mend(check, clients, identity,
         assert 'c.yaml:4:19: tls.client_ca_file: "clients.pem" ' in said and words in said
         assert said.count("\n") == 1 and key.split("\n")[1] not in said
     assert ':4:19: tls.client_ca_file: cannot read "gone.pem": No such file' in check(2, "gone.pem")
-    assert "clients need no certificate" in check(0, "${UNSET_FOR_THIS_TEST:-}")
+    assert "clients need no certificate" in check(2, "${UNSET_FOR_THIS_TEST:-}")
     assert check(0, "off") == ""

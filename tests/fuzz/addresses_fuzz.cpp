@@ -17,11 +17,12 @@ config::Route make_route(const std::string& prefix, bool strip_prefix, const std
 
 void check_passage(const Passage& passage, std::string_view value) {
   Fields fields;
-  for (const char* name : {"Location", "X-Other", "Link", "Refresh", "Set-Cookie", "X-Upload-URL"})
+  for (const char* name : {"Location", "X-Other", "Link", "Refresh", "Set-Cookie", "WWW-Authenticate"})
     fields.add(name, value);
   rewrite_addresses(fields, passage);
   require(fields.size() == 6, "no field comes or goes");
-  require_same(*fields.find("X-Other"), value, "other fields stay");
+  require(*fields.find("X-Other") == value || value.starts_with("http"),
+          "other fields stay, unless they are a URL");
   for (const Field field : fields) require(fits_on_a_line(field.value), "a value stays one line");
   require(fields.find("Set-Cookie")->starts_with(value.substr(0, value.find(';'))),
           "a cookie keeps its value");
@@ -36,8 +37,10 @@ void check_passage(const Passage& passage, std::string_view value) {
           "a turned path stays a path");
   require_same(after.rest, before.rest, "the query and the fragment stay");
   if (passage.request.fields.contains("X-Forwarded-Prefix")) return;
-  require(is_under(after.path, passage.route.match.prefix) || !passage.route.strip_prefix,
-          "a turned address is on the route");
+  // A URL may be turned to another route.
+  require(is_under(after.path, passage.route.match.prefix) || !passage.route.strip_prefix ||
+              !before.origin.empty(),
+          "a turned path is on the route");
 }
 
 // The input's lines are the rest of the request's path, its X-Forwarded-Prefix, and a field's value.

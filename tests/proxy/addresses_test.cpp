@@ -51,16 +51,40 @@ TEST_CASE("an address that is not the upstream's, or that the route could not se
                                     {"http://app.inner/V2/a", ""},
                                     {"http://app.inner/v3/a", ""},
                                     {"http://app.inner/v2/../admin", ""},
-                                    {"http://app.inner/v2/..%2Fadmin", ""},
                                     {"mailto:a@app.inner", ""}});
-  Visit{"upstream: null\nroutes: [{match: {prefix: /shop}, upstream: 'http://app'}]"}.check(
-      "Location", {{"http://app/shop/a", "http://proxy/shop/a"}, {"http://app/login", ""}});
+  with_base_path.check("Content-Location", {{"http://app.inner/v2/..%2Fadmin", ""}});
+  const Visit narrow{"upstream: null\nroutes: [{match: {prefix: /shop}, upstream: 'http://app'}]"};
+  narrow.check("Content-Location", {{"http://app/shop/a", "http://proxy/shop/a"}, {"http://app/login", ""}});
+  narrow.check("Location", {{"http://app/login", "http://proxy/login"}});
 }
 
 TEST_CASE("an address is turned if another route leads to it") {
-  Visit{"routes: [{match: {prefix: /shop}}]"}.check("Location", {{"http://app/login", "http://proxy/login"}});
-  Visit{"routes: [{match: {prefix: /shop}, upstream: 'http://shop'}]"}.check("Location",
+  const Headers login{{"http://app/login", "http://proxy/login"}};
+  const std::string signing_in =
+      "  - {match: {prefix: /auth}, strip_prefix: true, upstream: 'http://app/sso'}\n";
+  for (const char* field : {"Location", "Content-Location"}) {
+    Visit{"routes: [{match: {prefix: /shop}}]"}.check(field, login);
+    Visit{shop_at("'http://app/v2'", "  - {upstream: 'http://app'}\n")}.check(field, login);
+    Visit{shop_at("'http://app/v2'", signing_in)}.check(
+        field, {{"http://app/sso/in", "http://proxy/auth/in"}, {"http://app/other", ""}});
+  }
+  Visit{"routes: [{match: {prefix: /shop}, upstream: 'http://shop'}]"}.check("Content-Location",
                                                                              {{"http://shop/login", ""}});
+}
+
+TEST_CASE("a path that another route names is left to it, except in a redirect") {
+  const std::string neighbour = "  - {match: {prefix: /auth}, upstream: 'http://auth'}\n";
+  const Visit visit{shop_at("'http://app'", neighbour), "/shop/a/b"};
+  visit.check("Link", {{"</auth/a.css>, </a.css>", "</auth/a.css>, </shop/a.css>"}});
+  visit.check("Refresh", {{"0; url=/auth/in", ""}});
+  visit.check("Set-Cookie", {{"a=1; Path=/auth", ""}});
+  visit.check("Location", {{"/auth/in", "/shop/auth/in"}, {"../../auth/in", ""}});
+  const Visit behind_ingress{shop_at("{url: 'http://app', preserve_host: true}", neighbour),
+                             "/shop",
+                             {{"X-Forwarded-Proto", "https"}}};
+  behind_ingress.check("Location",
+                       {{"https://proxy/auth/in", ""}, {"https://proxy/in", "https://proxy/shop/in"}});
+  behind_ingress.check("Link", {{"<https://proxy/about>; rel=canonical", ""}});
 }
 
 TEST_CASE("the prefix appears once, whether or not the service knows it") {
@@ -130,9 +154,15 @@ TEST_CASE("fields that hold one address are turned") {
                             "Azure-AsyncOperation", "OData-EntityId"}) {
     with_base_path.check(field, {{"http://app.inner/v2/a", "http://proxy/shop/a"}, {"/v2/a", "/shop/a"}});
   }
-  for (const char* field : {"X-Goog-Upload-URL", "X-Inertia-Location", "X-Next-Uri"})
-    with_base_path.check(field, {{"http://app.inner/v2/a", "http://proxy/shop/a"}, {"/v2/a", ""}});
-  with_base_path.check("X-Note", {{"http://app.inner/v2/a", ""}});
+  for (const char* field : {"X-Goog-Upload-URL", "Content-Base", "X-Next-Page"}) {
+    with_base_path.check(field, {{"http://app.inner/v2/a", "http://proxy/shop/a"},
+                                 {"/v2/a", ""},
+                                 {"http://app.inner/v2/a is down", ""}});
+  }
+  without_base_path.check("Access-Control-Allow-Origin", {{"http://app.inner", ""}});
+  with_base_path.check("WWW-Authenticate", {{R"(Bearer realm="http://app.inner/v2/token",service="a")",
+                                             R"(Bearer realm="http://proxy/shop/token",service="a")"},
+                                            {R"(Digest realm="http://app.inner/v2/a")", ""}});
 }
 
 TEST_CASE("each link is turned, and nothing that only looks like one") {
@@ -141,6 +171,7 @@ TEST_CASE("each link is turned, and nothing that only looks like one") {
                 R"(<http://proxy/shop/a?b=1,2>; rel="next",<http://other/v2>, </shop/c>; anchor="/shop/d")"},
                {R"(</v2/a>; title="x\", </v2/b>"; type="/v2/c", </v2/d>)",
                 R"(</shop/a>; title="x\", </v2/b>"; type="/v2/c", </shop/d>)"},
+               {"<http://app.inner/v2{?page}>, </v2{/id}>", "<http://proxy/shop{?page}>, </shop{/id}>"},
                {"</v2/a", ""}});
 }
 
@@ -166,6 +197,13 @@ TEST_CASE("a cookie comes back through the proxy") {
   Visit{"upstream: http://app/v2", "/"}.check("Set-Cookie", {{"a=1; Path=/v2", "a=1; Path=/"}});
   Visit{with_base_path.yaml, "/shop", {{"X-Forwarded-Host", "www.inner"}}}.check("Set-Cookie",
                                                                                  {{"a=1; Domain=inner", ""}});
+}
+
+TEST_CASE("a cookie for more than the route keeps reaching the others") {
+  Visit{"routes: [{match: {prefix: /app/auth}, strip_prefix: true}]", "/app/auth/in"}.check(
+      "Set-Cookie", {{"a=1; Path=/app", ""}});
+  Visit{"routes: [{match: {prefix: /in}, strip_prefix: true, upstream: 'http://app/app/login'}]", "/in"}
+      .check("Set-Cookie", {{"a=1; Path=/app", ""}, {"a=1; Path=/app/login", "a=1; Path=/in"}});
 }
 
 TEST_CASE("turned fields keep their order and their lines") {

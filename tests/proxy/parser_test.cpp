@@ -84,6 +84,12 @@ TEST_CASE("ambiguous framing is refused") {
   CHECK(request("Host: b\r\n\r\n") == "refused 400");
 }
 
+TEST_CASE("a second Host or a bad length is refused without waiting for the rest of the head") {
+  CHECK(request("Host: b\r\n") == "refused 400");
+  CHECK(request("Content-Length: x\r\n") == "refused 400");
+  CHECK(request("Content-Length: 1\r\nContent-Length: 2\r\n") == "refused 400");
+}
+
 TEST_CASE("the limit holds to the byte for heads, and bounds size lines and trailers") {
   CHECK(request("X: " + std::string(67, 'x') + "\r\n\r\n") == "||");
   CHECK(request("X: " + std::string(68, 'x') + "\r\n\r\n") == "refused 431");
