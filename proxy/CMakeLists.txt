@@ -26,14 +26,14 @@ add_layer(http2
   USES message PkgConfig::NGHTTP2)
 add_layer(upstream
   balanced_lease.cpp balancer.cpp connection_limit.cpp descriptor_budget.cpp egress.cpp egress_dial.cpp
-  health_checker.cpp health_probe.cpp pool.cpp pool_lease.cpp reserve.cpp upstream.cpp
+  health_checker.cpp health_probe.cpp pool.cpp pool_lease.cpp pool_lease_calls.cpp reserve.cpp upstream.cpp
   USES config http1 http2)
 add_layer(exchange
-  address_fields.cpp address_map.cpp addresses.cpp attempt.cpp block_file.cpp caller.cpp chain.cpp
-  command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp exchange.cpp flights.cpp
-  forwarding.cpp grpc_body.cpp grpc_fields.cpp grpc_problems.cpp grpc_scanner.cpp held_response.cpp
-  inflater.cpp inspection.cpp itinerary.cpp leg_gates.cpp problems.cpp pump.cpp relay.cpp replay_body.cpp
-  resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp url_parts.cpp
+  address_fields.cpp address_map.cpp addresses.cpp attempt.cpp attempt_outcome.cpp block_file.cpp caller.cpp
+  chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp exchange.cpp
+  flights.cpp forwarding.cpp grpc_body.cpp grpc_fields.cpp grpc_problems.cpp grpc_scanner.cpp
+  held_response.cpp inflater.cpp inspection.cpp itinerary.cpp leg_gates.cpp problems.cpp pump.cpp
+  relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp url_parts.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(fleet
   link.cpp membership.cpp resp.cpp store_clock.cpp store_dialer.cpp store_session.cpp

@@ -114,24 +114,24 @@ bool Socket::peer_closed() const { return watch_.polls(POLLRDHUP); }
 
 bool Socket::has_news() const { return watch_.polls(POLLIN); }
 
-void Socket::watch_peer(Duration silence) {
+void Socket::watch_peer(Duration quiet_for) {
   constexpr int probes = 5;
   const auto seconds_in = [](Duration time) {
     constexpr std::int64_t most_allowed = 32'767;
     return static_cast<int>(std::min(std::chrono::ceil<std::chrono::seconds>(time).count(), most_allowed));
   };
-  set_option(watch_.fd(), IPPROTO_TCP, TCP_KEEPIDLE, seconds_in(silence));
-  set_option(watch_.fd(), IPPROTO_TCP, TCP_KEEPINTVL, seconds_in(silence / probes));
+  set_option(watch_.fd(), IPPROTO_TCP, TCP_KEEPIDLE, seconds_in(quiet_for));
+  set_option(watch_.fd(), IPPROTO_TCP, TCP_KEEPINTVL, seconds_in(quiet_for / probes));
   set_option(watch_.fd(), IPPROTO_TCP, TCP_KEEPCNT, probes);
   set_option(watch_.fd(), SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 // TCP_USER_TIMEOUT would also end a connection whose peer is alive but slow to read an upload.
-bool Socket::has_lost_peer(Duration silence) const {
+bool Socket::has_lost_peer(Duration quiet_for) const {
   tcp_info info{};
   socklen_t size = sizeof info;
   ::getsockopt(watch_.fd(), IPPROTO_TCP, TCP_INFO, &info, &size);
-  return info.tcpi_retransmits > 1 && Duration{info.tcpi_last_ack_recv} >= silence;
+  return info.tcpi_retransmits > 1 && Duration{info.tcpi_last_ack_recv} >= quiet_for;
 }
 
 }  // namespace retry_proxy

@@ -27,8 +27,8 @@ class Socket final : public Transport {
   void reset_on_close() override;
   bool peer_closed() const override;
   bool has_news() const override;
-  void watch_peer(Duration silence) override;
-  bool has_lost_peer(Duration silence) const override;
+  void watch_peer(Duration quiet_for) override;
+  bool has_lost_peer(Duration quiet_for) const override;
   Socket* plain_socket() override { return this; }
 
   // Returns nothing while a connect is under way, and wakes the task when it is over. Then it returns zero or

@@ -68,8 +68,8 @@ class TlsStream final : public Transport {
   void reset_on_close() override { socket_->reset_on_close(); }
   bool peer_closed() const override { return socket_->peer_closed(); }
   bool has_news() const override { return socket_->has_news(); }
-  void watch_peer(Duration silence) override { socket_->watch_peer(silence); }
-  bool has_lost_peer(Duration silence) const override { return socket_->has_lost_peer(silence); }
+  void watch_peer(Duration quiet_for) override { socket_->watch_peer(quiet_for); }
+  bool has_lost_peer(Duration quiet_for) const override { return socket_->has_lost_peer(quiet_for); }
   Failure failure() const override { return failure_; }
 
   // Passes OpenSSL's reads and writes to the socket.

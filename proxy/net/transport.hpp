@@ -59,9 +59,9 @@ class Transport {
   // Asks the kernel whether bytes or a close have arrived that no wake has announced yet.
   virtual bool has_news() const = 0;
   // Has the kernel probe a connection that has been silent for this long, and fail it after as long again.
-  virtual void watch_peer(Duration /*silence*/) {}
+  virtual void watch_peer(Duration /*quiet_for*/) {}
   // Asks the kernel whether it has been resending bytes for this long, with no word from the peer.
-  virtual bool has_lost_peer(Duration /*silence*/) const { return false; }
+  virtual bool has_lost_peer(Duration /*quiet_for*/) const { return false; }
   // Says why a read or a write has failed.
   virtual Failure failure() const { return {.fault = Fault::reset}; }
   // Returns the socket if bytes pass through it unchanged, and so may be spliced.
