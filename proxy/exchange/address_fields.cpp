@@ -1,6 +1,5 @@
 #include "proxy/exchange/address_fields.hpp"
 
-#include <algorithm>
 #include <array>
 
 namespace retry_proxy {
@@ -57,19 +56,17 @@ bool is_lone_url(std::string_view value) {
   return url.is_http() && !url.path.empty() && value.find_first_of(" \t") == std::string_view::npos;
 }
 
-AddressSyntax known_syntax_of(std::string_view name) {
-  const auto known = std::ranges::find_if(
-      address_fields, [name](const AddressField& field) { return iequals(name, field.name); });
-  return known != address_fields.end() ? known->syntax : AddressSyntax::none;
+// This runs for every field of every response, and rules out nearly all.
+bool may_hold_address(Field field) {
+  return ends_like_address_field(field.name) || field.value.starts_with("http");
 }
 
-// This runs for every field of every response, so cheap tests come first.
 AddressSyntax address_syntax_of(Field field) {
-  const AddressSyntax known =
-      ends_like_address_field(field.name) ? known_syntax_of(field.name) : AddressSyntax::none;
-  const bool is_url =
-      known == AddressSyntax::none && field.value.starts_with("http") && is_lone_url(field.value);
-  return is_url ? AddressSyntax::reference : known;
+  for (const AddressField& known : address_fields) {
+    if (iequals(field.name, known.name)) return known.syntax;
+  }
+  return field.value.starts_with("http") && is_lone_url(field.value) ? AddressSyntax::reference
+                                                                     : AddressSyntax::none;
 }
 
 // Copies a value while parts of it are replaced, from left to right.
@@ -171,7 +168,7 @@ Fields turned_fields(const Fields& fields, const AddressMap& map) {
   Fields turned;
   turned.reserve(fields.size() + 4, fields.lines().size() + 128);
   for (const Field field : fields) {
-    if (address_syntax_of(field) != AddressSyntax::none) {
+    if (may_hold_address(field)) {
       turned.add(field.name, turned_value(field, map));
     } else {
       turned.add(field.name, field.value);
@@ -184,7 +181,7 @@ Fields turned_fields(const Fields& fields, const AddressMap& map) {
 
 void rewrite_addresses(Fields& response, const Passage& passage) {
   for (const Field field : response) {
-    if (address_syntax_of(field) == AddressSyntax::none) continue;
+    if (!may_hold_address(field) || address_syntax_of(field) == AddressSyntax::none) continue;
     response = turned_fields(response, AddressMap(passage));
     return;
   }

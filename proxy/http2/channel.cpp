@@ -17,8 +17,7 @@ constexpr std::size_t most_doubled_output = 16 << 10;
 
 // No value may be sent on with a space at either end, or a control byte. A gRPC message is percent-encoded,
 // and so can keep both.
-void add_clean(Fields& fields, std::string_view name, std::string_view value) {
-  if (name != "grpc-message") return fields.add(name, trim(value));
+std::string clean_grpc_message(std::string_view value) {
   std::string encoded;
   for (std::size_t i = 0; i < value.size(); ++i) {
     const auto byte = static_cast<unsigned char>(value[i]);
@@ -26,7 +25,12 @@ void add_clean(Fields& fields, std::string_view name, std::string_view value) {
     const bool is_plain = byte != 0x7f && (byte > ' ' || (byte == ' ' && !is_at_an_end));
     encoded += is_plain ? std::string(1, value[i]) : fmt::format("%{:02X}", byte);
   }
-  fields.add(name, encoded);
+  return encoded;
+}
+
+inline void add_clean(Fields& fields, std::string_view name, std::string_view value) {
+  if (name == "grpc-message") return fields.add(name, clean_grpc_message(value));
+  fields.add(name, trim(value));
 }
 
 }  // namespace

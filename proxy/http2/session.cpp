@@ -155,8 +155,11 @@ Session::~Session() {
 }
 
 Channel* Session::find(std::int32_t id) const {
+  if (id == last_found_.first) return last_found_.second;
   const auto found = channels_.find(id);
-  return found == channels_.end() ? nullptr : found->second;
+  if (found == channels_.end()) return nullptr;
+  last_found_ = *found;
+  return found->second;
 }
 
 bool Session::transfer() {

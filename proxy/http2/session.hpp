@@ -44,7 +44,10 @@ class Session : public Task {
   nghttp2_session* handle() const { return handle_; }
   std::size_t header_limit() const { return header_limit_; }
   void attach(std::int32_t id, Channel& channel) { channels_[id] = &channel; }
-  void detach(std::int32_t id) { channels_.erase(id); }
+  void detach(std::int32_t id) {
+    channels_.erase(id);
+    last_found_ = {};
+  }
   Channel* find(std::int32_t id) const;
   WideWindows& wide_windows() { return wide_windows_; }
 
@@ -74,6 +77,8 @@ class Session : public Task {
 
   nghttp2_session* handle_ = nullptr;
   std::size_t header_limit_;
+  // A head asks for its channel once for each field.
+  mutable std::pair<std::int32_t, Channel*> last_found_;
   WideWindows wide_windows_;
 };
 

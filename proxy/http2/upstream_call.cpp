@@ -41,11 +41,13 @@ UpstreamCall::~UpstreamCall() {
 
 HeadStatus UpstreamCall::read_head() {
   if (has_bad_status_) return HeadStatus::failed;
-  if (fields_too_large_ && (closed_ || !heads_.empty())) return HeadStatus::failed;
-  if (heads_.empty()) return closed_ ? HeadStatus::failed : HeadStatus::pending;
-  response_ = std::move(heads_.front());
-  heads_.erase(heads_.begin());
-  return response_.status < 200 ? HeadStatus::interim : HeadStatus::final;
+  if (!has_head_ && interim_heads_.empty()) return closed_ ? HeadStatus::failed : HeadStatus::pending;
+  if (fields_too_large_) return HeadStatus::failed;
+  gave_final_head_ = interim_heads_.empty();
+  if (gave_final_head_) return HeadStatus::final;
+  interim_ = std::move(interim_heads_.front());
+  interim_heads_.erase(interim_heads_.begin());
+  return HeadStatus::interim;
 }
 
 void UpstreamCall::write_body(std::string_view bytes) {
@@ -83,7 +85,9 @@ Failure UpstreamCall::failure() const {
 
 void UpstreamCall::on_pseudo_field(std::string_view name, std::string_view value) {
   heard_anything_ = true;
-  if (name == ":status") incoming_.status = parse_number<int>(value).value_or(0);
+  if (name != ":status") return;
+  incoming_.status = parse_number<int>(value).value_or(0);
+  incoming_.fields.reserve(16, 512);
 }
 
 bool UpstreamCall::on_head_end() {
@@ -91,9 +95,10 @@ bool UpstreamCall::on_head_end() {
   const bool is_final = incoming_.status >= 200;
   if (is_head_request_ || is_bodiless(incoming_.status)) incoming_.has_body = false;
   if (incoming_.status == 204) incoming_.content_length.reset();
-  if (is_final || heads_.size() < most_queued_interim_heads) heads_.push_back(std::move(incoming_));
+  if (is_final) return true;
+  if (interim_heads_.size() < most_queued_interim_heads) interim_heads_.push_back(std::move(incoming_));
   incoming_ = {};
-  return is_final;
+  return false;
 }
 
 }  // namespace retry_proxy::http2

@@ -12,7 +12,7 @@ class UpstreamCall final : public ChannelStream<UpstreamStream> {
   ~UpstreamCall() override;
 
   HeadStatus read_head() override;
-  ResponseHead& response() override { return response_; }
+  ResponseHead& response() override { return gave_final_head_ ? incoming_ : interim_; }
   Failure failure() const override;
   void write_body(std::string_view bytes) override;
 
@@ -21,14 +21,15 @@ class UpstreamCall final : public ChannelStream<UpstreamStream> {
   bool on_head_end() override;
 
   std::shared_ptr<UpstreamConnection> connection_;
-  ResponseHead incoming_;
-  std::vector<ResponseHead> heads_;
-  ResponseHead response_;
+  ResponseHead incoming_;  // the final head stays here
+  std::vector<ResponseHead> interim_heads_;
+  ResponseHead interim_;
   std::uint64_t frames_heard_before_;
   std::uint64_t uploaded_ = 0;
   bool reused_;
   bool is_head_request_;
   bool is_grpc_;
+  bool gave_final_head_ = false;
   bool heard_anything_ = false;
   bool has_bad_status_ = false;
 };
