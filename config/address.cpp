@@ -30,6 +30,12 @@ std::string basic_credentials(const std::string& user_and_password) {
   return "Basic " + encoded;
 }
 
+// A path or a password can hold "://" too, so only the first colon counts.
+bool has_scheme(std::string_view url) {
+  const auto colon = url.find(':');
+  return colon != npos && url.substr(colon).starts_with("://");
+}
+
 struct HostAndPort {
   std::string host;
   std::optional<std::string> port;
@@ -156,12 +162,11 @@ Parsed<Endpoint> parse_endpoint(std::string_view text) {
     return "write a Unix socket as unix:/path, with no http:// before it";
   if (text.find(" weight=") != npos || text.find(" max_fails=") != npos || text.ends_with(" backup"))
     return "a URL takes no parameters of nginx's server lines; see balance, eject and on_failure";
-  const bool has_scheme = text.find("://") != npos;
-  std::string whole = (has_scheme ? "" : "http://") + std::string(text);
+  std::string whole = (has_scheme(text) ? "" : "http://") + std::string(text);
   const HostAndPort server = take_host_and_port(whole);
   const auto url = boost::urls::parse_uri(whole);
   Parsed<Endpoint> endpoint = "expected a URL such as http://127.0.0.1:3000, or host:port";
-  if (url && (has_scheme || server.port)) endpoint = to_endpoint(*url, server);
+  if (url && (has_scheme(text) || server.port)) endpoint = to_endpoint(*url, server);
   auto* error = std::get_if<std::string>(&endpoint);
   if (error != nullptr && text.find('@') != npos) *error += "; percent-encode any signs in a password";
   return endpoint;
@@ -169,11 +174,10 @@ Parsed<Endpoint> parse_endpoint(std::string_view text) {
 
 Parsed<EgressProxy> parse_egress_proxy(std::string_view text) {
   text = trim(text);
-  const bool has_scheme = text.find("://") != npos;
-  if ((has_scheme && !istarts_with(text, "http://")) || istarts_with(text, "unix:/"))
+  if ((has_scheme(text) && !istarts_with(text, "http://")) || istarts_with(text, "unix:/"))
     return "a proxy's URL must start with http://, also for https upstreams; SOCKS and TLS to a proxy are "
            "not supported";
-  const auto parsed = parse_endpoint((has_scheme ? "" : "http://") + std::string(text));
+  const auto parsed = parse_endpoint((has_scheme(text) ? "" : "http://") + std::string(text));
   const auto* endpoint = std::get_if<Endpoint>(&parsed);
   if (endpoint == nullptr) return std::get<std::string>(parsed);
   if (!endpoint->base_path.empty())
@@ -184,7 +188,7 @@ Parsed<EgressProxy> parse_egress_proxy(std::string_view text) {
 Parsed<Store> parse_store(std::string_view text) {
   std::string whole(trim(text));
   Parsed<Store> store = "expected a URL such as redis://valkey:6379";
-  if (whole.find("://") == npos) return store;
+  if (!has_scheme(whole)) return store;
   const HostAndPort server = take_host_and_port(whole);
   if (const auto url = boost::urls::parse_uri(whole)) store = to_store(*url, server);
   auto* error = std::get_if<std::string>(&store);

@@ -73,6 +73,17 @@ TEST_CASE("no part of a mistyped host or port becomes the path") {
   CHECK(std::get<std::string>(parse_endpoint("http://u:p@ss@a")).ends_with("signs in a password"));
 }
 
+TEST_CASE("only a URL's first colon can end its scheme") {
+  CHECK(std::get<Endpoint>(parse_endpoint("app:3000/via/http://b")).url == "http://app:3000/via/http://b");
+  CHECK(std::get<Endpoint>(parse_endpoint("https://app/via/http://b")).url == "https://app/via/http://b");
+  for (const std::string text : {"http:s://a/b", "http:/s://a", "http:http://a", "https:s://u:p@a"}) {
+    CHECK_MESSAGE(std::holds_alternative<std::string>(parse_endpoint(text)), text);
+    CHECK_MESSAGE(std::holds_alternative<std::string>(parse_egress_proxy(text)), text);
+  }
+  CHECK(std::holds_alternative<std::string>(parse_store("redis:#://a")));
+  CHECK(std::get<std::string>(parse_store("redis:/s://a")).starts_with("expected a URL"));
+}
+
 TEST_CASE("sizes count in powers of 1024 with an i and of 1000 without") {
   CHECK(parse_size("64KiB") == 65'536);
   CHECK(parse_size("1.5 mib") == 1'572'864);
