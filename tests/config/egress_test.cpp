@@ -30,7 +30,7 @@ TEST_CASE("a bad proxy is refused without its password, in the file or in a vari
       {"socks5://me:s3cret@p:1080", "must start with http://"},
       {"https://me:s3cret@p", "must start with http://"},
       {"unix:/s3cret", "must start with http://"},
-      {"me:s3cret://x@p", "must start with http://"},
+      {"me:s3cret://x@p", "percent-encode"},
       {"http://me:s3cret@p:99999", "the port must be"},
       {"http://me:s3cret@x@p", "percent-encode"},
       {"http://me:s3cret#x@p", "percent-encode"},
