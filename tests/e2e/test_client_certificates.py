@@ -214,7 +214,8 @@ def test_resuming_does_not_outlast_an_intermediate(start, holding, clients, new_
 
     for chain in eventually(sign_in, "handshakes before the expiry"):
         eventually(lambda: not resumes(chain), "the session to be refused")
-    assert proxy.metric(REFUSED, reason="expired") >= 2
+    # The alert leaves before the refusal is counted.
+    eventually(lambda: proxy.metric(REFUSED, reason="expired") >= 2, "both refusals to be counted")
 
 
 def test_health_the_schema_and_config_know_the_key(start, binary, ca_file):
