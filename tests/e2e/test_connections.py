@@ -107,14 +107,13 @@ def test_an_upstream_that_is_slow_to_read_an_upload_is_not_dead(serve, upstream,
 def test_connections_that_take_one_stream_each_open_side_by_side(serve, upstream):
     answers, all_dialled = Gate(), threading.Barrier(19)
     server = upstream(answers.then(200), http2=True, max_streams=1)
-    greet = server._serve
 
-    def greet_when_all_have_dialled(sock):
-        if server.connections:
+    def wait_until_all_have_dialled(number):
+        # The first greeting tells the proxy that a connection takes one stream.
+        if number > 0:
             all_dialled.wait(PATIENCE)
-        greet(sock)
 
-    server._serve = greet_when_all_have_dialled
+    server.before_greeting = wait_until_all_have_dialled
     proxy = serve(over_http2(server), {"attempts": 1}, timeouts={"connect": "20s"})
     responses = [proxy.send() for _ in range(20)]
     server.wait_for_calls(20)

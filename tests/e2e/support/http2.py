@@ -60,12 +60,14 @@ class Http2Connection(Connection):
         self.on_request = on_request
         self.machine = _Machine(on_request is None, max_streams)
         self.streams = {}
-        self.outbox = bytearray()
+        self.outbox = bytearray(self.machine.data_to_send())
         self.changed = threading.Condition()
         self.closed = False
         self.violation = None
         sock.setblocking(False)
-        self._flush()
+        # A server greets in run(), so that its peer cannot act on a connection that is not yet on record.
+        if on_request is None:
+            self._flush()
 
     def new_stream(self):
         return Http2Stream(self)

@@ -3,6 +3,7 @@
 A script is a list of steps: request n is handed to step n, and the last step takes all the rest. A step is a
 function of the request's Stream, or a status as short for reply(status).
 """
+import itertools
 import socket
 import threading
 import time
@@ -90,6 +91,9 @@ class Upstream:
         self.calls, self.connections, self.failed_handshakes, self.errors = [], [], [], []
         self.lock = threading.Lock()
         self.listener = None
+        # A test may hold up a new connection here. They are numbered from 0, in the order of their arrival.
+        self.before_greeting = lambda number: None
+        self.numbers = itertools.count()
         self.play(*steps)
         # Bound but not listening: it refuses connections, and keeps the port from other tests while down.
         self.reservation = bound_socket(host, port)
@@ -158,9 +162,10 @@ class Upstream:
 
     def _accept(self, listener):
         while True:
-            self._spawn(self._serve, listener.accept()[0])
+            self._spawn(self._serve, listener.accept()[0], next(self.numbers))
 
-    def _serve(self, sock):
+    def _serve(self, sock, number):
+        self.before_greeting(number)
         if not self.unix:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self.tls:
