@@ -60,4 +60,6 @@ def test_a_short_fault_run_shows_no_violation(binary):
     ],
 )
 def test_the_ledger_catches_a_planted_fault(binary, plant, violation):
-    assert violation in soak(binary, 1000, "--plant", plant, status=1)
+    # The ledger cannot judge the waits of a request that is slow, as all are in a crowd on a busy machine.
+    arguments = ("--plant", plant, "--until", violation, "--clients", 8)
+    assert violation in soak(binary, 5000, *arguments, status=1)

@@ -22,7 +22,6 @@ from plan import ATTEMPTS, SPARE, Plan
 from sidecar import Holdings, Plant, Settings, Sidecar, settings
 from upstreams import Upstream
 
-CONCURRENCY = 48
 DISTURBANCE_EVERY = 250  # requests
 PROGRESS_EVERY = 100_000
 MOST_VIOLATIONS = 20
@@ -83,8 +82,9 @@ def server_context(certificate: str, name: str) -> ssl.SSLContext | None:
 class Soak:
     """Two proxies, one of which serves TLS, in front of the same upstreams."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, concurrency: int, sought: str | None) -> None:
         self.seed, self.ledger = seed, Ledger()
+        self.concurrency, self.sought = concurrency, sought
         self.draw = random.Random(seed)
         self.upstreams: list[Upstream] = []
         self.sidecars: list[Sidecar] = []
@@ -120,14 +120,19 @@ class Soak:
 
     async def traffic(self, numbers: range, at_start: list[Holdings]) -> list[Holdings]:
         remaining = iter(numbers)
-        await asyncio.gather(*(self.client(remaining) for _ in range(CONCURRENCY)))
+        await asyncio.gather(*(self.client(remaining) for _ in range(self.concurrency)))
         for clients in self.clients:
             clients.disconnect()
         return [await self.settled(sidecar, level) for sidecar, level in zip(self.sidecars, at_start)]
 
+    def has_seen_enough(self) -> bool:
+        if self.sought is None:
+            return len(self.ledger.violations) >= MOST_VIOLATIONS
+        return any(self.sought in violation for violation in self.ledger.violations)
+
     async def client(self, numbers: Iterator[int]) -> None:
         for number in numbers:
-            if len(self.ledger.violations) >= MOST_VIOLATIONS:
+            if self.has_seen_enough():
                 return
             if number and number % PROGRESS_EVERY == 0:
                 print(f"{number} requests, {len(self.ledger.violations)} violations", file=sys.stderr)
@@ -164,7 +169,7 @@ class Soak:
 
 
 async def soak(arguments: argparse.Namespace, folder: Path) -> Ledger:
-    run = Soak(arguments.seed)
+    run = Soak(arguments.seed, arguments.clients, arguments.until)
     asyncio.get_running_loop().set_exception_handler(run.on_exception)
     try:
         await run.start(arguments.binary, folder, arguments.plant)
@@ -183,6 +188,8 @@ def main() -> int:
     parser.add_argument("--binary", default="build/retry-proxy")
     parser.add_argument("--requests", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--clients", type=int, default=48, help="how many send at once")
+    parser.add_argument("--until", metavar="TEXT", help="stop only at a violation that holds this text")
     parser.add_argument("--plant", choices=PLANTS, help="plant a fault that the ledger must catch")
     arguments = parser.parse_args()
     logging.getLogger("asyncio").setLevel(logging.ERROR)
