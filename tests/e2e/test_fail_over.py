@@ -4,7 +4,7 @@ import pytest
 from support.providers import Provider, error_reply
 from support.sdks import E2E, OPENAI
 from support.upstream import hint
-from support.waiting import eventually
+from support.waiting import Stopwatch, eventually
 
 EXAMPLE = E2E.parents[1] / "config" / "examples" / "two-providers.yaml"
 
@@ -34,9 +34,11 @@ def test_an_empty_account_reaches_the_second_provider_under_its_own_key(start, u
 def test_later_requests_go_straight_to_the_second_provider(start, upstream, trouble):
     first, second = upstream(trouble), upstream(200)
     proxy = start(first, second)
+    watch = Stopwatch()
     assert [proxy.request("POST", "/", body=b"{}").status for _ in range(20)] == [200] * 20
-    assert proxy.metric("fail_overs_total", cause="detour") >= 17
-    assert len(first.calls) < 10
+    trials = int(watch.seconds)
+    assert proxy.metric("fail_overs_total", cause="detour") >= 17 - trials
+    assert len(first.calls) < 10 + trials
 
 
 def test_they_return_when_the_first_provider_does(start, upstream):

@@ -98,7 +98,8 @@ def test_a_handshake_that_never_ends_is_a_connect_timeout_and_retried_for_any_me
 
 def test_requests_take_turns_among_endpoints(serve, upstream):
     servers = [upstream() for _ in range(3)]
-    proxy = serve([server.url for server in servers])
+    # By default an endpoint loses turns for a slow reply, which a busy machine can cause.
+    proxy = serve({"url": [server.url for server in servers], "balance": "round_robin"})
     for _ in range(12):
         proxy.get()
     assert [len(server.calls) for server in servers] == [4, 4, 4]

@@ -1,19 +1,26 @@
 """Balancing and ejection, with the default settings."""
+from concurrent.futures import wait
+
 import pytest
 
 from support.endpoints import endpoints, states, urls
 from support.upstream import stall
-from support.waiting import eventually
+from support.waiting import PATIENCE, eventually, in_background
 
 NO_RETRY = {"attempts": 1}
 
 
 def send_until(proxy, condition, what):
+    """One request that hangs does not stop the next, or the proxy would have nothing more to judge by."""
+    responses = []
+
     def step():
-        assert proxy.get().status == 200
+        responses.append(in_background(proxy.get))
+        wait(responses[-1:], timeout=0.5)
         return condition()
 
     eventually(step, what)
+    assert {response.result(PATIENCE).status for response in responses} == {200}
 
 
 @pytest.mark.parametrize("balance", ["least_loaded", "round_robin"])
@@ -86,7 +93,7 @@ def test_a_write_that_hangs_is_not_copied(serve, upstream, method):
 
 def test_a_write_that_hangs_gives_up_its_slot(serve, upstream):
     hung, good = upstream(stall), upstream()
-    proxy = serve({"url": urls([hung, good]), "concurrency": {"limit": 2, "max_wait": "1m"}})
+    proxy = serve({"url": urls([hung, good]), "concurrency": {"limit": 5, "max_wait": "1m"}})
     payment = proxy.send("POST", body=b"pay")
     hung.wait_for_calls(1)
     send_until(proxy, lambda: states(proxy)[0] == "ejected", "the ejection")

@@ -112,10 +112,10 @@ def test_a_wait_for_a_connection_never_counts_against_the_upstream(serve, upstre
 @pytest.mark.parametrize("handover", ["fallback", "continue"])
 def test_a_list_of_fallbacks_is_balanced(serve, upstream, handover):
     spares = [upstream(), upstream()]
-    urls = [spare.url for spare in spares]
-    on_failure = {"fallback": {"upstream": urls}} if handover == "fallback" else "continue"
+    both = {"url": [spare.url for spare in spares], "balance": "round_robin", "eject": False}
+    on_failure = {"fallback": {"upstream": both}} if handover == "fallback" else "continue"
     first = {"upstream": [upstream(503).url for _ in range(2)], "retry_config": {"on_failure": on_failure}}
-    proxy = serve(retry={"attempts": 1}, routes=[first, {"upstream": urls}])
+    proxy = serve(retry={"attempts": 1}, routes=[first, {"upstream": both}])
     assert [proxy.get().status for _ in range(40)] == [200] * 40
     assert [len(spare.calls) for spare in spares] == [20, 20]
 
