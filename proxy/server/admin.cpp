@@ -2,6 +2,8 @@
 
 #include "config/emit/emit.hpp"
 #include "proxy/message/responder.hpp"
+#include "proxy/telemetry/metrics.hpp"
+#include "proxy/telemetry/status.hpp"
 
 namespace retry_proxy {
 

@@ -2,7 +2,7 @@
 
 #include "proxy/message/reply.hpp"
 #include "proxy/message/stream.hpp"
-#include "proxy/telemetry/metrics.hpp"
+#include "proxy/telemetry/readings.hpp"
 
 // The admin port: its service, and the view of the server that it is given.
 namespace retry_proxy {

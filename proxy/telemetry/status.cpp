@@ -1,3 +1,5 @@
+#include "proxy/telemetry/status.hpp"
+
 #include <fmt/core.h>
 
 #include <boost/json/serialize.hpp>
@@ -5,7 +7,6 @@
 #include <cmath>
 
 #include "config/emit/emit.hpp"
-#include "proxy/telemetry/metrics.hpp"
 
 namespace retry_proxy {
 namespace {
