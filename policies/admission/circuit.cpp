@@ -36,6 +36,10 @@ CircuitState Circuit::state(TimePoint now) const {
   return now < breaker_->shut_until({}) ? CircuitState::open : CircuitState::half_open;
 }
 
+CircuitState Circuit::stage(TimePoint now) const {
+  return settings_ && is_holding() && opened() > at_once ? CircuitState::open : state(now);
+}
+
 Patience Circuit::patience() const {
   Patience patience = breaker_ == &rejecting_ && !is_paused_ ? rejecting_.patience() : holding_.patience();
   if (is_paused_) patience.max_wait = longest_duration;

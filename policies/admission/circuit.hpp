@@ -25,6 +25,13 @@ class Circuit final : public Gate {
   // Has the next configure() that holds requests let them out gradually, as after a pause.
   void expect_backlog() { expects_backlog_ = true; }
   CircuitState state(TimePoint now) const;
+  // Like state(), but a holding breaker is open until a probe is accepted, and not only between its probes.
+  CircuitState stage(TimePoint now) const;
+  bool is_holding() const { return breaker_ == &holding_; }
+  // Only with a circuit_breaker.
+  int failures_at_opening() const {
+    return is_holding() ? holding_.failures_at_opening() : settings_->failure_threshold;
+  }
 
   bool is_calm() const override { return !is_paused_ && (breaker_ == nullptr || breaker_->is_calm()); }
   Turn turn_of(const Applicant& applicant, TimePoint now) override;

@@ -45,6 +45,10 @@ struct AttemptReport {
   bool is_rate_limit = false;
   bool was_sent = true;
   const QuotaSource* quotas = nullptr;  // what its response said of them
+  // These say what failed, for the log. Without a status, the fault does, in words with static storage.
+  int status = 0;
+  int grpc_status = 0;
+  std::string_view fault;
 
   bool succeeded() const { return kind == Kind::success; }
   bool failed() const { return kind == Kind::failure; }

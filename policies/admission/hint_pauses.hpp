@@ -27,6 +27,7 @@ class HintPauses final : public Gate {
   void adopt(Scope scope, TimePoint until, const Moment& moment);
   // Whether a pause is in force and nobody has been served since it began.
   bool stops_everybody(TimePoint now) const { return now < unserved_until_; }
+  TimePoint stops_everybody_until() const { return unserved_until_; }
 
   bool is_calm() const override { return entries_.empty(); }
   bool is_well(const Applicant& applicant) const override {

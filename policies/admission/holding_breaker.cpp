@@ -30,7 +30,7 @@ void HoldingBreaker::begin(std::optional<TimePoint> opened, const Moment& moment
   last_failure_ = opened.value_or(at_once);
   streak_.forget();
   window_.restart();
-  successes_ = 0;
+  successes_ = failures_at_opening_ = 0;
   recovery_began_ = never;
   suspect_request_.reset();
   suspect_caller_.reset();
@@ -142,12 +142,14 @@ void HoldingBreaker::count_success(const Pass& pass, const Moment& moment) {
 void HoldingBreaker::count_failure(const Pass& pass, const Moment& moment) {
   streak_.extend(pass);
   if (!streak_.shows_outage(settings_.failure_threshold, moment.now)) return;
+  const int failures = streak_.length();
   // Behind a window, others may not have failed only because they were not let through.
   if (phase_ == Phase::closed) {
     begin(moment.now, moment);
     suspect_caller_ = streak_.only_caller();
     suspect_request_ = streak_.only_request();
   }
+  failures_at_opening_ = failures;
   open(pass, moment);
 }
 

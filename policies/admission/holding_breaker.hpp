@@ -14,6 +14,8 @@ class HoldingBreaker final : public Gate {
   Patience patience() const override { return patience_of(settings_); }
   // When a probe last failed, unless it is closed.
   std::optional<TimePoint> opened() const;
+  // The run of failures that last opened it. Zero if a single probe did.
+  int failures_at_opening() const { return failures_at_opening_; }
   // Starts afresh, closed or else as if it had opened then.
   void begin(std::optional<TimePoint> opened, const Moment& moment);
 
@@ -47,6 +49,7 @@ class HoldingBreaker final : public Gate {
   int successes_ = 0;                // since it opened
   std::uint64_t last_released_ = 0;  // the tick of the last pass for a request that had waited
   unsigned released_ = 0;
+  int failures_at_opening_ = 0;
 
   // The failures of one request, or of one caller, say little about how others would fare.
   std::optional<RequestId> suspect_request_;

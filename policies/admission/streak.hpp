@@ -20,6 +20,7 @@ class Streak {
   void end_by_success(const Pass& pass, TimePoint now);
   void forget();
 
+  int length() const { return length_; }
   bool is_empty() const { return length_ == 0; }
   // The tick of the latest attempt to have succeeded.
   std::uint64_t last_success() const { return last_success_; }

@@ -24,6 +24,22 @@ CircuitState Target::circuit_state(TimePoint now) const {
       [&](std::size_t) { return pauses_.stops_everybody(now) ? CircuitState::open : circuit_.state(now); });
 }
 
+void Target::set_circuit_listener(CircuitWatch::Listener listener) {
+  queue_.inspect([&](std::size_t) { watch_.set_listener(std::move(listener)); });
+}
+
+void Target::retire_circuit(const std::string& why, TimePoint now) {
+  queue_.inspect([&](std::size_t) { watch_.retire(why, now); });
+}
+
+TimePoint Target::review_circuit(TimePoint now) {
+  return queue_.inspect([&](std::size_t) { return watch_.review(now); });
+}
+
+CircuitWatch::History Target::circuit_history() const {
+  return queue_.inspect([&](std::size_t) { return watch_.history(); });
+}
+
 std::size_t Target::paused_callers(TimePoint now) const {
   return queue_.inspect([&](std::size_t) { return pauses_.count_in_force(now); });
 }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "policies/admission/circuit.hpp"
+#include "policies/admission/circuit_watch.hpp"
 #include "policies/admission/detours.hpp"
 #include "policies/admission/hint_pauses.hpp"
 #include "policies/admission/queue.hpp"
@@ -33,6 +34,11 @@ class Target {
   Detours& detours() { return detours_; }
   void note_served(const Caller& caller) { pauses_.note_served(caller); }
   CircuitState circuit_state(TimePoint now) const;
+  // These are as in CircuitWatch. The listener must be set before configure().
+  void set_circuit_listener(CircuitWatch::Listener listener);
+  void retire_circuit(const std::string& why, TimePoint now);
+  TimePoint review_circuit(TimePoint now);
+  CircuitWatch::History circuit_history() const;
   // How many callers, or paths of callers, are waiting out a hint.
   std::size_t paused_callers(TimePoint now) const;
   // For a fleet, if the route holds requests.
@@ -43,7 +49,8 @@ class Target {
   std::size_t lanes_;
   Circuit circuit_;
   HintPauses pauses_;
-  AdmissionQueue queue_{{&circuit_, &pauses_}};
+  CircuitWatch watch_{circuit_, pauses_};
+  AdmissionQueue queue_{{&circuit_, &pauses_, &watch_}};
   Detours detours_;
   std::optional<CircuitSettings> settings_;
   std::atomic<bool> is_paused_ = false;

@@ -18,15 +18,25 @@ void Throttle::count_request(std::size_t lane, TimePoint now) { requests_[lane].
 bool Throttle::try_retry(TimePoint now) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t slot = slot_at(now);
+  if (left_in(slot) < 1) return false;
+  retries_.add(slot);
+  return true;
+}
+
+std::uint64_t Throttle::retries_left(TimePoint now) {
+  constexpr double largest_exact = 1e15;
+  const std::lock_guard lock(mutex_);
+  return static_cast<std::uint64_t>(std::clamp(left_in(slot_at(now)), 0.0, largest_exact));
+}
+
+double Throttle::left_in(std::uint64_t slot) const {
   std::uint64_t requests = 0;
   for (const Tally& lane : requests_) requests += lane.total(slot);
 
   constexpr double rounding_noise = 1e-9;  // 0.29 × 100 falls just short of 29
   const double floor = settings_.min_per_second * std::chrono::duration<double>(settings_.window).count();
   const double allowance = settings_.ratio * static_cast<double>(requests) + floor + rounding_noise;
-  if (static_cast<double>(retries_.total(slot) + 1) > allowance) return false;
-  retries_.add(slot);
-  return true;
+  return allowance - static_cast<double>(retries_.total(slot));
 }
 
 std::uint64_t Throttle::slot_at(TimePoint now) const {

@@ -24,6 +24,7 @@ class Throttle {
   void count_request(std::size_t lane, TimePoint now);
   // Takes one retry from the allowance.
   bool try_retry(TimePoint now);
+  std::uint64_t retries_left(TimePoint now);
 
  private:
   static constexpr std::size_t slots = 10;
@@ -40,6 +41,7 @@ class Throttle {
   };
 
   std::uint64_t slot_at(TimePoint now) const;
+  double left_in(std::uint64_t slot) const;
 
   std::mutex mutex_;
   ThrottleSettings settings_;

@@ -266,7 +266,8 @@ void Judge::eject(Replica& replica, double strike_share, const std::string& why,
   replica.trial = 0;
   bad_in_a_row_ = 0;
   ++ejections_;
-  listener_(replica, why);
+  ++replica.ejections;
+  listener_(replica, why, now);
 }
 
 Duration Judge::time_out_for(const Replica& replica) const {
@@ -277,7 +278,7 @@ void Judge::readmit(Replica& replica, const std::string& why, TimePoint now) {
   replica.ejection.reset();
   replica.returned_at = now;
   forgive(replica, now);
-  listener_(replica, why);
+  listener_(replica, why, now);
 }
 
 void Judge::forgive(Replica& replica, TimePoint now) const {

@@ -12,7 +12,7 @@ namespace retry_proxy {
 class Judge {
  public:
   // Is told when an endpoint is ejected or returns, with the cause in words.
-  using Listener = std::function<void(const Replica&, const std::string& why)>;
+  using Listener = std::function<void(Replica&, const std::string& why, TimePoint now)>;
 
   Judge(Replicas& replicas, Listener listener) : replicas_(replicas), listener_(std::move(listener)) {}
   void configure(const std::optional<EjectSettings>& settings, TimePoint now);

@@ -99,6 +99,11 @@ struct Replica {
   TimePoint rests_until;    // before its next trial
   int relapses = 0;
   TimePoint returned_at = TimePoint::min();
+
+  // These are only for people.
+  std::uint64_t ejections = 0;
+  std::optional<TimePoint> changed_at;
+  std::string cause;  // of that change
 };
 
 using Replicas = std::map<ReplicaName, Replica>;

@@ -34,7 +34,7 @@ Roster::Reading reading_of(const Replica& replica) {
   EndpointState state = replica.ejection ? EndpointState::ejected : EndpointState::healthy;
   if (replica.health != Health::passing)
     state = replica.health == Health::failing ? EndpointState::unhealthy : EndpointState::unchecked;
-  return {*replica.name, state};
+  return {*replica.name, state, replica.changed_at, replica.cause, replica.ejections};
 }
 
 }  // namespace
@@ -46,7 +46,9 @@ std::string_view name_of(EndpointState state) {
 
 Roster::Roster(ChangeListener on_change)
     : on_change_(std::move(on_change)),
-      judge_(replicas_, [this](const Replica& replica, const std::string& why) { announce(replica, why); }) {
+      judge_(replicas_, [this](Replica& replica, const std::string& why, TimePoint now) {
+        announce(replica, why, now);
+      }) {
   judge_.configure(Balancing{}.eject, {});
 }
 
@@ -55,7 +57,14 @@ void Roster::configure(const Balancing& settings, bool has_health_check, TimePoi
   balance_ = settings.balance;
   judge_.configure(settings.eject, now);
   if (std::exchange(has_health_check_, has_health_check) == has_health_check) return;
-  for (auto& [name, replica] : replicas_) replica.health = first_health_of(name);
+  for (auto& [name, replica] : replicas_) {
+    // The cause of a failed check must not outlast the check.
+    if (replica.health == Health::failing) {
+      replica.health = Health::passing;
+      announce(replica, "health_check is off", now);
+    }
+    replica.health = first_health_of(name);
+  }
 }
 
 std::shared_ptr<Replica> Roster::enlist(const ReplicaName& name, TimePoint now) {
@@ -253,14 +262,16 @@ void Roster::on_check(const ReplicaName& name, const std::string& fault, TimePoi
   Replica& replica = found->second;
   const Health before = std::exchange(replica.health, fault.empty() ? Health::passing : Health::failing);
   if (before == replica.health) return;
-  if (!fault.empty()) return announce(replica, "its health check failed: " + fault);
+  if (!fault.empty()) return announce(replica, "its health check failed: " + fault, now);
   if (before != Health::failing) return;
   judge_.forgive(replica, now);
   sum_up(replica, now);
-  announce(replica, "it passed its health check");
+  announce(replica, "it passed its health check", now);
 }
 
-void Roster::announce(const Replica& replica, const std::string& why) const {
+void Roster::announce(Replica& replica, const std::string& why, TimePoint now) const {
+  replica.changed_at = now;
+  replica.cause = why;
   if (on_change_) on_change_(reading_of(replica), why);
 }
 

@@ -31,6 +31,9 @@ class Roster {
   struct Reading {
     ReplicaName name;
     EndpointState state = EndpointState::healthy;
+    std::optional<TimePoint> since;  // its last change of state
+    std::string cause;               // of that change
+    std::uint64_t ejections = 0;
   };
   // These run on any thread, under the lock, so they may only post a message or write to the log.
   using ChangeListener = std::function<void(const Reading&, const std::string& why)>;
@@ -83,7 +86,7 @@ class Roster {
   bool is_due_for_trial(const Replica& replica, std::size_t peers, TimePoint now) const;
   double cost_of(const Replica& replica, std::size_t tier, std::size_t peers, TimePoint now) const;
   bool has_sat_out(const Replica& replica, double rounds, std::size_t peers, TimePoint now) const;
-  void announce(const Replica& replica, const std::string& why) const;
+  void announce(Replica& replica, const std::string& why, TimePoint now) const;
 
   ChangeListener on_change_;
   mutable std::mutex mutex_;

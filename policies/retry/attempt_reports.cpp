@@ -29,4 +29,12 @@ AttemptReport quota_report_of(const AttemptEnd& end, const RetryPolicy& policy) 
           .quotas = end.quotas};
 }
 
+AttemptReport with_symptom(AttemptReport report, const AttemptEnd& end) {
+  if (!end.outcome.failed) return report;
+  report.status = end.status;
+  report.grpc_status = end.grpc_status;
+  report.fault = describe(end.outcome.fault);
+  return report;
+}
+
 }  // namespace retry_proxy

@@ -8,5 +8,7 @@ namespace retry_proxy {
 
 AttemptReport slot_report_of(const AttemptEnd& end);
 AttemptReport quota_report_of(const AttemptEnd& end, const RetryPolicy& policy);
+// Adds what failed, if anything did.
+AttemptReport with_symptom(AttemptReport report, const AttemptEnd& end);
 
 }  // namespace retry_proxy

@@ -84,7 +84,11 @@ Outcome assess(const RetryPolicy& policy, const Evidence& evidence, WallTime now
   const bool fails_over = !policy.fail_over_on.empty() && find_fail_over_on(policy, evidence) != nullptr;
   if (!listed && !fails_over && !is_plain_failure(evidence)) return {};
 
-  Outcome outcome{.failed = true, .retryable = listed, .fails_over = fails_over, .label = label_of(evidence)};
+  Outcome outcome{.failed = true,
+                  .retryable = listed,
+                  .fails_over = fails_over,
+                  .fault = evidence.fault,
+                  .label = label_of(evidence)};
   if (evidence.fault == Fault::none) {
     assess_response(policy, evidence, now, outcome);
   } else if (!evidence.sent || evidence.fault == Fault::stream_refused) {

@@ -70,6 +70,7 @@ struct Outcome {
   bool fails_over = false;    // fail_over_on matches
   bool unfinished = false;    // the service may still be working on it
   bool echo = false;  // a 409 that says only that another attempt with the same key is being worked on
+  Fault fault = Fault::none;
   Reach reach = Reach::perhaps_processed;
   LaterRetries later_retries = LaterRetries::unspent;  // read only under `chain`
   std::optional<Duration> hint;                        // not yet capped; absent when the policy ignores hints

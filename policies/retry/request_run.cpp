@@ -192,12 +192,12 @@ Judgement RequestRun::on_attempt_end(const AttemptEnd& end, TimePoint now) {
   const Outcome outcome = outcome_of(end);
   if (outcome.failed) note_failure(outcome);
   if (fail_over_ && shows_upstream(end, outcome, now)) fail_over_->on_attempt_end(end, outcome, now);
-  const AttemptReport result = report_of(end, outcome, now);
+  const AttemptReport result = with_symptom(report_of(end, outcome, now), end);
   // A rival may be having the request's effect, so a failure in fail_over_on waits for it to end.
   const bool is_decisive = end.status != 0 && !outcome.retryable && !outcome.echo && !outcome.fails_over;
   if (!is_decisive && !race.attempts.empty()) {
     // The breaker judges a race by its last attempt, but a hint cannot wait for that.
-    report(pass, {AttemptReport::Kind::abandoned, result.hint}, now);
+    report(pass, with_symptom({AttemptReport::Kind::abandoned, result.hint}, end), now);
     set_aside(race, outcome, now);
     return {.ends_race = false, .is_echo = outcome.echo};
   }
