@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "proxy/telemetry/changes.hpp"
 #include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy::fleet {
@@ -37,8 +38,9 @@ void Link::run() {
   if (state_ == State::joined || !session_->has_joined()) return;
   state_ = State::joined;
   longest_wait_ = {};
-  log::info(fmt::format("{} fleet {} at {}", std::exchange(has_ever_joined_, true) ? "rejoined" : "joined",
-                        log::quoted(settings_.name), settings_.store.url));
+  note_change(Change::Kind::fleet, config::LogLevel::info, settings_.name,
+              fmt::format("{} fleet {} at {}", std::exchange(has_ever_joined_, true) ? "rejoined" : "joined",
+                          log::quoted(settings_.name), settings_.store.url));
 }
 
 void Link::lose(const std::string& cause) {
@@ -49,7 +51,8 @@ void Link::lose(const std::string& cause) {
   if (std::exchange(state_, State::lost) == State::lost) {
     log::debug(line);
   } else {
-    log::warn(line + "; this proxy goes on by itself, and keeps trying");
+    note_change(Change::Kind::fleet, config::LogLevel::warn, settings_.name,
+                line + "; this proxy goes on by itself, and keeps trying");
   }
   longest_wait_ = std::clamp(2 * longest_wait_, first_wait, last_wait);
   connect_at_ = now() + random_.between(longest_wait_ / 2, longest_wait_);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "policies/balancing/roster.hpp"
+#include "proxy/message/stint.hpp"
 #include "proxy/net/task.hpp"
 
 namespace retry_proxy {
@@ -23,11 +24,14 @@ class Booking {
     task_ = other.task_;
     claim_ = other.claim_;
     is_delayed_ = other.is_delayed_;
+    stint_ = std::move(other.stint_);
     return *this;
   }
   ~Booking() { abandon(); }
 
   bool is_empty() const { return !replica_; }
+  // It travels with the booking, even an empty one, and is ended apart from it.
+  Stint& stint() { return stint_; }
   void on_sent() {
     if (replica_ && claim_.since != task_->now()) roster_->on_sent(claim_, task_->now());
   }
@@ -40,6 +44,7 @@ class Booking {
   }
   // Whether the attempt is waiting for the proxy or its client, so that the endpoint is not taken for slow.
   void set_delayed(bool is_delayed) {
+    stint_.set_delayed(is_delayed);
     if (!replica_ || std::exchange(is_delayed_, is_delayed) == is_delayed) return;
     if (is_delayed) return roster_->on_delay(claim_);
     roster_->on_sent(claim_, task_->now());
@@ -66,6 +71,7 @@ class Booking {
   Task* task_ = nullptr;
   Claim claim_;
   bool is_delayed_ = false;
+  Stint stint_;
 };
 
 }  // namespace retry_proxy

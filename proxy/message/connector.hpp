@@ -59,6 +59,8 @@ class Lease {
   virtual Failure failure() const = 0;
   // Which of the upstream's URLs it leads to, which may change until poll() gives ok.
   virtual std::size_t endpoint() const = 0;
+  // The IP address that it leads to, if that URL has a name and one was chosen. It may change likewise.
+  virtual std::string_view address() const { return {}; }
   // When it was last waiting for room under max_connections.
   virtual TimePoint queued_until() const { return TimePoint::min(); }
   // The attempt takes this over after open(), and lets the lease go: kept through the wait for a reply, its

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "proxy/telemetry/changes.hpp"
 #include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy {
@@ -18,6 +19,11 @@ bool is_same_route(const RouteState& one, const RouteState& other) {
 
 std::string subject_of(const Pauses::Entry& entry) {
   return entry.route ? "route " + log::quoted(entry.route->settings->name) : "all routes";
+}
+
+void note_pause(const Pauses::Entry& entry, std::string line) {
+  note_change(Change::Kind::pause, config::LogLevel::info, entry.route ? entry.route->settings->name : "",
+              std::move(line));
 }
 
 }  // namespace
@@ -43,7 +49,7 @@ std::shared_ptr<Pauses::Entry> Pauses::begin(const RouteState* route, Duration t
   entries_.push_back(entry);
   apply();
   wake_at(entry->ends_at);
-  log::info(fmt::format("paused {} for up to {}", subject_of(*entry), format_duration(timeout)));
+  note_pause(*entry, fmt::format("paused {} for up to {}", subject_of(*entry), format_duration(timeout)));
   return entry;
 }
 
@@ -61,8 +67,8 @@ void Pauses::end(Entry& entry, std::string why) {
   close_connections(entry);
   entry.on_end();
   const std::size_t others = entries_.size() - 1;
-  log::info(fmt::format("ended the pause of {}: {}{}", subject_of(entry), *entry.ending,
-                        others == 0 ? "" : fmt::format("; {} more in force", others)));
+  note_pause(entry, fmt::format("ended the pause of {}: {}{}", subject_of(entry), *entry.ending,
+                                others == 0 ? "" : fmt::format("; {} more in force", others)));
   std::erase_if(entries_, [&](const auto& other) { return other.get() == &entry; });
   apply();
 }

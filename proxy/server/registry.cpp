@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "proxy/telemetry/changes.hpp"
 #include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy {
@@ -71,12 +72,25 @@ Keys keys_of(const config::Route& route) {
   return {fmt::format("{}\n\n{}", matched, fmt::join(addresses_of(*route.upstream), " ")), matched};
 }
 
+config::LogLevel level_of(bool is_trouble) {
+  return is_trouble ? config::LogLevel::warn : config::LogLevel::info;
+}
+
 void log_change(const Roster::Reading& endpoint, const std::string& why) {
   const ReplicaName& name = endpoint.name;
   const bool shows_ip = !name.ip.empty() && name.address.find(name.ip) == std::string::npos;
   const std::string line = fmt::format("endpoint {}{} is {}: {}", log::quoted(name.address),
                                        shows_ip ? " at " + name.ip : "", name_of(endpoint.state), why);
-  endpoint.state == EndpointState::healthy ? log::info(line) : log::warn(line);
+  note_change(Change::Kind::endpoint, level_of(endpoint.state != EndpointState::healthy),
+              name.address + ' ' + name.ip, line);
+}
+
+CircuitWatch::Listener circuit_logger(const config::Route& route) {
+  return [name = route.name](CircuitState state, const std::string& why) {
+    const std::string_view words = state == CircuitState::half_open ? "half open" : name_of(state);
+    note_change(Change::Kind::circuit, level_of(state == CircuitState::open), name,
+                fmt::format("circuit of route {} is {}: {}", log::quoted(name), words, why));
+  };
 }
 
 Slots::Listener limit_logger(const config::Upstream& upstream) {
@@ -86,9 +100,10 @@ Slots::Listener limit_logger(const config::Upstream& upstream) {
   return [name](std::optional<OverloadEvidence> evidence) {
     static constexpr std::array signs{"its replies keep getting slower",
                                       "attempt after attempt is given up on", "it fails under load"};
-    if (!evidence) return log::info(fmt::format("upstream {} has no learned limit any more", name));
-    log::warn(fmt::format("upstream {} is overloaded, and gets a concurrency limit: {}", name,
-                          signs.at(static_cast<std::size_t>(*evidence))));
+    note_change(Change::Kind::limit, level_of(evidence.has_value()), name,
+                evidence ? fmt::format("upstream {} is overloaded, and gets a concurrency limit: {}", name,
+                                       signs.at(static_cast<std::size_t>(*evidence)))
+                         : fmt::format("upstream {} has no learned limit any more", name));
   };
 }
 
@@ -132,10 +147,12 @@ const std::vector<RouteState>& Registry::update(std::span<const config::Route> r
     if (!earlier) state.counters = std::make_shared<std::vector<RouteCounters>>(workers_);
     // What a target has learned is about the servers behind it.
     if (!earlier || !share_an_address(*state.settings->upstream, *route.upstream)) {
+      if (earlier) state.target->retire_circuit("the route has another upstream", now);
       state.target = std::make_shared<Target>(workers_);
       if (earlier && route.holds_requests()) state.target->expect_backlog_of(*routes_[*earlier].target);
     }
     if (earlier) keep_upstreams_that_stay(state, route);
+    state.target->set_circuit_listener(circuit_logger(route));
     state.target->configure(route.circuit_breaker, route.retry, now);
     state.settings = std::make_shared<const config::Route>(route);
   }

@@ -23,6 +23,7 @@ class Registry {
 
   // Gives the objects that live on their new settings, so call it only once a reload can no longer fail.
   const std::vector<RouteState>& update(std::span<const config::Route> routes, TimePoint now);
+  const std::vector<RouteState>& routes() const { return routes_; }
 
   // What a fleet shares, under names that are the same in each of its proxies.
   const FleetMember::Named<Quotas>& quotas() const { return quotas_.named(); }

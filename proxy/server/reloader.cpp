@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "proxy/net/tls.hpp"
+#include "proxy/telemetry/changes.hpp"
 #include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy {
@@ -73,10 +74,11 @@ void Reloader::reload() {
   for (const auto& [is_error, text] : loaded.diagnostics) (is_error ? log::error : log::warn)(text);
   if (try_apply(std::move(loaded))) {
     ++successes_;
-    log::info("configuration reloaded");
+    note_change(Change::Kind::configuration, config::LogLevel::info, "", "configuration reloaded");
   } else {
     ++failures_;
-    log::error("reload failed; the configuration in use stays");
+    note_change(Change::Kind::configuration, config::LogLevel::error, "",
+                "reload failed; the configuration in use stays");
   }
 }
 

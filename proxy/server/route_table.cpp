@@ -68,7 +68,9 @@ std::shared_ptr<Connector> RouteTables::connect(const Snapshot& snapshot, const 
                         : known.lock());
     pools.back()->set_retired(false);
   }
-  return std::make_shared<Balancer>(std::move(pools));
+  // Without an admin port, nobody could read the endpoints' counts.
+  return std::make_shared<Balancer>(std::move(pools),
+                                    snapshot.config().admin ? std::optional(worker_) : std::nullopt);
 }
 
 }  // namespace retry_proxy

@@ -135,7 +135,7 @@ void add_endpoint_families(Families& out, const Readings& readings) {
     using enum EndpointState;
     for (const EndpointState state : {healthy, ejected, unhealthy, unchecked}) {
       out.add({{"route", route.settings->name}, {"state", std::string(name_of(state))}},
-              std::ranges::count(route.endpoints, state, &Roster::Reading::state));
+              std::ranges::count(route.endpoints, state, &EndpointReading::state));
     }
   }
   out.begin(MetricType::Counter, "ejections_total", "Times that an endpoint of the upstream was ejected.");

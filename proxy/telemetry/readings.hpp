@@ -10,17 +10,10 @@
 #include "policies/balancing/roster.hpp"
 #include "policies/quota/quota_reading.hpp"
 #include "proxy/telemetry/counters.hpp"
+#include "proxy/telemetry/scoreboard.hpp"
 
 // A reading of all the counts, for the admin port.
 namespace retry_proxy {
-
-// The attempts at one endpoint, by all the routes that share it, for as long as it has been known.
-struct EndpointCounts {
-  Tally<std::string_view> attempts;  // by outcome, as in RouteCounts
-  // Of those, the ones that were the endpoint's fault, which a 404 or a wait in the proxy is not.
-  std::uint64_t failures = 0;
-  Histogram reply_time;  // to the response's head, or to a timeout
-};
 
 struct EndpointReading {
   std::string url;
@@ -31,6 +24,26 @@ struct EndpointReading {
   std::uint64_t ejections = 0;
   std::size_t in_flight = 0;  // attempts that await a response's head
   EndpointCounts counts;
+  // Every attempt since then has failed. An endpoint that cannot be ejected has no other sign of an outage.
+  std::optional<WallTime> failing_since;
+  // As in "app:3000", or "app:3000 (2)" if it is listed again. With `ip` it is unique in its upstream.
+  std::string name;
+};
+
+// The connections to one URL, which is what max_connections bounds.
+struct ConnectionsReading {
+  std::string name;
+  std::size_t open = 0;
+  std::size_t queued = 0;  // attempts that wait for one
+};
+
+// An upstream that any number of routes use, as their own or as their fallback.
+struct UpstreamReading {
+  std::string name;                            // unique, as in "app:3000" or "10.0.0.1:3000 and 2 more"
+  const config::Upstream* settings = nullptr;  // those of its first route
+  std::vector<EndpointReading> endpoints;
+  std::vector<ConnectionsReading> connections;
+  std::uint64_t ejections = 0;
 };
 
 struct RouteReading {
@@ -40,10 +53,21 @@ struct RouteReading {
   bool is_paused = false;
   std::size_t paused_callers = 0;
   // These are of its upstream, which other routes may share.
-  std::vector<Roster::Reading> endpoints;
+  std::vector<EndpointReading> endpoints;
   std::uint64_t ejections = 0;
   std::optional<Concurrency::Reading> concurrency;
   std::optional<RateLimitReading> rate_limit;
+  std::string upstream;  // its name in Readings::upstreams, which is the same for the routes that share it
+  // These are empty unless on_failure is an upstream.
+  std::string fallback_upstream;
+  std::vector<EndpointReading> fallback_endpoints;
+  std::optional<Concurrency::Reading> fallback_concurrency;
+  std::optional<std::size_t> fallback_quota_queued;
+
+  std::uint64_t circuit_openings = 0;
+  std::optional<WallTime> circuit_opened;     // the latest of those, even if it has closed since
+  std::string circuit_cause;                  // of that one
+  std::optional<std::uint64_t> retries_left;  // that the throttle would allow now
 };
 
 struct FleetReading {
@@ -55,6 +79,7 @@ struct FleetReading {
 // The whole process at one moment, summed over its workers.
 struct Readings {
   std::vector<RouteReading> routes;
+  std::vector<UpstreamReading> upstreams;
   RouteCounts unrouted;
   std::optional<FleetReading> fleet;
   std::uint64_t reloads_succeeded = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policies/retry/matcher.hpp"
 #include "proxy/upstream/egress.hpp"
 
 namespace retry_proxy {
@@ -49,7 +50,19 @@ void BalancedLease::return_to_signed_in_host() {
   if (reserve == nullptr) return;
   const auto pool = std::ranges::find(pools, reserve->pool(), &std::shared_ptr<Pool>::get);
   chosen_ = balancer_.entry_for(pool - pools.begin(), reserve->host());
+  const auto listed = std::ranges::find(balancer_.entries(), chosen_.place, &Balancer::Entry::place);
+  if (listed != balancer_.entries().end()) chosen_.meter = listed->meter;
   connect();
+}
+
+// With an egress proxy, the hosts are the proxy's.
+std::string_view BalancedLease::address() const {
+  if (!chosen_.host || pool().names() == nullptr || pool().proxy()) return {};
+  return chosen_.host->ip;
+}
+
+void BalancedLease::settle_on(const Balancer::Entry& entry) {
+  chosen_ = {.url = entry.url, .host = entry.host, .place = entry.place, .meter = entry.meter};
 }
 
 IoStatus BalancedLease::choose() {
@@ -70,7 +83,7 @@ IoStatus BalancedLease::choose() {
     book(entries[index], choice);
     if (choice.was_unreachable) ++long_shots_;
   }
-  chosen_ = {.url = entries[index].url, .host = entries[index].host, .place = entries[index].place};
+  settle_on(entries[index]);
   address_changes_ = pool().address_changes();
   state_ = State::looking_up;
   return IoStatus::ok;
@@ -112,6 +125,8 @@ IoStatus BalancedLease::await_addresses() {
 }
 
 IoStatus BalancedLease::fail_lookup() {
+  // It counts against the name's stand-in, and never against an address.
+  if (!chosen_.host) booking().stint().begin(chosen_.meter, task_);
   if (const auto& proxy = pool().proxy()) failure_ = egress_failure(*proxy, failure_);
   return IoStatus::failed;
 }
@@ -139,6 +154,11 @@ IoStatus BalancedLease::poll_connection() {
     status = connection_->poll();
   deadline_ = connection_->deadline();
   booking().set_delayed(connection_->is_queued());
+  if (status != IoStatus::ok && connection_->is_queued()) {
+    booking().stint().withdraw();
+  } else {
+    booking().stint().begin(chosen_.meter, task_);
+  }
   if (status == IoStatus::failed) failure_ = connection_->failure();
   return status;
 }
@@ -169,7 +189,7 @@ bool BalancedLease::move_to_open_connection() {
   const Balancer::Entry& entry = balancer_.entries()[*choice.candidate];
   booking().report(Showing::nothing, task_.now());
   book(entry, choice);
-  chosen_ = {.url = entry.url, .host = entry.host, .place = entry.place};
+  settle_on(entry);
   connect();
   return true;
 }
@@ -178,10 +198,18 @@ bool BalancedLease::give_up_endpoint() {
   connection_.reset();
   const bool is_our_doing = failure_.was_queued || failure_.fault == Fault::out_of_resources;
   booking().report(is_our_doing ? Showing::nothing : Showing::unreachable, task_.now());
+  is_our_doing ? booking().stint().withdraw() : count_failure();
   ruled_out_.push_back(chosen_.place);
   state_ = State::choosing;
   return !is_our_doing && task_.now() < deadline_ && long_shots_ < most_long_shots &&
          ruled_out_.size() < balancer_.entries().size();
+}
+
+void BalancedLease::count_failure() {
+  const bool timed_out = is_timeout(failure_.fault);
+  const std::string_view label =
+      is_of_kind(FailureKind::network, {.fault = failure_.fault}) ? "network" : "other";
+  booking().stint().end(timed_out ? "timeout" : label, true, timed_out && chosen_.host, task_.now());
 }
 
 IoStatus BalancedLease::wait_for(std::string_view what) {

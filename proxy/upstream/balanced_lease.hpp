@@ -15,6 +15,7 @@ class BalancedLease final : public Lease {
   std::unique_ptr<UpstreamStream> open(const RequestHead& request) override;
   Failure failure() const override { return failure_; }
   std::size_t endpoint() const override { return chosen_.url; }
+  std::string_view address() const override;
   TimePoint queued_until() const override { return queued_until_; }
 
  private:
@@ -30,10 +31,12 @@ class BalancedLease final : public Lease {
   // With an egress proxy, the name in failure_ was the proxy's.
   IoStatus fail_lookup();
   void book(const Balancer::Entry& entry, const Roster::Choice& choice);
+  void settle_on(const Balancer::Entry& entry);
   void connect();
   bool move_to_open_connection();
   // Returns whether another endpoint is worth a try.
   bool give_up_endpoint();
+  void count_failure();
   IoStatus wait_for(std::string_view what);
   Pool& pool() const { return *balancer_.pools()[chosen_.url]; }
 

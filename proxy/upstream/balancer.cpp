@@ -9,7 +9,8 @@ constexpr Duration between_refreshes{1'000};
 
 }  // namespace
 
-Balancer::Balancer(std::vector<std::shared_ptr<Pool>> pools) : pools_(std::move(pools)) {
+Balancer::Balancer(std::vector<std::shared_ptr<Pool>> pools, std::optional<std::size_t> worker)
+    : pools_(std::move(pools)), worker_(worker) {
   for (const auto& pool : pools_) {
     if (pool->names() != nullptr) named_pools_.push_back(pool.get());
   }
@@ -37,7 +38,7 @@ Balancer::Entry Balancer::entry_for(std::size_t url, std::shared_ptr<Host> host)
 }
 
 void Balancer::list_endpoints(TimePoint now) {
-  // The old entries stay until the new are enlisted, or the roster would forget what it knows of them.
+  // The old entries stay until the new are enlisted, or all that is known of them would be forgotten.
   const std::vector<Entry> old = std::exchange(entries_, {});
   candidates_.clear();
   std::map<std::string, int> copies;
@@ -46,9 +47,10 @@ void Balancer::list_endpoints(TimePoint now) {
     ReplicaName name{.address = way_to(pool.address(), pool.proxy())};
     name.copy = copies[name.address]++;
     const auto add = [&](const std::shared_ptr<Host>& host) {
-      name.ip = host ? host->address.ip() : "";
+      name.ip = host ? host->ip : "";
       name.is_unresolved = !host;
       entries_.emplace_back(entry_for(url, host)).replica = roster().enlist(name, now);
+      if (worker_) entries_.back().meter = pool.upstream().scoreboard().meter_for(name, *worker_);
       candidates_.push_back({entries_.back().replica.get()});
     };
     for (const auto& host : pool.hosts()) add(host);

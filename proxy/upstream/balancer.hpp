@@ -12,11 +12,12 @@ class Balancer final : public Connector {
     std::size_t url = 0;         // its place in the upstream's list
     std::shared_ptr<Host> host;  // null for a name that has no address yet
     std::shared_ptr<Replica> replica;
-    std::size_t place = 0;  // names it in a request's Visits, whichever upstream lists it
+    std::size_t place = 0;                 // names it in a request's Visits, whichever upstream lists it
+    std::shared_ptr<EndpointMeter> meter;  // null if nothing is counted
   };
 
-  // There is a pool for each URL, all of one upstream.
-  explicit Balancer(std::vector<std::shared_ptr<Pool>> pools);
+  // There is a pool for each URL, all of one upstream. Attempts are counted only if it is told its worker.
+  explicit Balancer(std::vector<std::shared_ptr<Pool>> pools, std::optional<std::size_t> worker = {});
   std::unique_ptr<Lease> lease(Task& task, const LeaseTerms& terms, Visits& visits, Ties& ties) override;
 
   // Follows the names' latest addresses. Entries and candidates are in the same order, and valid until then.
@@ -33,6 +34,7 @@ class Balancer final : public Connector {
 
   std::vector<std::shared_ptr<Pool>> pools_;  // they keep the roster alive, so they outlast the entries
   std::vector<Pool*> named_pools_;
+  std::optional<std::size_t> worker_;
   std::uint64_t address_changes_ = 0;  // that the entries reflect
   TimePoint next_refresh_;
   std::vector<Entry> entries_;

@@ -67,6 +67,11 @@ std::size_t ConnectionLimit::call_in_excess() {
   return open_ - std::min(open_, most);
 }
 
+std::size_t ConnectionLimit::open() {
+  const std::lock_guard lock(mutex_);
+  return open_;
+}
+
 ConnectionLimit::Slot ConnectionLimit::count(std::size_t& counter) {
   ++counter;
   return {&counter, [this](std::size_t* counted) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -43,6 +44,10 @@ class ConnectionLimit {
   // Returns how many connections are past the limit, and asks the pools to close that many.
   std::size_t call_in_excess();
 
+  // These are only for the metrics. `queued` counts the attempts that wait for room.
+  std::size_t open();
+  std::atomic<std::size_t>& queued() { return queued_; }
+
  private:
   Slot count(std::size_t& counter);
   Member* longest_waiting(const Member* except = nullptr) const;
@@ -54,6 +59,7 @@ class ConnectionLimit {
   std::size_t closing_ = 0;  // of the open ones
   std::vector<Member*> members_;
   std::size_t members_waiting_ = 0;
+  std::atomic<std::size_t> queued_ = 0;
 };
 
 }  // namespace retry_proxy

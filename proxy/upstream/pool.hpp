@@ -82,6 +82,7 @@ struct Host {
   SocketAddress address;
   Stock stock;
   std::size_t place = address.hash();
+  std::string ip = address.ip();
   bool speaks_only_http1 = false;
   std::shared_ptr<http2::Habits> habits = std::make_shared<http2::Habits>();
   // These count dials whose connection others may be able to share, and the leases that wait to share one.

@@ -55,6 +55,11 @@ PoolLease::PoolLease(Pool& pool, std::shared_ptr<Host> host, Task& task, const L
 
 PoolLease::~PoolLease() {
   if (dials_completed_) --host_->sharers;
+  leave_queue();
+}
+
+void PoolLease::leave_queue() {
+  if (is_queued()) --pool_.limit_->queued();
   place_in_queue_.unlink();
   pool_.announce_room();
 }
@@ -164,7 +169,10 @@ bool PoolLease::reuse_idle(Stock& stock) {
 IoStatus PoolLease::await_room(Room& room) {
   room = pool_.make_room(is_queued() ? place_in_queue_.since : task_.now());
   if (!room) {
-    if (!is_queued()) pool_.wake();
+    if (!is_queued()) {
+      pool_.wake();
+      ++pool_.limit_->queued();
+    }
     (terms_.http1_only ? pool_.upgrades_awaiting_room_ : pool_.awaiting_room_).join(place_in_queue_);
     queued_until_ = task_.now();
     const IoStatus status = wait_until(expiry(time_.began, terms_.queue_timeout),
@@ -174,8 +182,7 @@ IoStatus PoolLease::await_room(Room& room) {
     return status;
   }
   if (is_queued()) {
-    place_in_queue_.unlink();
-    pool_.announce_room();
+    leave_queue();
     restart_time();
   }
   return IoStatus::ok;

@@ -45,6 +45,7 @@ class PoolLease {
   bool should_await_dial() const;
   void stop_awaiting_dial();
   IoStatus await_room(Room& room);
+  void leave_queue();
   IoStatus poll_connecting();
   IoStatus await_greeting(std::string_view what_for);
   IoStatus fall_back_on_silent_connection();

@@ -7,6 +7,7 @@
 #include "config/config.hpp"
 #include "policies/admission/concurrency.hpp"
 #include "policies/balancing/roster.hpp"
+#include "proxy/telemetry/scoreboard.hpp"
 #include "proxy/upstream/connection_limit.hpp"
 
 namespace retry_proxy {
@@ -23,10 +24,12 @@ class Upstream {
   // as long as a pool holds it.
   std::shared_ptr<ConnectionLimit> limit_for(const std::string& address);
   Roster& roster() { return roster_; }
+  Scoreboard& scoreboard() { return scoreboard_; }
   Concurrency& concurrency() { return concurrency_; }
 
  private:
   Roster roster_;
+  Scoreboard scoreboard_;
   Concurrency concurrency_;
   std::mutex mutex_;
   std::size_t max_connections_ = SIZE_MAX;
