@@ -15,14 +15,10 @@ namespace json = boost::json;
 
 json::array endpoints_of(const RouteReading& route) {
   json::array endpoints;
-  for (const config::Endpoint& url : route.settings->upstream->endpoints) {
-    const std::string address = way_to(url.address, url.proxy);
-    for (const auto& [name, state] : route.endpoints) {
-      if (name.address != address || name.copy > 0) continue;
-      endpoints.push_back({{"url", url.url},
-                           {"address", name.ip.empty() ? json::value() : json::value(name.ip)},
-                           {"state", name_of(state)}});
-    }
+  for (const EndpointReading& endpoint : route.endpoints) {
+    endpoints.push_back({{"url", endpoint.url},
+                         {"address", endpoint.ip.empty() ? json::value() : json::value(endpoint.ip)},
+                         {"state", name_of(endpoint.state)}});
   }
   return endpoints;
 }
