@@ -110,6 +110,7 @@ void Attempt::poll_lease() {
   const IoStatus status = lease_->poll();
   queued_until_ = std::max(queued_until_, lease_->queued_until());
   endpoint_ = lease_->endpoint();
+  address_ = lease_->address();
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());
   const TimePoint deadline = plan_.run.leg().deadlines.for_attempts();
@@ -197,6 +198,7 @@ void Attempt::on_stream_failure() {
   const bool was_sent_on = failure.needs_http1 || failure.was_retired;
   if (failure.stale && plan_.run.take_free_resend(failure.sent, was_sent_on)) {
     needs_http1_ = needs_http1_ || failure.needs_http1;
+    booking_.stint().withdraw();
     return connect(!was_sent_on);
   }
   fail(std::move(failure));

@@ -57,6 +57,7 @@ class Attempt final : public Answer {
   void fail_while_holding(Failure failure);
   void judge_response(bool uploaded);
   void report_to_balancer(int status, TimePoint when);
+  Showing showing(int status) const;
   bool is_blameless() const;
   Booking& booking() { return lease_ ? lease_->booking() : booking_; }
   const config::Route& route() const { return destination_.route; }
@@ -70,6 +71,7 @@ class Attempt final : public Answer {
   TimePoint began_;
   TimePoint queued_until_ = TimePoint::min();
   std::size_t endpoint_ = 0;
+  std::string address_;
   std::unique_ptr<Flight> flight_;  // while a pause must wait for it
   std::unique_ptr<Lease> lease_;    // while connecting
   Booking booking_;                 // from then on

@@ -81,13 +81,23 @@ void Attempt::fail(Failure failure) {
 }
 
 void Attempt::report_to_balancer(int status, TimePoint when) {
-  if (booking().is_empty()) return;
-  if (plan_.run.leg().blames_deadline_for(outcome_, status)) return booking().abandon();
+  Stint& stint = booking().stint();
+  if (booking().is_empty() && stint.is_empty()) return;
+  const Showing shown = showing(status);
+  booking().report(shown, shown == Showing::abandoned ? context_.task.now() : when);
+  if (shown == Showing::nothing) return stint.withdraw();
+  // Neither a client's own deadline nor a connection that was on its way out is the endpoint's fault.
+  const bool is_excused = status == 0 && (failure_.stale || when >= plan_.run.leg().deadlines.client);
+  const bool is_failure = (shown == Showing::failed || shown == Showing::unreachable) && !is_excused;
+  stint.end(outcome_.label, is_failure, status != 0 || is_timeout(failure_.fault), when);
+}
+
+Showing Attempt::showing(int status) const {
+  if (plan_.run.leg().blames_deadline_for(outcome_, status)) return Showing::abandoned;
   // An error event has no status to say whose fault it is. One that retry_unless names is like a 400.
-  if (status != 0 && stream_failed_ && outcome_.ruled_out) return booking().report(Showing::declined, when);
+  if (status != 0 && stream_failed_ && outcome_.ruled_out) return Showing::declined;
   const int grpc_status = status != 0 ? response_.grpc_status().value_or(0) : 0;
-  booking().report(
-      status == 0 && is_blameless() ? Showing::nothing : showing_of(outcome_, status, grpc_status), when);
+  return status == 0 && is_blameless() ? Showing::nothing : showing_of(outcome_, status, grpc_status);
 }
 
 bool Attempt::is_blameless() const {
@@ -117,6 +127,7 @@ AttemptEnd Attempt::end() const {
 
 AttemptFacts Attempt::facts() const {
   return {.upstream = endpoint().url,
+          .address = address_,
           .took = context_.task.now() - began_,
           .status = has_response() ? response_.head.status : 0,
           .grpc_status = has_response() ? response_.grpc_status().value_or(0) : 0,
