@@ -1,6 +1,7 @@
 add_library(policies STATIC
   admission/breaker.cpp
   admission/circuit.cpp
+  admission/circuit_watch.cpp
   admission/detours.cpp
   admission/growth_watch.cpp
   admission/hint_pauses.cpp

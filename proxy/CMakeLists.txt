@@ -15,6 +15,7 @@ add_layer(message fields.cpp grpc.cpp head.cpp reply.cpp responder.cpp USES net 
 add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
   access_log.cpp handshakes.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
+  changes.cpp journal.cpp scoreboard.cpp
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
 add_layer(http1
   body.cpp chunk_reader.cpp client_connection.cpp client_request.cpp head_reader.cpp hop_fields.cpp
@@ -27,7 +28,7 @@ add_layer(http2
 add_layer(upstream
   balanced_lease.cpp balancer.cpp connection_limit.cpp descriptor_budget.cpp egress.cpp egress_dial.cpp
   health_checker.cpp health_probe.cpp pool.cpp pool_lease.cpp pool_lease_calls.cpp reserve.cpp upstream.cpp
-  USES config http1 http2)
+  USES config http1 http2 telemetry)
 add_layer(exchange
   address_fields.cpp address_map.cpp addresses.cpp attempt.cpp attempt_outcome.cpp block_file.cpp caller.cpp
   chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp exchange.cpp
@@ -42,6 +43,7 @@ target_link_libraries(fleet PRIVATE PkgConfig::HIREDIS)
 add_layer(server
   admin.cpp canvass.cpp connections.cpp control.cpp machine.cpp pairing.cpp pause_call.cpp pauses.cpp
   quota_registry.cpp registry.cpp reloader.cpp route_table.cpp server.cpp snapshot.cpp worker.cpp
+  survey.cpp
   USES exchange fleet)
 target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")
 

@@ -8,6 +8,7 @@
 
 #include "proxy/net/child_process.hpp"
 #include "proxy/server/machine.hpp"
+#include "proxy/server/survey.hpp"
 #include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy {
@@ -130,7 +131,8 @@ void Server::limit_clients() {
 }
 
 void Server::start_health_checks() {
-  health_checkers_.clear();
+  // Until a request comes, only these keep a name's addresses, and so their states, in the roster.
+  const auto old = std::exchange(health_checkers_, {});
   const auto start = [this](const config::Upstream* settings, const std::shared_ptr<Upstream>& upstream) {
     if (settings == nullptr || !settings->health_check) return;
     health_checkers_.try_emplace(upstream.get(), loop_, real_network(loop_), upstream, *settings,
@@ -145,7 +147,8 @@ void Server::start_health_checks() {
 void Server::follow_fleet() {
   const std::optional<config::Fleet>& settings = configuration().fleet;
   if (fleet_ && (!settings || settings->name != fleet_->name())) {
-    log::info("left fleet " + log::quoted(fleet_->name()));
+    note_change(Change::Kind::fleet, config::LogLevel::info, fleet_->name(),
+                "left fleet " + log::quoted(fleet_->name()));
     fleet_->member().leave(loop_.now());
     fleet_.reset();
   }
@@ -160,7 +163,8 @@ void Server::follow_fleet() {
 
 void Server::send_clients_away() {
   if (std::exchange(is_sending_clients_away_, true)) return;
-  log::info("draining: not ready, and asking clients to reconnect elsewhere");
+  note_change(Change::Kind::drain, config::LogLevel::info, "",
+              "draining: not ready, and asking clients to reconnect elsewhere");
   for (const auto& worker : workers_) worker->post([](Worker& self) { self.send_clients_away(); });
 }
 
@@ -171,7 +175,7 @@ void Server::on_signal(int signal) {
     log::warn("second signal: exiting now");
     return loop_.stop();
   }
-  log::info("shutting down");
+  note_change(Change::Kind::drain, config::LogLevel::info, "", "shutting down");
   drain_at_ = loop_.now() + configuration().shutdown.delay;
   shutdown_.wake();
 }
@@ -210,6 +214,7 @@ Readings Server::readings() {
   commons_.unrouted.update([&](const RouteCounts& counts) { readings.unrouted = counts; });
   // Reading one takes the lock that its requests need, and many routes may share it.
   std::map<const Quotas*, RateLimitReading> rate_limits;
+  Survey survey(readings, *real_network(loop_).names, loop_.now());
   for (const config::Route& route : configuration().routes) {
     const RouteState& state = snapshot_->routes()[readings.routes.size()];
     RouteReading& reading = readings.routes.emplace_back(RouteReading{&route});
@@ -219,8 +224,7 @@ Readings Server::readings() {
     reading.paused_callers = state.target->paused_callers(loop_.now());
     reading.is_paused = state.target->is_paused();
     if (route.circuit_breaker) reading.circuit = state.target->circuit_state(loop_.now());
-    reading.endpoints = state.upstream->roster().read();
-    reading.ejections = state.upstream->roster().ejections();
+    survey.read(state, reading);
     if (route.upstream->concurrency) reading.concurrency = state.upstream->concurrency().read(loop_.now());
     if (!state.quotas) continue;
     const auto [known, is_new] = rate_limits.try_emplace(state.quotas.get());

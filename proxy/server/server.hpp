@@ -3,6 +3,7 @@
 #include "proxy/fleet/membership.hpp"
 #include "proxy/server/admin.hpp"
 #include "proxy/server/control.hpp"
+#include "proxy/server/herald.hpp"
 #include "proxy/server/reloader.hpp"
 #include "proxy/server/worker.hpp"
 #include "proxy/upstream/health_checker.hpp"
@@ -43,6 +44,7 @@ class Server final : private Observable {
   std::size_t worker_count_;
   Commons commons_;
   Registry registry_{worker_count_};
+  Herald herald_{loop_, registry_};
   std::shared_ptr<const Snapshot> snapshot_;
   Workers workers_;
   std::map<const Upstream*, HealthChecker> health_checkers_;
