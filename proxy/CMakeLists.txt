@@ -15,7 +15,7 @@ add_layer(message fields.cpp grpc.cpp head.cpp reply.cpp responder.cpp USES net 
 add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
   access_log.cpp handshakes.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
-  changes.cpp journal.cpp scoreboard.cpp
+  changes.cpp journal.cpp known_labels.cpp metric_families.cpp scoreboard.cpp upstream_metrics.cpp
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
 add_layer(http1
   body.cpp chunk_reader.cpp client_connection.cpp client_request.cpp head_reader.cpp hop_fields.cpp
