@@ -1,24 +1,19 @@
 #include "proxy/telemetry/metrics.hpp"
 
-#include <fmt/format.h>
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <variant>
 
 #include "proxy/telemetry/handshakes.hpp"
+#include "proxy/telemetry/known_labels.hpp"
 #include "proxy/telemetry/log.hpp"
+#include "proxy/telemetry/upstream_metrics.hpp"
 
 namespace retry_proxy {
 namespace {
 
-using prometheus::ClientMetric;
 using prometheus::MetricType;
-using Labels = std::vector<ClientMetric::Label>;
 
 // A member of RouteCounts that is shown as it is, with a series for each route.
 struct RouteMetric {
@@ -52,61 +47,23 @@ constexpr RouteMetric route_metrics[]{
     {&RouteCounts::backoff, "backoff_seconds", "Waits between attempts."},
 };
 
-// Gathers the metrics in order. Each series joins the family that was begun last.
-class Families {
- public:
-  void begin(MetricType type, const std::string& name, const std::string& help) {
-    families_.push_back({"retry_proxy_" + name, help, type, {}});
-  }
-
-  template <class Number>
-  ClientMetric& add(Labels labels, Number value) {
-    ClientMetric& metric = families_.back().metric.emplace_back();
-    metric.label = std::move(labels);
-    metric.counter.value = metric.gauge.value = static_cast<double>(value);
-    return metric;
-  }
-
-  template <class Number>
-  void add_for_route(const std::string& route, Number value, const char* /*label*/ = "") {
-    add({{"route", route}}, value);
-  }
-
-  template <class Label>
-  void add_for_route(const std::string& route, const Tally<Label>& tally, const char* label) {
-    for (const auto& [value, count] : tally) add({{"route", route}, {label, fmt::to_string(value)}}, count);
-  }
-
-  void add_for_route(const std::string& route, const Histogram& source, const char* /*label*/) {
-    ClientMetric::Histogram& histogram = add({{"route", route}}, 0).histogram;
-    histogram.sample_sum = source.sum;
-    for (std::size_t i = 0; i < source.counts.size(); ++i) {
-      histogram.sample_count += source.counts[i];
-      const double bound = i < Histogram::upper_bounds.size() ? Histogram::upper_bounds[i]
-                                                              : std::numeric_limits<double>::infinity();
-      histogram.bucket.push_back({histogram.sample_count, bound});
-    }
-  }
-
-  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
-
- private:
-  std::vector<prometheus::MetricFamily> families_;
-};
-
 void add_route_families(Families& out, const Readings& readings) {
   out.begin(MetricType::Counter, "requests_total",
             "Requests answered, by status. No route took those without one.");
   for (const RouteReading& route : readings.routes)
     out.add_for_route(route.settings->name, route.counts.requests, "code");
   out.add_for_route("", readings.unrouted.requests, "code");
+  std::vector<RouteCounts> counts;
+  counts.reserve(readings.routes.size());
+  for (const RouteReading& route : readings.routes)
+    counts.push_back(with_known_labels(route.counts, *route.settings));
   for (const RouteMetric& metric : route_metrics) {
     const bool is_histogram = std::holds_alternative<Histogram RouteCounts::*>(metric.member);
     out.begin(is_histogram ? MetricType::Histogram : MetricType::Counter, metric.name, metric.help);
-    for (const RouteReading& route : readings.routes) {
-      std::visit(
-          [&](auto member) { out.add_for_route(route.settings->name, route.counts.*member, metric.label); },
-          metric.member);
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      const std::string& route = readings.routes[i].settings->name;
+      std::visit([&](auto member) { out.add_for_route(route, counts[i].*member, metric.label); },
+                 metric.member);
     }
   }
   out.begin(MetricType::Gauge, "waiting_requests", "Requests in backoff or held by the circuit.");
@@ -119,6 +76,15 @@ void add_route_families(Families& out, const Readings& readings) {
   for (const RouteReading& route : readings.routes) {
     if (route.circuit) out.add_for_route(route.settings->name, *route.circuit);
   }
+  out.begin(MetricType::Counter, "circuit_openings_total", "Times that the circuit opened from closed.");
+  for (const RouteReading& route : readings.routes) {
+    if (route.circuit) out.add_for_route(route.settings->name, route.circuit_openings);
+  }
+  out.begin(MetricType::Gauge, "throttle_retries_left",
+            "Retries and hedges that the throttle would allow now.");
+  for (const RouteReading& route : readings.routes) {
+    if (route.retries_left) out.add_for_route(route.settings->name, *route.retries_left);
+  }
   out.begin(MetricType::Gauge, "paused_callers",
             "Callers, or paths of callers, that are waiting out a hint.");
   for (const RouteReading& route : readings.routes) {
@@ -128,7 +94,6 @@ void add_route_families(Families& out, const Readings& readings) {
   for (const RouteReading& route : readings.routes) out.add_for_route(route.settings->name, route.is_paused);
 }
 
-// No label names an endpoint, since a name's addresses may change for ever.
 void add_endpoint_families(Families& out, const Readings& readings) {
   out.begin(MetricType::Gauge, "endpoints", "Endpoints of the route's upstream, by state.");
   for (const RouteReading& route : readings.routes) {
@@ -157,6 +122,31 @@ void add_concurrency_families(Families& out, const Readings& readings) {
   add("concurrency_queued", "Requests that wait under that limit.", &Reading::queued);
 }
 
+void add_fallback_family(Families& out, const Readings& readings) {
+  out.begin(MetricType::Gauge, "fallback_queued",
+            "Requests that wait under a limit of the fallback upstream.");
+  for (const RouteReading& route : readings.routes) {
+    if (route.fallback_concurrency)
+      out.add({{"route", route.settings->name}, {"limit", "concurrency"}},
+              route.fallback_concurrency->queued);
+    if (route.fallback_quota_queued)
+      out.add({{"route", route.settings->name}, {"limit", "rate_limit"}}, *route.fallback_quota_queued);
+  }
+}
+
+std::ptrdiff_t spent_quotas(const RateLimitReading& reading) {
+  std::ptrdiff_t spent = 0;
+  for (const CallerReading& caller : reading.busiest)
+    spent += std::ranges::count_if(caller.quotas, [](const QuotaReading& quota) { return quota.left < 1; });
+  return spent;
+}
+
+double longest_wait_for_a_turn(const RateLimitReading& reading) {
+  Duration longest{0};
+  for (const CallerReading& caller : reading.busiest) longest = std::max(longest, caller.next_turn_in);
+  return Seconds(longest).count();
+}
+
 std::optional<double> lowest_left_ratio(const RateLimitReading& reading) {
   std::optional<double> lowest;
   for (const CallerReading& caller : reading.busiest) {
@@ -181,6 +171,9 @@ void add_rate_limit_families(Families& out, const Readings& readings) {
   add("rate_limit_callers", "Callers whose quotas are being counted.", &RateLimitReading::callers);
   add("rate_limit_left_ratio", "What is left of the emptiest quota of the busiest callers, from 0 to 1.",
       lowest_left_ratio);
+  add("rate_limit_spent_quotas", "Quotas of the busiest callers that have nothing left.", spent_quotas);
+  add("rate_limit_next_turn_seconds", "The longest wait of those callers for their next turn.",
+      longest_wait_for_a_turn);
   out.begin(MetricType::Gauge, "fleet_connected", "1 while the fleet's store answers.");
   if (readings.fleet) out.add({}, readings.fleet->is_connected);
   out.begin(MetricType::Gauge, "fleet_members", "Proxies in the fleet as last seen, with this one.");
@@ -210,7 +203,9 @@ std::string prometheus_text(const Readings& readings) {
   Families out;
   add_route_families(out, readings);
   add_endpoint_families(out, readings);
+  add_upstream_families(out, readings);
   add_concurrency_families(out, readings);
+  add_fallback_family(out, readings);
   add_rate_limit_families(out, readings);
   out.begin(MetricType::Counter, "config_reloads_total", "Reloads of the configuration, by result.");
   out.add({{"result", "success"}}, readings.reloads_succeeded);
