@@ -2,6 +2,7 @@ add_doctest(policies simulation
   backoff_test.cpp
   breaker_test.cpp
   circuit_test.cpp
+  circuit_watch_test.cpp
   credentials_test.cpp
   fleet_test.cpp
   hold_test.cpp

@@ -18,6 +18,7 @@ add_doctest(proxy server
   handover_test.cpp
   hop_test.cpp
   idempotency_key_test.cpp
+  journal_test.cpp
   machine_test.cpp
   name_test.cpp
   net_test.cpp
@@ -28,6 +29,7 @@ add_doctest(proxy server
   reload_test.cpp
   retrying_test.cpp
   routing_test.cpp
+  scoreboard_test.cpp
   sdk_advice_test.cpp
   shared_connections_test.cpp
   stream_test.cpp
