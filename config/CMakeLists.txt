@@ -9,8 +9,10 @@ add_library(config STATIC
   quota_key.cpp
   rate.cpp
   read/egress.cpp
+  read/fault.cpp
   read/foreign_syntax.cpp
   read/hidden_routes.cpp
+  read/log.cpp
   read/matchers.cpp
   read/on_failure.cpp
   read/quotas.cpp

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "policies/policy.hpp"
+#include "policies/retry/outcome.hpp"
 #include "policies/text.hpp"
 
 // The configuration as plain values. A load has checked them and applied inheritance, so their users need
@@ -174,6 +175,18 @@ struct Timeouts {
   Timeout total;
 };
 
+// What `fault` does to a share of a route's attempts. It has a delay, a status or an error, or a delay and
+// then one of the others.
+struct Injection {
+  std::optional<double> share;  // set in any that has been loaded
+  std::optional<int> status;
+  std::optional<Fault> error;
+  Timeout delay;
+};
+
+// Returns "10% of attempts fail unsent with 503".
+std::string describe_injection(const Injection& fault);
+
 // What a request must have for a route to take it. Every part that is set must hold.
 struct Match {
   std::string prefix;  // "/api" with no slash at its end; empty takes every path
@@ -193,6 +206,7 @@ struct Route {
   OnFailure on_failure;
   Timeouts timeouts;
   std::optional<CircuitSettings> circuit_breaker;
+  std::optional<Injection> fault;
   bool is_unnamed = false;  // `name` was made from its position, and so changes when it moves
   bool is_default = false;  // made from the top-level keys, not an entry of `routes`
 
@@ -213,6 +227,8 @@ struct Log {
   LogLevel level = LogLevel::info;
   LogFormat format = LogFormat::text;
   AccessLog access = AccessLog::failures;
+  Timeout slower_than;
+  std::vector<std::string> headers;  // none holds credentials
 };
 
 struct Shutdown {
@@ -259,6 +275,7 @@ struct Config {
   // In file order, then "default" if there is a top-level upstream or no other route.
   std::vector<Route> routes;
   std::optional<Fleet> fleet;
+  std::optional<std::string> request_id;  // the header
   Log log;
   Shutdown shutdown;
   Limits limits;

@@ -29,8 +29,9 @@ add_layer(upstream
   health_checker.cpp health_probe.cpp pool.cpp pool_lease.cpp pool_lease_calls.cpp reserve.cpp upstream.cpp
   USES config http1 http2)
 add_layer(exchange
-  address_fields.cpp address_map.cpp addresses.cpp attempt.cpp attempt_outcome.cpp block_file.cpp caller.cpp
-  chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp event_splitter.cpp exchange.cpp
+  address_fields.cpp address_map.cpp addresses.cpp attempt.cpp attempt_injection.cpp attempt_outcome.cpp
+  block_file.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp
+  event_splitter.cpp exchange.cpp request_id.cpp
   flights.cpp forwarding.cpp grpc_body.cpp grpc_fields.cpp grpc_problems.cpp grpc_scanner.cpp
   held_response.cpp inflater.cpp inspection.cpp itinerary.cpp leg_gates.cpp problems.cpp pump.cpp
   relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp url_parts.cpp

@@ -41,6 +41,13 @@ void warn_of_idle_fail_over(const Value& retry_config, std::span<const Route> ro
 // matchers.cpp: one item of retry_on, retry_unless or fail_over_on.
 Type<Matcher> matcher_type();
 
+// log.cpp
+Type<Log> log_type();
+Type<std::optional<std::string>> request_id_type();
+
+// fault.cpp
+Type<std::optional<Injection>> fault_type();
+
 // stream.cpp
 Type<std::optional<StreamSettings>> stream_type();
 

@@ -161,7 +161,9 @@ const Table<Route> route_keys{"route", "in a route", {
   {"timeouts", &Route::timeouts, type::block(timeouts_keys),
    "Time limits towards the upstream. Routes inherit the top-level ones key by key."},
   {"circuit_breaker", &Route::circuit_breaker, type::block_or_off(breaker_keys, Bare::switches),
-   "Keeps requests off a failing upstream. Routes inherit the top-level one key by key."}}};
+   "Keeps requests off a failing upstream. Routes inherit the top-level one key by key."},
+  {"fault", &Route::fault, fault_type(),
+   "Fails or delays a share of attempts, to rehearse an outage. Routes inherit the top-level one."}}};
 // clang-format on
 
 std::vector<Route> read_routes(const Section& file) {

@@ -13,28 +13,6 @@ namespace {
 
 constexpr int most_workers = 1'024;
 
-constexpr auto log_levels = std::to_array<Choice<LogLevel>>({
-    {"trace", LogLevel::trace},
-    {"debug", LogLevel::debug},
-    {"info", LogLevel::info},
-    {"warn", LogLevel::warn},
-    {"warning", LogLevel::warn},
-    {"error", LogLevel::error},
-    {"off", LogLevel::off},
-    {"false", LogLevel::off},
-});
-
-constexpr auto log_formats =
-    std::to_array<Choice<LogFormat>>({{"text", LogFormat::text}, {"json", LogFormat::json}});
-
-constexpr auto access_logs = std::to_array<Choice<AccessLog>>({
-    {"all", AccessLog::all},
-    {"failures", AccessLog::failures},
-    {"off", AccessLog::off},
-    {"true", AccessLog::all},
-    {"false", AccessLog::off},
-});
-
 using AddressParser = Parsed<Address> (*)(std::string_view);
 
 template <AddressParser parse>
@@ -135,11 +113,6 @@ const Table<ServerTls> server_tls_keys{"server_tls", "under tls", {
    "PEM file of authorities. Every client must present a certificate from one of them.",
    read_client_authorities}}};
 
-const Table<Log> log_keys{"log", "under log", {
-  {"level", &Log::level, type::choice(log_levels), "The least severe diagnostics shown."},
-  {"format", &Log::format, type::choice(log_formats), "text or json."},
-  {"access", &Log::access, type::choice(access_logs), "all, failures (retried or failed requests) or off."}}};
-
 const Table<Shutdown> shutdown_keys{"shutdown", "under shutdown", {
   {"delay", &Shutdown::delay, type::duration, "How long new requests are still served."},
   {"timeout", &Shutdown::timeout, type::duration, "How long requests in flight then have to finish."}}};
@@ -190,10 +163,13 @@ const Table<Config>& file_keys() {
     handed_down("retry_config"),
     handed_down("timeouts"),
     handed_down("circuit_breaker"),
+    handed_down("fault"),
     Key{"routes", {.block = &route_keys, .is_list = true}, "The first route that matches a request takes it."},
     {"fleet", &Config::fleet, fleet_type(),
      "Shares quotas and pauses with other proxies, through Valkey or Redis."},
-    {"log", &Config::log, type::block(log_keys), "Diagnostics and the access log."},
+    {"request_id", &Config::request_id, request_id_type(),
+     "The header with each request's id, which is kept or made, sent, returned and logged."},
+    {"log", &Config::log, log_type(), "Diagnostics and the access log."},
     {"shutdown", &Config::shutdown, type::block(shutdown_keys), "What happens after SIGTERM."},
     {"limits", &Config::limits, type::block(limits_keys), "Bounds on what clients can make the proxy hold."}}};
   // clang-format on

@@ -7,13 +7,6 @@
 namespace retry_proxy::config::type {
 namespace {
 
-bool is_per_connection(std::string_view name) {
-  constexpr auto names =
-      std::to_array<std::string_view>({"connection", "content-length", "keep-alive", "proxy-connection", "te",
-                                       "trailer", "transfer-encoding", "upgrade"});
-  return std::ranges::find(names, to_lower(name)) != names.end();
-}
-
 std::optional<std::string> read_header_name(const Value& value) {
   auto name = value.text();
   if (name && is_token(*name)) return name;
@@ -71,6 +64,13 @@ std::optional<std::string> read_file_path(const Value& value) {
 }
 
 }  // namespace
+
+bool is_per_connection(std::string_view name) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"connection", "content-length", "keep-alive", "proxy-connection", "te",
+                                       "trailer", "transfer-encoding", "upgrade"});
+  return std::ranges::find(names, to_lower(name)) != names.end();
+}
 
 json::value show_word(std::string_view word) {
   return word == "true" || word == "false" ? json::value(word == "true") : as_is(word);

@@ -142,6 +142,8 @@ Type<Setting> read_by_rule(const Type<Setting>& type) {
 // The absolute path of a file that can be read.
 Type<std::string> file_path();
 Type<std::string> header_name();
+// Whether the header frames a message or concerns one connection, so that only the proxy may set it.
+bool is_per_connection(std::string_view name);
 // Maps of header names to values. Edits add to the inherited ones, and null in one removes a header.
 Type<std::vector<HeaderEdit>> header_edits();
 enum class HeadersTo : std::uint8_t { send, match };

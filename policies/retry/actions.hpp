@@ -48,8 +48,10 @@ struct Wait {
 
 // A gate keeps the request back. Ask again by then, or when woken.
 struct Hold {
+  // The route's circuit or pauses, the upstream's rate limit, or its concurrency limit.
+  enum class By : std::uint8_t { route, quota, concurrency };
   TimePoint until = never;
-  bool is_at_upstream = false;  // the gate is the upstream's concurrency or rate limit
+  By by = By::route;
 };
 
 // Why a request is handed to on_failure with attempts or time to spare.
@@ -105,6 +107,9 @@ struct Leg {
   }
 };
 
+// What `fault` did to an attempt. After `failure` none of it was sent, whatever its outcome says.
+enum class Injected : std::uint8_t { nothing, delay, failure };
+
 struct AttemptEnd {
   int number = 1;
   Outcome outcome;
@@ -114,6 +119,9 @@ struct AttemptEnd {
   bool client_stalled = false;   // the client stopped sending its body
   const QuotaSource* quotas = nullptr;
   int grpc_status = 0;
+  // `fault` is rehearsed on the route alone. Other routes share the upstream's limits, which must not learn
+  // from it.
+  Injected injected = Injected::nothing;
 };
 
 // What the run made of an attempt's end.

@@ -7,6 +7,7 @@ namespace retry_proxy {
 AttemptReport slot_report_of(const AttemptEnd& end) {
   using Kind = AttemptReport::Kind;
   const Outcome& outcome = end.outcome;
+  if (end.injected != Injected::nothing) return unused_pass;
   // One caller's quota is no reason to hold up the rest.
   if ((end.is_blameless && end.status == 0) || outcome.label == "rate_limit") return unused_pass;
   if (outcome.unfinished && outcome.label == "timeout") return {Kind::abandoned};
@@ -18,6 +19,7 @@ AttemptReport slot_report_of(const AttemptEnd& end) {
 
 AttemptReport quota_report_of(const AttemptEnd& end, const RetryPolicy& policy) {
   const Outcome& outcome = end.outcome;
+  if (end.injected == Injected::failure) return unused_pass;
   if (outcome.reach == Reach::not_sent) return {.kind = AttemptReport::Kind::failure, .was_sent = false};
   const bool is_refusal = outcome.label == "rate_limit";
   // Going slower would not avoid a 429 that is not worth waiting out, as for an empty account.

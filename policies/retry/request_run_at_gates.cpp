@@ -87,7 +87,7 @@ std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standin
     return leave_early(Stop::rate_limited, now, standing.shut_until);
   const TimePoint drain_deadline = requester_.drain_deadline();
   if (now >= drain_deadline || standing.shut_until > drain_deadline) return stop(Stop::draining, now);
-  return Hold{std::min({limit, leave_at, drain_deadline, standing.check_again_at}), true};
+  return Hold{std::min({limit, leave_at, drain_deadline, standing.check_again_at}), Hold::By::quota};
 }
 
 std::optional<Action> RequestRun::seek_slot(const Pass& pass, TimePoint hold_began, TimePoint now) {
@@ -130,7 +130,7 @@ std::optional<Action> RequestRun::act_on(const AdmissionQueue::Standing& standin
   const TimePoint leave_at = end_of_patience(Awaited::room, now);
   if (now >= leave_at) return leave_early(Stop::overloaded, now);
   if (now < limit && !standing.is_refused)
-    return Hold{std::min({limit, leave_at, drain_deadline, standing.check_again_at}), true};
+    return Hold{std::min({limit, leave_at, drain_deadline, standing.check_again_at}), Hold::By::concurrency};
   const TimePoint next_try = now + holding_circuit_defaults.timeout;
   if (next_try >= std::min(limit, promised)) return stop(Stop::overloaded, now);
   if (next_try >= leave_at) return leave_early(Stop::overloaded, now);

@@ -28,10 +28,12 @@ Attempt::Attempt(Context& context, const Destination& destination, const Plan& p
     flight_ = std::make_unique<Flight>(context.task, target, destination.upstream);
     flights->add(*flight_);
   }
+  if (route().fault) draw_injection();
   connect_unless_held();
 }
 
 void Attempt::connect_unless_held() {
+  if (injected_ != Injected::nothing && !gets_past_injection()) return;
   if ((!flight_ || !flight_->is_held) && !awaits_start_of_body()) connect(false);
 }
 
@@ -110,6 +112,7 @@ void Attempt::poll_lease() {
   const IoStatus status = lease_->poll();
   queued_until_ = std::max(queued_until_, lease_->queued_until());
   endpoint_ = lease_->endpoint();
+  had_choice_ = had_choice_ || !lease_->booking().is_empty();
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());
   const TimePoint deadline = plan_.run.leg().deadlines.for_attempts();
@@ -185,8 +188,9 @@ void Attempt::check_timeouts(Pump::State upload) {
     return context_.task.reached_or_wake_at(expiry(upload_.last_progress(), timeout));
   };
   const config::Timeouts& timeouts = route().timeouts;
-  if (upload != Pump::State::awaiting_source && has_passed(timeouts.attempt))
-    return fail({Fault::attempt_timeout});
+  Timeout for_reply = timeouts.attempt;
+  if (for_reply && injected_ != Injected::nothing) *for_reply -= injected_delay();
+  if (upload != Pump::State::awaiting_source && has_passed(for_reply)) return fail({Fault::attempt_timeout});
   if (upload != Pump::State::done && has_passed(timeouts.idle)) fail({Fault::idle_timeout});
 }
 

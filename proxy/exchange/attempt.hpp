@@ -24,6 +24,9 @@ class Attempt final : public Answer {
   // For the run and for the log.
   AttemptEnd end() const;
   AttemptFacts facts() const;
+  int number() const { return plan_.number; }
+  // For a connection, before anything was sent.
+  Elapsed time_queued() const;
   bool has_response() const { return state_ == State::answered; }
   bool is_in_flight() const { return state_ == State::awaiting_head || state_ == State::holding; }
   // Nothing is open, and the response is small enough to keep through a wait.
@@ -41,6 +44,10 @@ class Attempt final : public Answer {
  private:
   enum class State : std::uint8_t { paused, connecting, awaiting_head, holding, answered, failed };
 
+  void draw_injection();
+  // False while it is delayed, and once it has been failed.
+  bool gets_past_injection();
+  Duration injected_delay() const;
   void connect_unless_held();
   bool may_lack_announced_body() const;
   bool awaits_start_of_body();
@@ -67,6 +74,7 @@ class Attempt final : public Answer {
   Plan plan_;
   State state_ = State::paused;
   Stakes stakes_ = Stakes::once;
+  Injected injected_ = Injected::nothing;
   TimePoint began_;
   TimePoint queued_until_ = TimePoint::min();
   std::size_t endpoint_ = 0;
@@ -82,6 +90,7 @@ class Attempt final : public Answer {
   std::size_t held_bytes_given_ = 0;
   int interim_heads_ = 0;
   bool needs_http1_ = false;  // the upstream has said so
+  bool had_choice_ = false;
   bool uploads_tunnel_ = false;
   bool stream_failed_ = false;   // under `stream`, before any content
   bool awaited_client_ = false;  // it was last waiting for the client to send more of its body

@@ -68,7 +68,9 @@ void Attempt::turn_addresses(Fields& fields) const {
 void Attempt::fail(Failure failure) {
   failure_ = std::move(failure);
   // Whatever the codec says, an upstream that began to answer has seen the request.
-  failure_.sent = state_ == State::holding || (state_ == State::awaiting_head && failure_.sent);
+  if (state_ == State::paused && injected_ != Injected::nothing) injected_ = Injected::failure;
+  const bool may_be_sent = state_ == State::awaiting_head || injected_ == Injected::failure;
+  failure_.sent = state_ == State::holding || (may_be_sent && failure_.sent);
   stream_.reset();
   flight_.reset();
   response_ = {};
@@ -83,6 +85,8 @@ void Attempt::fail(Failure failure) {
 void Attempt::report_to_balancer(int status, TimePoint when) {
   if (booking().is_empty()) return;
   if (plan_.run.leg().blames_deadline_for(outcome_, status)) return booking().abandon();
+  // The delay took some of the time that the endpoint should have had.
+  if (injected_ == Injected::delay && failure_.fault == Fault::attempt_timeout) return booking().abandon();
   // An error event has no status to say whose fault it is. One that retry_unless names is like a 400.
   if (status != 0 && stream_failed_ && outcome_.ruled_out) return booking().report(Showing::declined, when);
   const int grpc_status = status != 0 ? response_.grpc_status().value_or(0) : 0;
@@ -112,7 +116,13 @@ AttemptEnd Attempt::end() const {
           .status = has_response() ? response_.head.status : 0,
           .is_blameless = is_blameless(),
           .client_stalled = client_stalled(),
-          .grpc_status = has_response() && outcome_.failed ? response_.grpc_status().value_or(0) : 0};
+          .grpc_status = has_response() && outcome_.failed ? response_.grpc_status().value_or(0) : 0,
+          .injected = injected_};
+}
+
+Elapsed Attempt::time_queued() const {
+  if (queued_until_ <= began_) return {};
+  return queued_until_ - began_ - injected_delay();
 }
 
 AttemptFacts Attempt::facts() const {
@@ -121,7 +131,9 @@ AttemptFacts Attempt::facts() const {
           .status = has_response() ? response_.head.status : 0,
           .grpc_status = has_response() ? response_.grpc_status().value_or(0) : 0,
           .fault = failure_.fault,
-          .stream_failed = stream_failed_};
+          .stream_failed = stream_failed_,
+          .had_choice = had_choice_,
+          .injected = injected_ != Injected::nothing};
 }
 
 }  // namespace retry_proxy

@@ -13,6 +13,7 @@ class CommandFallback {
 
   std::unique_ptr<Answer> answer;  // null if it failed
   std::string error;
+  TimePoint began;
 };
 
 // The command is told why the attempts stopped, and how the last one ended if that is still known.

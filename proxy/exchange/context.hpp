@@ -86,6 +86,8 @@ struct Context {
   TimePoint last_progress;  // of any attempt
 
   const config::Route& route() const { return *routes.back()->settings; }
+  // Anything but a POST is no call, and may be a download that is resumed with another answer.
+  bool is_grpc_call() const { return grpc_form != GrpcForm::none && request.method == "POST"; }
   bool is_paused() const {
     return surroundings.flights && surroundings.flights->is_paused(routes.back()->target.get());
   }

@@ -64,6 +64,7 @@ bool Dispatcher::poll() {
     } else {
       const auto* hold = std::get_if<Hold>(&action);
       if (hold != nullptr) context_.observer.on_hold(*hold, task.now());
+      if (hold == nullptr && racing_.empty()) context_.observer.on_backoff(task.now());
       task.wake_at(hold != nullptr ? hold->until : std::get<Wait>(action).until);
       if (!racing_.empty()) return false;
       // Reading may uncover that the client has left, which the run must then be asked about.
@@ -87,10 +88,8 @@ bool Dispatcher::poll_attempts() {
 
 void Dispatcher::start_attempt(const Send& send) {
   const config::Route& route = context_.route();
-  if (!is_falling_back()) {
-    result_.last.reset();
-    context_.observer.on_send(send, context_.task.now());
-  }
+  if (!is_falling_back()) result_.last.reset();
+  context_.observer.on_send(send, is_falling_back(), context_.task.now());
   const Route& connectors = *context_.routes.back();
   const Destination destination =
       is_falling_back() ? Destination{route, *route.fallback_upstream(), *connectors.fallback_upstream}
@@ -108,13 +107,13 @@ bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
   // A wait counts from the moment of the failure, however long this turn has run.
   const TimePoint now = end.outcome.failed ? context_.task.loop().exact_now() : context_.task.now();
   const Judgement judgement = run_.on_attempt_end(end, now);
+  note_end(*attempt, end.outcome.label, judgement);
   if (is_falling_back()) {
     if (end.outcome.failed) context_.observer.on_fallback_failure(failure_as_text(*attempt));
     if (run_.is_answered_by_fallback()) result_.fallback = std::move(attempt);
     return false;
   }
   if (judgement.ends_race) cancel_attempts();
-  context_.observer.on_attempt_end(end.number, attempt->facts(), end.outcome.label, judgement);
   // Kept through a wait, it is the answer if the wait is cut short.
   if (judgement.ends_race && (!judgement.retry || attempt->is_cheap_to_keep()))
     result_.last = std::move(attempt);
@@ -124,11 +123,14 @@ bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
 }
 
 void Dispatcher::cancel_attempts() {
-  for (const auto& attempt : racing_) {
-    if (!is_falling_back())
-      context_.observer.on_attempt_end(attempt->end().number, attempt->facts(), "cancelled", {});
-  }
+  for (const auto& attempt : racing_) note_end(*attempt, "cancelled", {});
   racing_.clear();
+}
+
+void Dispatcher::note_end(const Attempt& attempt, std::string_view label, const Judgement& judgement) {
+  context_.observer.on_attempt_end(attempt.number(), attempt.facts(), label, judgement);
+  if (const Elapsed time = attempt.time_queued(); time > Elapsed::zero())
+    context_.observer.on_connection_wait(attempt.number(), time);
 }
 
 void Dispatcher::resume(const Failure& failure, Fields range) {
@@ -139,7 +141,7 @@ void Dispatcher::resume(const Failure& failure, Fields range) {
 
 void Dispatcher::note_ending(const Deliver& ending) {
   result_.ending = ending;
-  context_.observer.on_ending(ending);
+  context_.observer.on_ending(ending, context_.task.now());
 }
 
 Duration Dispatcher::draw(Duration low, Duration high) {
@@ -153,7 +155,7 @@ bool Dispatcher::is_present(bool for_sure) {
 
 bool Dispatcher::has_sent(int number) const {
   return std::ranges::any_of(racing_, [number](const auto& attempt) {
-    return attempt->is_in_flight() && attempt->end().number == number;
+    return attempt->is_in_flight() && attempt->number() == number;
   });
 }
 

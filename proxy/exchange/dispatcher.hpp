@@ -43,6 +43,7 @@ class Dispatcher final : private Requester {
   void start_attempt(const Send& send);
   bool end_attempt(std::unique_ptr<Attempt> attempt);
   void cancel_attempts();
+  void note_end(const Attempt& attempt, std::string_view label, const Judgement& judgement);
   // Returns whether the request goes on to another leg.
   bool hand_over(const FallBack& action);
   void go_back(const GoBack& action);

@@ -30,6 +30,7 @@ bool Dispatcher::hand_over(const FallBack& action) {
     run_.enter(with_fallback_gates(context_, context_.itinerary.fall_back(action.otherwise, now)), now);
   } else if (action.kind == Handover::command) {
     command_ = make_command_fallback(context_, *action.otherwise.stop, result_.last.get());
+    command_->began = now;
   } else if (action.kind == Handover::response) {
     context_.observer.on_fallback(action.kind);
     result_.fallback = answer_of(std::get<config::FallbackResponse>(route.on_failure));
@@ -65,6 +66,7 @@ void Dispatcher::go_back(const GoBack& action) {
 
 bool Dispatcher::poll_command() {
   if (!command_->poll()) return false;
+  context_.observer.on_command_end(context_.task.now() - command_->began);
   result_.fallback = std::move(command_->answer);
   result_.fallback ? context_.observer.on_fallback(Handover::command)
                    : context_.observer.on_fallback_failure(command_->error);

@@ -2,9 +2,11 @@
 
 #include <cassert>
 
+#include "policies/grpc_status.hpp"
 #include "proxy/exchange/grpc_fields.hpp"
 #include "proxy/exchange/grpc_problems.hpp"
 #include "proxy/exchange/problems.hpp"
+#include "proxy/exchange/request_id.hpp"
 #include "proxy/exchange/sdk_advice.hpp"
 #include "proxy/routing/path.hpp"
 #include "proxy/telemetry/access_log.hpp"
@@ -36,6 +38,8 @@ Exchange::Exchange(Loop& loop, ClientStream& client, Surroundings& surroundings)
                .surroundings = surroundings,
                .last_progress = now()} {
   remove_dot_segments(client.request().target);
+  if (const auto& header = surroundings.table->config->request_id)
+    context_.observer.on_id(settle_request_id(client.request().fields, *header));
 }
 
 void Exchange::run() {
@@ -140,24 +144,42 @@ void Exchange::commit(std::unique_ptr<Answer> answer) {
   // To gRPC, a Date would be metadata that the server never sent.
   if (!head.fields.contains("Date") && context_.grpc_form == GrpcForm::none) add_date(head.fields);
   const bool has_route = !context_.routes.empty();
+  context_.observer.on_commit(head.status, now());
   if (has_route) add_retry_fields(head.fields);
+  trade_logged_fields(head.fields);
   // Attempts that are still open go now, with any place in a queue.
   if (!resumption_) dispatcher_.reset();
   context_.table.reset();
   is_last_word_ = now() >= context_.surroundings.drain_deadline;
-  context_.observer.on_commit(head.status);
   relay_.emplace(context_, std::move(answer),
                  (has_route ? context_.route().timeouts : config::Timeouts{}).idle);
   state_ = State::relaying;
+}
+
+// Notes the response's headers that are logged, and gives it the request's id.
+void Exchange::trade_logged_fields(Fields& fields) {
+  const config::Config& settings = *context_.surroundings.table->config;
+  const std::string& id = context_.observer.record().id;
+  for (const std::string& name : settings.log.headers) {
+    if (fields.contains(name)) context_.observer.on_logged_header(name, fields.join(name, ", "));
+  }
+  if (id.empty() || !settings.request_id) return;
+  // A provider's support asks for its own id, which the client will no longer see.
+  if (const auto theirs = fields.find(*settings.request_id); theirs && theirs != id)
+    context_.observer.on_logged_header(*settings.request_id, *theirs);
+  fields.set(*settings.request_id, id);
 }
 
 void Exchange::add_retry_fields(Fields& fields) {
   const RequestRecord& record = context_.observer.record();
   // In a chain of proxies, these would be the next one's.
   if (fields.contains("X-Retry-Attempts")) {
-    for (const auto* name : {"X-Retry-Attempts", "X-Retry-Stop", "X-Retry-Fallback"}) fields.remove(name);
+    for (const auto* name : {"X-Retry-Attempts", "X-Retry-Stop", "X-Retry-Fallback", "X-Retry-Wait-Ms"})
+      fields.remove(name);
   }
   fields.add("X-Retry-Attempts", std::to_string(record.attempts));
+  if (const Duration waited = std::chrono::round<Duration>(record.waited.total()); waited > Duration::zero())
+    fields.set("X-Retry-Wait-Ms", std::to_string(waited.count()));
   // The next proxy's count includes this one's.
   if (context_.grpc_form != GrpcForm::none && record.attempts > 1 && !fields.contains(previous_grpc_attempts))
     state_previous_grpc_attempts(fields, context_.request, record.attempts - 1);
@@ -206,12 +228,12 @@ void Exchange::check_client() {
   const Presence presence = context_.client.watch_presence();
   if (presence == Presence::gone) return abandon(Stop::client_gone);
   if (!relay_ && context_.body.is_broken()) {
-    context_.observer.on_interruption(Stop::not_retryable, false);
+    context_.observer.on_interruption(Stop::not_retryable, false, now());
     return answer_with(problem_of(Refusal{400, "the request's body is malformed or cut short"}));
   }
   if (!is_last_word_ && reached_or_wake_at(context_.surroundings.drain_deadline)) {
     if (relay_) return end_at_drain_deadline();
-    context_.observer.on_interruption(Stop::draining, false);
+    context_.observer.on_interruption(Stop::draining, false, now());
     return answer_with(shutting_down());
   }
   if (presence == Presence::half_closed && !(relay_ && (relay_->is_tunnel() || relay_->awaits_client()))) {
@@ -223,7 +245,7 @@ void Exchange::check_client() {
 }
 
 void Exchange::end_at_drain_deadline() {
-  context_.observer.on_interruption(Stop::draining, true);
+  context_.observer.on_interruption(Stop::draining, true, now());
   is_last_word_ = relay_->end_with_status(shutting_down());
   if (!is_last_word_) finish();
 }
@@ -234,22 +256,30 @@ void Exchange::break_off(const std::string& why) {
 }
 
 void Exchange::abandon(Stop reason) {
-  context_.observer.on_interruption(reason, relay_.has_value());
+  context_.observer.on_interruption(reason, relay_.has_value(), now());
   finish();
 }
 
+// What the client's library makes of the call.
+int Exchange::grpc_status_at_end() const {
+  if (const auto status = relay_ ? relay_->grpc_status() : std::nullopt) return *status;
+  if (is_at_grpc_deadline(context_)) return grpc_deadline_exceeded;
+  return context_.observer.record().stop == Stop::client_gone ? grpc_cancelled : grpc_unavailable;
+}
+
 void Exchange::finish() {
+  if (context_.is_grpc_call()) context_.observer.on_grpc_status(grpc_status_at_end());
   relay_.reset();
   dispatcher_.reset();
   context_.client.close();
   state_ = State::finished;
 
-  context_.observer.on_finish(now());
-  const RequestRecord& record = context_.observer.record();
   const config::Log& log = context_.surroundings.table->config->log;
+  context_.observer.on_finish(now(), log.slower_than);
+  const RequestRecord& record = context_.observer.record();
   if (log.access == config::AccessLog::all ||
       (log.access == config::AccessLog::failures && record.is_eventful())) {
-    context_.surroundings.log_access(access_line(context_.request, record, now() - record.began, log.format),
+    context_.surroundings.log_access(access_line(context_.request, record, now() - record.began, log),
                                      log.format);
   }
 }

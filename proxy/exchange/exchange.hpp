@@ -23,6 +23,7 @@ class Exchange final : public Task {
   void answer_with_failure(Dispatcher::Result& result);
   void answer_with(const Problem& problem, Duration retry_after = Duration::zero());
   void commit(std::unique_ptr<Answer> answer);
+  void trade_logged_fields(Fields& fields);
   void add_retry_fields(Fields& fields);
   void poll_relay();
   void end_broken_answer();
@@ -31,6 +32,7 @@ class Exchange final : public Task {
   void end_at_drain_deadline();
   void break_off(const std::string& why);
   void abandon(Stop reason);
+  int grpc_status_at_end() const;
   void finish();
 
   Context context_;

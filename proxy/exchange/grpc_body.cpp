@@ -34,9 +34,12 @@ std::unique_ptr<GrpcBody> GrpcBody::of(const RequestHead& request, Answer& answe
   ResponseHead& head = answer.head();
   const bool is_whole = head.content_length && *head.content_length <= HeldResponse::most_held_whole;
   const GrpcForm form = form_of_status(request, head);
-  if (!head.has_body || is_whole || form == GrpcForm::none) return nullptr;
-  head.content_length.reset();
-  return std::make_unique<GrpcBody>(answer, form);
+  // gRPC-Web's status is found only by reading the body.
+  if (!head.has_body || form == GrpcForm::none || (is_whole && form == GrpcForm::native)) return nullptr;
+  auto body = std::make_unique<GrpcBody>(answer, form);
+  body->has_stated_length_ = is_whole;
+  if (!is_whole) head.content_length.reset();
+  return body;
 }
 
 Piece GrpcBody::read_body(Pipe*) {
@@ -59,7 +62,7 @@ Piece GrpcBody::read_body(Pipe*) {
 
 bool GrpcBody::end_with(const Problem& problem) {
   const bool is_web = form_ != GrpcForm::native;
-  if (has_ended_ || (is_web && !scanner_.is_between_messages())) return false;
+  if (has_ended_ || has_stated_length_ || (is_web && !scanner_.is_between_messages())) return false;
   has_ended_ = true;
   source_ = nullptr;
   held_.clear();

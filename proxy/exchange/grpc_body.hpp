@@ -12,7 +12,7 @@ namespace retry_proxy {
 // messages, because gRPC-Web's status cannot follow a part of one, and some libraries then report INTERNAL.
 class GrpcBody final : public BodySource {
  public:
-  // Null if this response cannot break, or could not carry a status. Otherwise its head loses any length.
+  // Null if this response has no status to find or add. If it can break, its head loses any length.
   static std::unique_ptr<GrpcBody> of(const RequestHead& request, Answer& answer);
 
   GrpcBody(BodySource& source, GrpcForm form)
@@ -20,6 +20,7 @@ class GrpcBody final : public BodySource {
 
   Piece read_body(Pipe* pipe) override;
   const Fields& trailers() const override { return source_ != nullptr ? source_->trailers() : own_trailers_; }
+  std::optional<int> web_status() const { return scanner_.web_status(); }
   std::uint64_t bytes_read() const { return bytes_read_; }
 
   // False if it is too late for a status. After true, the source is no longer used.
@@ -34,6 +35,7 @@ class GrpcBody final : public BodySource {
   std::uint64_t bytes_read_ = 0;
   GrpcForm form_;
   bool has_ended_ = false;
+  bool has_stated_length_ = false;
 };
 
 }  // namespace retry_proxy

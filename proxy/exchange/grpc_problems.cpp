@@ -23,9 +23,12 @@ bool is_grpc_over_http1(const Context& context) {
 
 }  // namespace
 
+bool is_at_grpc_deadline(const Context& context) {
+  return context.task.now() + early_cancel_margin >= context.itinerary.grpc_deadline();
+}
+
 void blame_grpc_deadline(Problem& problem, const Context& context) {
-  if (problem.grpc_status == grpc_cancelled &&
-      context.task.now() + early_cancel_margin >= context.itinerary.grpc_deadline())
+  if (problem.grpc_status == grpc_cancelled && is_at_grpc_deadline(context))
     problem.grpc_status = grpc_deadline_exceeded;
 }
 
@@ -43,10 +46,9 @@ std::optional<Problem> refusal_of_http1(const ResponseHead& response, const Cont
   if (!is_grpc_over_http1(context) || context.request.version != "2" ||
       std::ranges::count(statuses, status) == 0 || response.fields.contains("grpc-status"))
     return std::nullopt;
-  // These are what a library makes of the HTTP status.
-  const int grpc_status = status == 400 ? grpc_internal : (status == 404 ? grpc_unimplemented : grpc_unknown);
   return Problem{502, "http_protocol_error",
-                 "the upstream answered " + std::to_string(status).append(http2_suggestion), grpc_status};
+                 "the upstream answered " + std::to_string(status).append(http2_suggestion),
+                 grpc_status_of_http(status)};
 }
 
 }  // namespace retry_proxy

@@ -6,6 +6,8 @@
 // What the circumstances of a gRPC call add to the proxy's errors.
 namespace retry_proxy {
 
+bool is_at_grpc_deadline(const Context& context);
+
 // A server resets a call whose time is up with CANCEL, which libraries then report as DEADLINE_EXCEEDED.
 void blame_grpc_deadline(Problem& problem, const Context& context);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "policies/grpc_status.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -39,6 +41,7 @@ std::size_t GrpcScanner::scan_binary(std::string_view bytes) {
       if (prefix_seen_ < message_prefix_size) continue;
     }
     const std::size_t taken = std::min<std::size_t>(length_ - seen_, bytes.size() - at);
+    if (is_in_trailers_ && trailers_.size() + taken <= most_held) trailers_ += bytes.substr(at, taken);
     at += taken;
     seen_ += static_cast<std::uint32_t>(taken);
     if (seen_ < length_ && length_ <= most_held) break;
@@ -49,6 +52,15 @@ std::size_t GrpcScanner::scan_binary(std::string_view bytes) {
     has_seen_trailers_ = has_seen_trailers_ || is_in_trailers_;
   }
   return is_lost_ ? bytes.size() : ready;
+}
+
+std::optional<int> GrpcScanner::web_status() const {
+  if (!has_seen_trailers_) return std::nullopt;
+  for (std::string_view lines = trailers_; !lines.empty();) {
+    std::string_view line = next_item(lines, '\n');
+    if (iequals(next_item(line, ':'), "grpc-status")) return parse_grpc_status(next_item(line, '\r'));
+  }
+  return grpc_unknown;
 }
 
 // A server pads wherever it flushes, so each group of four characters is decoded by itself.

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace retry_proxy {
 
-// Finds where the messages of a gRPC or gRPC-Web body end. It keeps none of their bytes.
+// Finds where the messages of a gRPC or gRPC-Web body end. Of their bytes it keeps only gRPC-Web's trailers.
 class GrpcScanner {
  public:
   // A larger message is passed on as it comes.
@@ -20,12 +22,15 @@ class GrpcScanner {
   bool is_between_messages() const { return !is_lost_ && !is_partly_ready_; }
   // Whether all of gRPC-Web's trailers are ready.
   bool has_seen_trailers() const { return has_seen_trailers_; }
+  // The status in those trailers.
+  std::optional<int> web_status() const;
 
  private:
   std::size_t scan_binary(std::string_view bytes);
   std::size_t scan_base64(std::string_view text);
   void take_prefix_byte(std::uint8_t byte);
 
+  std::string trailers_;
   std::uint32_t length_ = 0;  // of the present message
   std::uint32_t seen_ = 0;    // of that length
   std::uint32_t group_ = 0;   // the bits of up to four base64 characters

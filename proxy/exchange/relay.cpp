@@ -1,5 +1,7 @@
 #include "proxy/exchange/relay.hpp"
 
+#include "policies/grpc_status.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -14,9 +16,12 @@ Relay::Relay(Context& context, std::unique_ptr<Answer> answer, Timeout idle)
       idle_(idle),
       download_(answer_->head().has_body || answer_->head().status == 101, context.task.now()),
       status_(answer_->head().status) {
-  // Anything but a POST is no call, and may be a download that is resumed with another answer.
-  if (context_.grpc_form != GrpcForm::none && context_.request.method == "POST")
+  if (context_.is_grpc_call()) {
     grpc_body_ = GrpcBody::of(context_.request, *answer_);
+    grpc_status_ = grpc_status_in(answer_->head().fields);
+    if (!grpc_status_ && (status_ != 200 || !answer_->head().has_body))
+      grpc_status_ = grpc_status_of_http(status_);
+  }
   context_.body.stop_recording();
   context_.client.send_head(answer_->head());
 }
@@ -51,8 +56,17 @@ Pump::State Relay::continue_download() {
   return state;
 }
 
+std::optional<int> Relay::grpc_status() const {
+  if (grpc_status_) return grpc_status_;
+  // A gRPC-Web client may leave as soon as it has the trailers.
+  if (const auto status = grpc_body_ ? grpc_body_->web_status() : std::nullopt) return status;
+  if (!download_.has_read_all() || (!grpc_body_ && !answer_)) return std::nullopt;
+  return grpc_status_in(grpc_body_ ? grpc_body_->trailers() : answer_->trailers()).value_or(grpc_unknown);
+}
+
 bool Relay::end_with_status(const Problem& problem) {
   if (!grpc_body_ || !grpc_body_->end_with(problem)) return false;
+  if (!grpc_status()) grpc_status_ = grpc_status_of(problem);
   answer_.reset();
   context_.task.wake_later();
   return true;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "policies/grpc_status.hpp"
 #include "proxy/message/head.hpp"
 
 namespace retry_proxy {
@@ -14,6 +15,11 @@ GrpcForm grpc_form_of(const Fields& fields) {
   if (variant.empty()) return GrpcForm::native;
   if (iequals(variant, "-web")) return GrpcForm::web;
   return iequals(variant, "-web-text") ? GrpcForm::web_text : GrpcForm::none;
+}
+
+std::optional<int> grpc_status_in(const Fields& fields) {
+  const auto text = fields.find("grpc-status");
+  return text ? std::optional(parse_grpc_status(*text)) : std::nullopt;
 }
 
 void add_grpc_status(Fields& fields, int status, std::string_view message) {

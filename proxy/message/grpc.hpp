@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "proxy/message/fields.hpp"
@@ -13,6 +14,9 @@ enum class GrpcForm : std::uint8_t { none, native, web, web_text };
 
 // Goes by Content-Type.
 GrpcForm grpc_form_of(const Fields& fields);
+
+// Absent if there is none.
+std::optional<int> grpc_status_in(const Fields& fields);
 
 // The message may be any text.
 void add_grpc_status(Fields& fields, int status, std::string_view message);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "policies/grpc_status.hpp"
 #include "proxy/telemetry/log.hpp"
 
@@ -10,17 +13,37 @@ namespace {
 
 constexpr std::size_t longest_logged_text = 2'048;
 
-// Percent-encodes every byte that is not visible ASCII.
-std::string printable(std::string_view text) {
+// Percent-encodes every byte that is below `lowest`, or is not ASCII.
+std::string printable(std::string_view text, char lowest = '!') {
   std::string result;
   for (const char c : text.substr(0, longest_logged_text)) {
-    if (c > ' ' && c <= '~') {
+    if (c >= lowest && c <= '~') {
       result += c;
     } else {
       result += fmt::format("%{:02X}", static_cast<unsigned char>(c));
     }
   }
   return result;
+}
+
+// Referer and its kin hold addresses, whose queries may be secret.
+std::string quoted_header(std::string_view value) {
+  const bool has_address =
+      value.starts_with('/') || value.starts_with("</") || value.find("://") != std::string_view::npos;
+  return log::quoted(printable(has_address ? value.substr(0, value.find_first_of("?#")) : value, ' '));
+}
+
+std::string quoted_unless_plain(std::string_view text) {
+  return text.find_first_of(" \"\n\r\t\x1b") == std::string_view::npos ? std::string(text)
+                                                                       : log::quoted(text);
+}
+
+std::vector<config::Header> logged_headers_of(const RequestHead& request, const config::Log& settings) {
+  std::vector<config::Header> headers;
+  for (const std::string& name : settings.headers) {
+    if (request.fields.contains(name)) headers.push_back({name, request.fields.join(name, ", ")});
+  }
+  return headers;
 }
 
 std::string_view trace_id_of(const RequestHead& request) {
@@ -51,59 +74,131 @@ class Line {
   fmt::memory_buffer text_;
 };
 
-std::string text_line(const RequestHead& request, const RequestRecord& record, Elapsed took) {
+// The time from the response's head to its end, less any attempts to resume it.
+std::int64_t body_ms_of(const RequestRecord& record, Elapsed took) {
+  if (!record.answered) return 0;
+  Elapsed body = took - *record.answered;
+  for (const AttemptNote& note : record.notes) {
+    if (note.began > *record.answered) body -= note.before.total() + note.facts.took;
+  }
+  return whole_ms(body);
+}
+
+void add_gates_as_text(Line& line, const Waits& waits, std::string_view before, std::string_view after) {
+  for (const auto& [word, time] :
+       {std::pair{"held", waits.hold}, {"quota", waits.quota}, {"queued", waits.queue}}) {
+    if (whole_ms(time) > 0) line.add("{}{} {}ms{}", before, word, whole_ms(time), after);
+    if (whole_ms(time) > 0 && after.empty()) before = ", ";
+  }
+}
+
+void add_as_text(Line& line, const AttemptNote& note) {
+  add_gates_as_text(line, note.before, "", ", ");
+  line.add("{}{}{}{}{}{} {}ms", note.is_fallback ? "fallback " : "", note.hedge ? "hedge " : "",
+           note.probe ? "probe " : "", note.echo ? "echo " : "", note.facts.injected ? "injected " : "",
+           outcome_of(note.facts), whole_ms(note.facts.took));
+  if (note.facts.had_choice)
+    line.add(" at {}", note.facts.address.empty() ? note.facts.upstream : note.facts.address);
+  if (note.wait) line.add(", wait {}ms{}", note.wait->count(), note.hinted ? " as asked" : "");
+}
+
+std::string text_line(const RequestHead& request, const RequestRecord& record, Elapsed took,
+                      const config::Log& settings) {
+  // Most bodies take a moment, which is not worth a word in every line.
+  constexpr std::int64_t notable_body_ms = 100;
   Line line;
-  const bool plain_name = record.route.find_first_of(" \"\n\r\t\x1b") == std::string_view::npos;
   line.add("{} {} {} {}ms route={} attempts={} [", printable(request.method), printable(request.path()),
-           record.status, whole_ms(took), plain_name ? std::string(record.route) : log::quoted(record.route),
-           record.attempts);
+           record.status, whole_ms(took), quoted_unless_plain(record.route), record.attempts);
   for (const AttemptNote& note : record.notes) {
     if (&note != record.notes.data()) line.add("; ");
-    if (note.held > Elapsed::zero()) line.add("held {}ms, ", whole_ms(note.held));
-    line.add("{}{}{}{} {}ms", note.hedge ? "hedge " : "", note.probe ? "probe " : "",
-             note.echo ? "echo " : "", outcome_of(note.facts), whole_ms(note.facts.took));
-    if (note.wait) line.add(", wait {}ms{}", note.wait->count(), note.hinted ? " as asked" : "");
+    add_as_text(line, note);
   }
+  add_gates_as_text(line, record.after_attempts, record.notes.empty() ? "" : "; ", "");
   line.add("]");
+  if (const auto body = body_ms_of(record, took); body >= notable_body_ms) line.add(" body={}ms", body);
+  if (record.grpc_status) line.add(" grpc={}", grpc_status_label(*record.grpc_status));
   if (record.stop) line.add(" stop={}", name_of(*record.stop));
   if (!record.fallback.empty()) line.add(" fallback={}", record.fallback);
+  if (whole_ms(record.command_took) > 0) line.add(" command={}ms", whole_ms(record.command_took));
   if (!record.fail_over.empty()) line.add(" fail_over={}", record.fail_over);
   if (!record.error.empty()) line.add(" error={}", log::quoted(record.error));
+  if (!record.id.empty()) line.add(" id={}", quoted_unless_plain(record.id));
   if (const auto trace = trace_id_of(request); !trace.empty()) line.add(" trace={}", trace);
+  for (const auto& [name, value] : logged_headers_of(request, settings))
+    line.add(" >{}={}", name, quoted_header(value));
+  for (const auto& [name, value] : record.response_headers) line.add(" <{}={}", name, quoted_header(value));
   return line.text();
 }
 
-std::string json_line(const RequestHead& request, const RequestRecord& record, Elapsed took) {
+void add_as_json(Line& line, std::string_view key, const Waits& waits) {
+  if (whole_ms(waits.total()) == 0) return;
+  line.add(R"(,"{}":{{"backoff":{},"hold":{},"quota":{},"queue":{}}})", key, whole_ms(waits.backoff),
+           whole_ms(waits.hold), whole_ms(waits.quota), whole_ms(waits.queue));
+}
+
+void add_as_json(Line& line, std::string_view key, const std::vector<config::Header>& headers) {
+  if (headers.empty()) return;
+  line.add(R"(,"{}":{{)", key);
+  for (const config::Header& header : headers)
+    line.add(R"({}"{}":{})", &header == headers.data() ? "" : ",", header.name, quoted_header(header.value));
+  line.add("}}");
+}
+
+void add_as_json(Line& line, const AttemptNote& note) {
+  line.add(R"({{"outcome":"{}","upstream":{},"duration_ms":{})", outcome_of(note.facts),
+           log::quoted(note.facts.upstream), whole_ms(note.facts.took));
+  if (!note.facts.address.empty()) line.add(R"(,"address":{})", log::quoted(note.facts.address));
+  if (note.before.at_gates() > Elapsed::zero())
+    line.add(R"(,"held_ms":{})", whole_ms(note.before.at_gates()));
+  if (note.wait) line.add(R"(,"wait_ms":{})", note.wait->count());
+  if (note.hinted) line.add(R"(,"hinted":true)");
+  if (note.hedge) line.add(R"(,"hedge":true)");
+  if (note.probe) line.add(R"(,"probe":true)");
+  if (note.echo) line.add(R"(,"echo":true)");
+  if (note.facts.injected) line.add(R"(,"injected":true)");
+  line.add("}}");
+}
+
+std::string json_line(const RequestHead& request, const RequestRecord& record, Elapsed took,
+                      const config::Log& settings) {
   Line line;
   line.add(R"("method":{},"path":{},"route":{},"status":{},"duration_ms":{},"attempts":[)",
            log::quoted(printable(request.method)), log::quoted(printable(request.path())),
            log::quoted(record.route), record.status, whole_ms(took));
+  std::string_view joint;
   for (const AttemptNote& note : record.notes) {
-    line.add(R"({}{{"outcome":"{}","upstream":{},"duration_ms":{})", &note == record.notes.data() ? "" : ",",
-             outcome_of(note.facts), log::quoted(note.facts.upstream), whole_ms(note.facts.took));
-    if (note.held > Elapsed::zero()) line.add(R"(,"held_ms":{})", whole_ms(note.held));
-    if (note.wait) line.add(R"(,"wait_ms":{})", note.wait->count());
-    if (note.hinted) line.add(R"(,"hinted":true)");
-    if (note.hedge) line.add(R"(,"hedge":true)");
-    if (note.probe) line.add(R"(,"probe":true)");
-    if (note.echo) line.add(R"(,"echo":true)");
-    line.add("}}");
+    if (note.is_fallback) continue;
+    line.add("{}", std::exchange(joint, ","));
+    add_as_json(line, note);
   }
   line.add("]");
+  const auto fallback =
+      std::ranges::find_if(record.notes.rbegin(), record.notes.rend(), &AttemptNote::is_fallback);
+  if (fallback != record.notes.rend()) {
+    line.add(R"(,"fallback_attempt":)");
+    add_as_json(line, *fallback);
+  }
+  add_as_json(line, "waited_ms", record.waited);
+  if (const auto body = body_ms_of(record, took); body > 0) line.add(R"(,"body_ms":{})", body);
+  if (record.grpc_status) line.add(R"(,"grpc_status":"{}")", grpc_status_label(*record.grpc_status));
   if (record.stop) line.add(R"(,"stop":"{}")", name_of(*record.stop));
   if (!record.fallback.empty()) line.add(R"(,"fallback":"{}")", record.fallback);
+  if (whole_ms(record.command_took) > 0) line.add(R"(,"command_ms":{})", whole_ms(record.command_took));
   if (!record.fail_over.empty()) line.add(R"(,"fail_over":"{}")", record.fail_over);
   if (!record.error.empty()) line.add(R"(,"error":{})", log::quoted(record.error));
+  if (!record.id.empty()) line.add(R"(,"request_id":{})", log::quoted(record.id));
   if (const auto trace = trace_id_of(request); !trace.empty()) line.add(R"(,"trace_id":"{}")", trace);
+  add_as_json(line, "headers", logged_headers_of(request, settings));
+  add_as_json(line, "response_headers", record.response_headers);
   return line.text();
 }
 
 }  // namespace
 
 std::string access_line(const RequestHead& request, const RequestRecord& record, Elapsed took,
-                        config::LogFormat format) {
-  return format == config::LogFormat::json ? json_line(request, record, took)
-                                           : text_line(request, record, took);
+                        const config::Log& settings) {
+  return (settings.format == config::LogFormat::json ? json_line : text_line)(request, record, took,
+                                                                              settings);
 }
 
 }  // namespace retry_proxy

@@ -9,8 +9,8 @@
 namespace retry_proxy {
 
 // Words one finished request as a line for log::access(). Queries, bodies and headers may hold secrets, so
-// the line has none of them but the trace id.
+// the line has none of them but ids and the headers that the settings name.
 std::string access_line(const RequestHead& request, const RequestRecord& record, Elapsed took,
-                        config::LogFormat format);
+                        const config::Log& settings);
 
 }  // namespace retry_proxy

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "policies/time.hpp"
+#include "proxy/telemetry/waits.hpp"
 
 // The counts behind the metrics and the status page. Each worker keeps its own for each route, and a reader
 // adds them up, so that workers never contend with each other.
@@ -68,6 +68,9 @@ struct RouteCounts {
   Tally<std::string_view> fail_overs;
   Tally<std::string_view> stream_failures;
   Tally<std::string_view> egress_failures;
+  Tally<std::string_view> grpc_calls;
+  Tally<std::string_view> faults_injected;
+  Waits waited;
   std::uint64_t recovered = 0;
   std::uint64_t hedges = 0;
   std::uint64_t resumes = 0;

@@ -22,7 +22,8 @@ using Labels = std::vector<ClientMetric::Label>;
 
 // A member of RouteCounts that is shown as it is, with a series for each route.
 struct RouteMetric {
-  std::variant<std::uint64_t RouteCounts::*, Tally<std::string_view> RouteCounts::*, Histogram RouteCounts::*>
+  std::variant<std::uint64_t RouteCounts::*, Tally<std::string_view> RouteCounts::*, Histogram RouteCounts::*,
+               Waits RouteCounts::*>
       member;
   const char* name;
   const char* help;
@@ -48,6 +49,11 @@ constexpr RouteMetric route_metrics[]{
      "cause"},
     {&RouteCounts::credentials_dropped, "credentials_dropped_total",
      "Tries sent to another origin without the client's credentials."},
+    {&RouteCounts::grpc_calls, "grpc_calls_total", "Finished gRPC calls, by the status that the client got.",
+     "status"},
+    {&RouteCounts::faults_injected, "faults_injected_total", "Tries that fault failed or delayed.", "kind"},
+    {&RouteCounts::waited, "wait_seconds_total", "Time that requests waited in the proxy, by the cause.",
+     "cause"},
     {&RouteCounts::duration, "request_duration_seconds", "Time from a request's head to its response's end."},
     {&RouteCounts::backoff, "backoff_seconds", "Waits between attempts."},
 };
@@ -75,6 +81,12 @@ class Families {
   template <class Label>
   void add_for_route(const std::string& route, const Tally<Label>& tally, const char* label) {
     for (const auto& [value, count] : tally) add({{"route", route}, {label, fmt::to_string(value)}}, count);
+  }
+
+  void add_for_route(const std::string& route, const Waits& waits, const char* label) {
+    for (const auto& [cause, time] : wait_causes)
+      add({{"route", route}, {label, std::string(cause)}},
+          std::chrono::duration<double>(waits.*time).count());
   }
 
   void add_for_route(const std::string& route, const Histogram& source, const char* /*label*/) {
@@ -123,6 +135,11 @@ void add_route_families(Families& out, const Readings& readings) {
             "Callers, or paths of callers, that are waiting out a hint.");
   for (const RouteReading& route : readings.routes) {
     if (route.settings->holds_requests()) out.add_for_route(route.settings->name, route.paused_callers);
+  }
+  out.begin(MetricType::Gauge, "fault_share",
+            "The share of the route's attempts that fault fails or delays.");
+  for (const RouteReading& route : readings.routes) {
+    if (const auto& fault = route.settings->fault) out.add_for_route(route.settings->name, *fault->share);
   }
   out.begin(MetricType::Gauge, "paused", "1 while a pause command keeps the route's attempts back.");
   for (const RouteReading& route : readings.routes) out.add_for_route(route.settings->name, route.is_paused);

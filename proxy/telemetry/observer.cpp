@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "policies/grpc_status.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -24,31 +26,78 @@ void Observer::on_route(std::string_view name, RouteCounters& counters) {
   counters_ = &counters;
 }
 
-void Observer::on_hold(const Hold& hold, TimePoint now) {
-  held_since_ = std::min(held_since_, now);
-  // The upstream counts those that wait for a slot or a turn.
-  gauge_.reset();
-  if (!hold.is_at_upstream) gauge_.emplace(*counters_, &RouteCounts::held);
+void Observer::await(Elapsed Waits::*cause, TimePoint now) {
+  if (cause == awaited_) return;
+  if (awaited_ != nullptr) {
+    record_.after_attempts.*awaited_ += now - awaited_since_;
+    count_wait(awaited_, now - awaited_since_);
+  }
+  awaited_ = cause;
+  awaited_since_ = now;
 }
 
-void Observer::on_send(const Send& send, TimePoint now) {
+void Observer::count_wait(Elapsed Waits::*cause, Elapsed time) {
+  record_.waited.*cause += time;
+  counters_->update([&](RouteCounts& counts) { counts.waited.*cause += time; });
+}
+
+void Observer::on_hold(const Hold& hold, TimePoint now) {
+  static constexpr std::array causes{&Waits::hold, &Waits::quota, &Waits::queue};
+  await(causes[static_cast<std::size_t>(hold.by)], now);
+  // The upstream counts those that wait for a slot or a turn.
   gauge_.reset();
-  record_.attempts = send.number;
-  if (record_.notes.size() < RequestRecord::most_notes) record_.notes.emplace_back();
-  record_.notes.back() = {.hedge = send.is_hedge};
-  if (held_since_ != never) record_.notes.back().held = now - std::exchange(held_since_, never);
+  if (hold.by == Hold::By::route) gauge_.emplace(*counters_, &RouteCounts::held);
+}
+
+void Observer::on_send(const Send& send, bool is_fallback, TimePoint now) {
+  await(nullptr, now);
+  gauge_.reset();
+  if (!is_fallback) record_.attempts = send.number;
+  if (record_.notes.size() == RequestRecord::most_notes) record_.notes.pop_back();
+  AttemptNote& note = record_.notes.emplace_back();
+  note.before = std::exchange(record_.after_attempts, {});
+  note.began = now - record_.began;
+  note.number = send.number;
+  note.is_fallback = is_fallback;
+  note.hedge = send.is_hedge;
   if (send.is_hedge) count(&RouteCounts::hedges);
 }
 
-void Observer::on_attempt_end(int number, const AttemptFacts& facts, std::string_view label,
+AttemptNote& Observer::note_of(int number) {
+  auto& notes = record_.notes;
+  const auto found = std::ranges::find(notes.rbegin(), notes.rend(), number, &AttemptNote::number);
+  return found != notes.rend() ? *found : notes.back();
+}
+
+void Observer::on_injection(const config::Injection& fault) {
+  record_.has_injection = true;
+  const char* failure = fault.status ? "status" : "error";
+  counters_->update([&](RouteCounts& counts) {
+    counts.faults_injected.add(fault.status || fault.error ? failure : "delay");
+  });
+}
+
+void Observer::on_connection_wait(int number, Elapsed time) {
+  AttemptNote& note = note_of(number);
+  // The request was not waiting, as the hedge's rival was under way.
+  if (note.hedge) return;
+  note.before.queue += time;
+  note.began += time;
+  note.facts.took -= time;
+  count_wait(&Waits::queue, time);
+}
+
+void Observer::on_attempt_end(int number, AttemptFacts facts, std::string_view label,
                               const Judgement& judgement) {
+  AttemptNote& note = note_of(number);
+  note.facts = std::move(facts);
+  note.label = label;
+  if (note.is_fallback) return;
   counters_->update([&](RouteCounts& counts) {
     counts.attempts.add(label);
     if (judgement.is_recovery) ++counts.recovered;
-    count_causes(facts, counts);
+    count_causes(note.facts, counts);
   });
-  AttemptNote& note = record_.notes[std::min<std::size_t>(number, record_.notes.size()) - 1];
-  note.facts = facts;
   note.echo = judgement.is_echo;
   note.probe = judgement.excuse == Excuse::probe;
   note_retry(note, label, judgement);
@@ -56,6 +105,7 @@ void Observer::on_attempt_end(int number, const AttemptFacts& facts, std::string
 
 void Observer::on_break(Fault fault, std::string_view label, const Judgement& judgement) {
   record_.notes.back().facts.fault = fault;
+  record_.notes.back().label = label;
   note_retry(record_.notes.back(), label, judgement);
 }
 
@@ -72,16 +122,16 @@ void Observer::note_retry(AttemptNote& note, std::string_view label, const Judge
   gauge_.emplace(*counters_, &RouteCounts::backing_off);
 }
 
-void Observer::on_ending(const Deliver& ending) {
-  if (ending.stop) on_interruption(*ending.stop, false);
+void Observer::on_ending(const Deliver& ending, TimePoint now) {
+  if (ending.stop) on_interruption(*ending.stop, false, now);
   if (!ending.skipped_fallback) return;
   record_.error = "on_failure was skipped: the upstream may have acted on the request";
   count(&RouteCounts::fallbacks_skipped);
 }
 
-void Observer::on_interruption(Stop reason, bool is_committed) {
+void Observer::on_interruption(Stop reason, bool is_committed, TimePoint now) {
+  await(nullptr, now);
   gauge_.reset();
-  held_since_ = never;
   if (record_.stop) return;
   record_.stop = reason;
   if (!is_committed)
@@ -111,8 +161,30 @@ void Observer::on_error(const std::string& why) {
   record_.failed = true;
 }
 
-void Observer::on_finish(TimePoint now) {
+void Observer::on_logged_header(std::string_view name, std::string_view value) {
+  const auto is_it = [name](const config::Header& known) { return iequals(known.name, name); };
+  if (std::ranges::none_of(record_.response_headers, is_it))
+    record_.response_headers.push_back({std::string(name), std::string(value)});
+}
+
+void Observer::on_commit(int status, TimePoint now) {
+  await(nullptr, now);
   gauge_.reset();
+  record_.status = status;
+  record_.answered = now - record_.began;
+}
+
+void Observer::on_grpc_status(int status) {
+  record_.grpc_status = status;
+  counters_->update([status](RouteCounts& counts) { counts.grpc_calls.add(grpc_status_label(status)); });
+}
+
+void Observer::on_finish(TimePoint now, Timeout slower_than) {
+  await(nullptr, now);
+  gauge_.reset();
+  // A tunnel lasts for as long as its client likes.
+  if (slower_than)
+    record_.is_slow = (record_.status == 101 ? record_.answered : now - record_.began) > *slower_than;
   counters_->update([&](RouteCounts& counts) {
     counts.requests.add(record_.status);
     counts.duration.observe(now - record_.began);

@@ -14,36 +14,49 @@ class Observer {
   Observer(TimePoint began, RouteCounters& unrouted) : record_{.began = began}, counters_(&unrouted) {}
 
   void on_route(std::string_view name, RouteCounters& counters);
+  void on_id(std::string_view id) { record_.id = id; }
+  // These two may repeat for as long as the wait lasts.
+  void on_backoff(TimePoint now) { await(&Waits::backoff, now); }
   void on_hold(const Hold& hold, TimePoint now);
-  void on_send(const Send& send, TimePoint now);
+  void on_send(const Send& send, bool is_fallback, TimePoint now);
+  void on_injection(const config::Injection& fault);
+  // The attempt spent its first moments waiting for room under max_connections.
+  void on_connection_wait(int number, Elapsed time);
   // `label` is the outcome's, or "cancelled".
-  void on_attempt_end(int number, const AttemptFacts& facts, std::string_view label,
-                      const Judgement& judgement);
+  void on_attempt_end(int number, AttemptFacts facts, std::string_view label, const Judgement& judgement);
   void on_break(Fault fault, std::string_view label, const Judgement& judgement);
   // The attempts on this route are over.
-  void on_ending(const Deliver& ending);
+  void on_ending(const Deliver& ending, TimePoint now);
   // The client or a shutdown ended the request. After the commit point that is not giving up on retries.
-  void on_interruption(Stop reason, bool is_committed);
+  void on_interruption(Stop reason, bool is_committed, TimePoint now);
   void on_fail_over(FailOverCause cause);
   void on_going_back(std::string_view route, RouteCounters& counters);
   void on_fallback(Handover kind);
   void on_fallback_failure(const std::string& why) { record_.error = "the fallback failed: " + why; }
   // The proxy answers with an error of its own, or breaks the response off.
   void on_error(const std::string& why);
-  void on_commit(int status) { record_.status = status; }
-  void on_finish(TimePoint now);
+  void on_command_end(Elapsed took) { record_.command_took = took; }
+  void on_logged_header(std::string_view name, std::string_view value);
+  void on_commit(int status, TimePoint now);
+  void on_grpc_status(int status);
+  void on_finish(TimePoint now, Timeout slower_than);
   // For the events that are only counted.
   void count(std::uint64_t RouteCounts::*counter);
 
   const RequestRecord& record() const { return record_; }
 
  private:
+  // Ends the wait that is under way, and begins one with this cause unless it is null.
+  void await(Elapsed Waits::*cause, TimePoint now);
+  void count_wait(Elapsed Waits::*cause, Elapsed time);
+  AttemptNote& note_of(int number);
   void note_retry(AttemptNote& note, std::string_view label, const Judgement& judgement);
 
   RequestRecord record_;
   RouteCounters* counters_;
   std::optional<GaugeHold> gauge_;
-  TimePoint held_since_ = never;
+  Elapsed Waits::*awaited_ = nullptr;
+  TimePoint awaited_since_;
 };
 
 }  // namespace retry_proxy

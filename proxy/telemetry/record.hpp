@@ -4,12 +4,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "config/config.hpp"
 #include "policies/retry/retry_run.hpp"
+#include "proxy/telemetry/waits.hpp"
 
 namespace retry_proxy {
-
-using Elapsed = TimePoint::duration;
 
 // What an attempt came to. With neither a status nor a fault, it was cancelled.
 struct AttemptFacts {
@@ -20,18 +21,8 @@ struct AttemptFacts {
   int grpc_status = 0;
   Fault fault = Fault::none;
   bool stream_failed = false;  // before any content: by the fault, or else by an error event
+  bool had_choice = false;     // of endpoints, so a reader would ask which it went to
   bool injected = false;       // `fault` failed it unsent, or delayed it
-};
-
-// The time that a request spent in the proxy with nothing on its way upstream, by the cause.
-struct Waits {
-  Elapsed backoff{0};
-  Elapsed hold{0};   // an open circuit, a hint's pause or a planned one
-  Elapsed quota{0};  // rate_limit
-  Elapsed queue{0};  // concurrency or max_connections
-
-  Elapsed at_gates() const { return hold + quota + queue; }
-  Elapsed total() const { return backoff + at_gates(); }
 };
 
 // One attempt, for the access log, the status page and traces.
@@ -39,7 +30,6 @@ struct AttemptNote {
   AttemptFacts facts;
   Waits before;                          // since the attempt before it, or the request's arrival
   Elapsed began{0};                      // after the request's arrival
-  Elapsed held{0};                       // by a gate, before it
   std::optional<Duration> wait;          // that was chosen after it
   int number = 0;                        // as in its Send
   std::string_view label = "cancelled";  // its outcome's
@@ -57,7 +47,7 @@ struct RequestRecord {
 
   TimePoint began;
   std::string_view route;
-  std::string id;                   // under request_id; visible ASCII, but chosen by the client
+  std::string id;                   // under request_id; printable ASCII, but chosen by the client
   std::optional<int> grpc_status;   // that the client got
   std::optional<Elapsed> answered;  // when its head was sent, after the request's arrival
   Waits waited;                     // in all
@@ -65,14 +55,24 @@ struct RequestRecord {
   int status = 499;                 // nginx's word for a client that left before its answer
   int attempts = 0;
   bool failed = false;
+  bool is_slow = false;  // by log.slower_than
+  bool has_injection = false;
   boost::container::small_vector<AttemptNote, 1> notes;
   std::optional<Stop> stop;
   std::string_view fallback;
   std::string_view fail_over;
   std::string error;
 
-  // Whether `access: failures` logs it.
-  bool is_eventful() const { return attempts > 1 || failed || stop || !fallback.empty(); }
+  Elapsed command_took{0};                       // by on_failure's command
+  std::vector<config::Header> response_headers;  // those that are logged, as the upstream sent them
+
+  // Whether `access: failures` logs it, and the status page keeps it.
+  bool is_eventful() const {
+    // Under a rate limit most requests wait a little, which is no event.
+    constexpr Duration long_in_queue{250};
+    return attempts > 1 || failed || stop || !fallback.empty() || grpc_status > 0 || is_slow ||
+           has_injection || waited.hold >= Duration{1} || waited.at_gates() >= long_in_queue;
+  }
 };
 
 }  // namespace retry_proxy

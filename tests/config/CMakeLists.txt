@@ -13,4 +13,5 @@ add_doctest(config config
   server_test.cpp
   table_test.cpp
   typing_test.cpp
-  upstream_test.cpp)
+  upstream_test.cpp
+  watching_test.cpp)

@@ -47,6 +47,7 @@ const std::map<std::string_view, Way>& ways() {
       {"stream", {retry + "stream: {", "}}", "stream"}},
       {"circuit_breaker", {"circuit_breaker: {", "}", "circuit_breaker"}},
       {"timeouts", {"timeouts: {", "}", "timeouts"}},
+      {"fault", {"fault: {share: 0, status: 503}\nroutes: [{fault: {", "}}]", "fault"}},
       {"log", {"log: {", "}", "log"}},
       {"shutdown", {"shutdown: {", "}", "shutdown"}},
       {"limits", {"limits: {", "}", "limits"}},

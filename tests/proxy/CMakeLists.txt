@@ -18,9 +18,11 @@ add_doctest(proxy server
   handover_test.cpp
   hop_test.cpp
   idempotency_key_test.cpp
+  injection_test.cpp
   machine_test.cpp
   name_test.cpp
   net_test.cpp
+  observing_test.cpp
   parser_test.cpp
   pool_test.cpp
   protections_test.cpp

@@ -330,4 +330,51 @@ TEST_CASE("http2: true is suggested only where its lack may be why a gRPC call f
   CHECK_FALSE(suggests("{url: 'http://a', http2: true}", Fault::reset));
 }
 
+TEST_CASE("a gRPC call is counted and logged by the status that its client gets") {
+  const auto counted_after = [](const std::string& type, const std::function<void(Call&, Client&)>& ending) {
+    Rig rig("retry_config: {attempts: 1}");
+    Client& client = start_grpc(rig, type);
+    ending(rig.last_call(), client);
+    rig.advance(1s);
+    const RouteCounts counts = rig.counts();
+    REQUIRE(counts.grpc_calls.total() == 1);
+    std::string label(counts.grpc_calls.begin()->first);
+    CHECK(rig.log.empty() == (label == "OK"));
+    for (const std::string& line : rig.log) CHECK(line.find(" grpc=" + label) != std::string::npos);
+    return label;
+  };
+  const auto streamed = [](const std::string& type, const std::string& body, const Headers& trailers = {}) {
+    return [=](Call& call, Client&) {
+      call.begin_response(200, {{"Content-Type", type}});
+      for (const char byte : body) call.send({byte});
+      call.end(trailers);
+    };
+  };
+  const std::string message = grpc_frame("one");
+  CHECK(counted_after(native_grpc, streamed(native_grpc, message, {{"grpc-status", "0"}})) == "OK");
+  CHECK(counted_after(native_grpc, streamed(native_grpc, message, {{"grpc-status", "15"}})) == "DATA_LOSS");
+  CHECK(counted_after(native_grpc, streamed(native_grpc, message, {{"grpc-status", "99"}})) == "UNKNOWN");
+  CHECK(counted_after(native_grpc, streamed(native_grpc, message)) == "UNKNOWN");
+  CHECK(counted_after(native_grpc, [](Call& call, Client&) {
+          call.respond(200, "", {{"grpc-status", "5"}});
+        }) == "NOT_FOUND");
+  CHECK(counted_after(native_grpc, [](Call& call, Client&) { call.respond(401); }) == "UNAUTHENTICATED");
+  CHECK(counted_after(native_grpc, [](Call& call, Client&) { call.fail({Fault::reset}); }) == "UNAVAILABLE");
+  CHECK(counted_after(native_grpc, [](Call&, Client& client) { client.become(Presence::gone); }) ==
+        "CANCELLED");
+  CHECK(counted_after(native_grpc, [&](Call& call, Client&) {
+          call.begin_response(200);
+          call.send(message);
+          call.fail({.fault = Fault::reset, .reset_code = 11});
+        }) == "RESOURCE_EXHAUSTED");
+
+  const std::string web_body =
+      message + grpc_frame("grpc-message: grpc-status: 1\r\nGrpc-Status:7\r\n", '\x80');
+  CHECK(counted_after(grpc_web, streamed(grpc_web, web_body)) == "PERMISSION_DENIED");
+  CHECK(counted_after(grpc_web, [&](Call& call, Client&) {
+          call.respond(200, web_body, {{"Content-Type", grpc_web}});
+        }) == "PERMISSION_DENIED");
+  CHECK(counted_after(grpc_web_text, streamed(grpc_web_text, "gAAAAA9ncnBjLXN0YXR1czowDQo=")) == "OK");
+}
+
 }  // namespace retry_proxy::testing

@@ -97,6 +97,7 @@ std::string pause_as_text(const config::CallerRule& caller) {
 
 std::string protections_as_text(const config::Route& route, const std::optional<config::Fleet>& fleet) {
   std::string text;
+  if (route.fault) text += labelled("on purpose", describe_injection(*route.fault));
   if (route.circuit_breaker) text += labelled("in an outage", circuit_as_text(*route.circuit_breaker));
   if (route.upstream) text += replicas_as_text(*route.upstream);
   if (route.upstream && route.upstream->concurrency)

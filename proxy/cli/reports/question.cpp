@@ -5,6 +5,7 @@
 
 #include "config/report.hpp"
 #include "config/scalars.hpp"
+#include "policies/retry/named_faults.hpp"
 #include "proxy/routing/path.hpp"
 
 namespace retry_proxy::cli {
@@ -13,38 +14,12 @@ namespace {
 // Why an argument is refused; empty if it is not.
 using Complaint = std::string;
 
-struct KnownError {
-  Fault fault;
-  std::string_view short_name;
-  bool sent;
-};
-
-constexpr auto known_errors = std::to_array<KnownError>({
-    {Fault::lookup_failed, "dns", false},
-    {Fault::refused, "refused", false},
-    {Fault::unreachable, "unreachable", false},
-    {Fault::connect_timeout, "connect timeout", false},
-    {Fault::tls_failed, "tls", false},
-    {Fault::certificate_rejected, "certificate", false},
-    {Fault::egress_denied, "egress denied", false},
-    {Fault::egress_failed, "egress failed", false},
-    {Fault::stream_refused, "refused stream", false},
-    {Fault::out_of_resources, "resources", false},
-    {Fault::reset, "reset", true},
-    {Fault::closed_early, "closed", true},
-    {Fault::malformed, "malformed", true},
-    {Fault::headers_too_large, "headers too large", true},
-    {Fault::attempt_timeout, "timeout", true},
-    {Fault::idle_timeout, "idle", true},
-    {Fault::content_timeout, "no content", true},
-});
-
 Complaint read_error(const std::string& text, Fault& fault) {
   std::string words = text;
   std::ranges::replace_if(
       words, [](char c) { return c == '_' || c == '-'; }, ' ');
   std::vector<std::string_view> names;
-  for (const KnownError& known : known_errors) {
+  for (const NamedFault& known : named_faults) {
     if (iequals(words, describe(known.fault)) || iequals(words, known.short_name)) fault = known.fault;
     names.push_back(describe(known.fault));
   }
@@ -111,7 +86,7 @@ Complaint read_result(const ExplainArguments& arguments, Question& question) {
 Evidence Question::evidence(const RetryPolicy& policy, std::string& text) const {
   if (fault == Fault::none) return response.evidence(policy, text);
   return {.fault = fault,
-          .sent = std::ranges::find(known_errors, fault, &KnownError::fault)->sent,
+          .sent = may_follow_sending(fault),
           .stream_failed = policy.stream && fault == Fault::content_timeout};
 }
 
