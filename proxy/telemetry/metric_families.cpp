@@ -23,6 +23,11 @@ void Families::add(Labels labels, const Histogram& source) {
   }
 }
 
+void Families::add_for_route(const std::string& route, const Waits& waits, const char* label) {
+  for (const auto& [cause, time] : wait_causes)
+    add({{"route", route}, {label, std::string(cause)}}, Seconds(waits.*time).count());
+}
+
 std::string Families::text() {
   write_family();
   return std::exchange(text_, {});

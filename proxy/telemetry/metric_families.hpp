@@ -31,6 +31,7 @@ class Families {
   void add_for_route(const std::string& route, const Tally<Label>& tally, const char* label) {
     for (const auto& [value, count] : tally) add({{"route", route}, {label, fmt::to_string(value)}}, count);
   }
+  void add_for_route(const std::string& route, const Waits& waits, const char* label);
 
   // Leaves it empty.
   std::string text();
