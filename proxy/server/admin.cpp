@@ -2,13 +2,13 @@
 
 #include "config/emit/emit.hpp"
 #include "proxy/message/responder.hpp"
+#include "proxy/status/overview.hpp"
+#include "proxy/status/page.hpp"
+#include "proxy/status/query.hpp"
+#include "proxy/status/status_json.hpp"
 #include "proxy/telemetry/metrics.hpp"
-#include "proxy/telemetry/status.hpp"
 
 namespace retry_proxy {
-
-// Generated from status_page.html.
-extern const char* const status_page;
 
 std::unique_ptr<Task> Admin::serve(ClientStream& stream) {
   Reply reply = reply_to(stream.request());
@@ -30,13 +30,37 @@ Reply Admin::reply_to(const RequestHead& request) {
                               : make_reply(503, "text/plain", "draining\n");
   }
   if (path == "/metrics") {
-    return make_reply(200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(server_.readings()));
+    const Readings readings = server_.readings([](const config::Route&) { return true; });
+    return make_reply(200, "text/plain; version=0.0.4; charset=utf-8", prometheus_text(readings));
   }
   if (path == "/config")
     return make_reply(200, "application/json", config::describe_as_text(server_.configuration()));
-  if (path == "/status") return make_reply(200, "application/json", status_json(server_.readings()));
-  if (path == "/") return make_reply(200, "text/html; charset=utf-8", status_page);
-  return make_reply(problem_of(Refusal{404, "try /, /healthz, /readyz, /metrics or /config"}));
+  if (path == "/status" || path == "/status/overview" || path == "/status/requests")
+    return make_reply(200, "application/json", status_as_asked(request));
+  if (path == "/") return status::page_reply();
+  return make_reply(problem_of(Refusal{404, "try /, /healthz, /readyz, /metrics, /status or /config"}));
+}
+
+std::string Admin::status_as_asked(const RequestHead& request) {
+  const status::Query query(request.target);
+  const std::size_t limit = parse_number<std::size_t>(query.first("limit")).value_or(20);
+  if (request.path() == "/status/requests")
+    return requests_.find({query.first("search"), query.first("result"), limit});
+
+  const bool is_whole = request.path() == "/status";
+  status::View view{query.first("filter"), limit, query.all("open")};
+  if (view.opened.size() > status::View::most_opened) view.opened.resize(status::View::most_opened);
+  const Readings readings =
+      server_.readings([&](const config::Route& route) { return is_whole || view.has_opened(route); });
+  chronicle_.sample(readings);
+  const status::Scene scene{readings, chronicle_, std::chrono::system_clock::now()};
+  return is_whole ? status::status_json(scene) : status::overview_json(scene, view);
+}
+
+void Admin::sample() {
+  const Readings readings = server_.readings([](const config::Route&) { return false; });
+  chronicle_.sample(readings);
+  sampler_.wake_at(loop_.now() + status::step_length - readings.uptime % status::step_length);
 }
 
 }  // namespace retry_proxy

@@ -1,148 +1,228 @@
 """The admin port's status page, in a real browser."""
-import json
-import os
-import select
+import re
 import signal
-import subprocess
 
 import pytest
 
+from support.browser import Browser
 from support.upstream import by_path, reply
-from support.waiting import PATIENCE, eventually
+from support.waiting import eventually
 
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
-         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--remote-debugging-pipe"]
-CARDS = """[...document.querySelectorAll("article")].map(card => ({
-    text: card.innerText,
-    reasons: [...card.querySelectorAll("li")].map(item => item.innerText.split(/\\s+/, 2).join(" ")),
-    ...Object.fromEntries([...card.querySelectorAll("dt")].map(
-        label => [label.innerText, label.nextSibling.innerText]))
-}))"""
-
-
-class Browser:
-    """Chromium, driven through the DevTools protocol on its descriptors 3 and 4."""
-
-    def __init__(self, profile):
-        sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
-        self.process = subprocess.Popen(
-            ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >&2', "sh", *FLAGS, *sandbox,
-             f"--user-data-dir={profile}"],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True)
-        self.unread, self.sent, self.session = b"", 0, {}
-
-    def call(self, method, **params):
-        self.sent += 1
-        command = {"id": self.sent, "method": method, "params": params, **self.session}
-        self.process.stdin.write(json.dumps(command).encode() + b"\0")
-        while (message := self.receive()).get("id") != self.sent:
-            pass
-        return message
-
-    def receive(self):
-        while b"\0" not in self.unread:
-            assert select.select([self.process.stdout], [], [], 4 * PATIENCE)[0], "Chromium is silent"
-            data = self.process.stdout.read(1 << 16)
-            assert data, "Chromium exited"
-            self.unread += data
-        message, self.unread = self.unread.split(b"\0", 1)
-        return json.loads(message)
-
-    def open(self, proxy):
-        self.session = {}
-        tab = self.call("Target.createTarget", url="about:blank")["result"]
-        self.session = self.call("Target.attachToTarget", flatten=True, **tab)["result"]
-        self.call("Page.navigate", url=f"http://{proxy.admin_address}/")
-
-    def evaluate(self, script):
-        """None while the page is still loading."""
-        answer = self.call("Runtime.evaluate", expression=script, returnByValue=True)
-        return answer.get("result", {}).get("result", {}).get("value")
-
-    def card_when(self, shows):
-        def found():
-            return next((card for card in self.evaluate(CARDS) or [] if shows(card)), None)
-        return eventually(found, "a route's card to show it")
+ID = "X-Request-Id"
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def chromium(tmp_path_factory):
     browser = Browser(tmp_path_factory.mktemp("chromium"))
     yield browser
-    os.killpg(browser.process.pid, signal.SIGKILL)
-    browser.process.communicate()
+    browser.close()
 
 
-def test_a_route_name_is_text_and_nothing_is_fetched_from_elsewhere(browser, serve, upstream):
-    proxy = serve(upstream(200), routes=[{"name": "<b>x</b>", "match": {"prefix": "/<i>y</i>"}}])
-    browser.open(proxy)
+@pytest.fixture
+def visit(chromium):
+    """Opens a proxy's page. The test fails if the page throws, or breaks its own security policy."""
+    def open_page(proxy, rest="", **size):
+        chromium.open(f"http://{proxy.admin_address}/{rest}", **size)
+        return chromium
 
-    assert "/<i>y</i>" in browser.card_when(lambda card: card["text"].startswith("<b>x</b>"))["text"]
-    assert browser.evaluate("document.querySelectorAll('b, i').length") == 0
-    fetched = browser.evaluate("performance.getEntriesByType('resource').map(entry => entry.name)")
-    assert set(fetched) == {f"http://{proxy.admin_address}/status"}
+    chromium.complaints.clear()
+    yield open_page
+    chromium.close_tab()
+    assert not chromium.complaints
 
 
-def test_it_shows_the_policy_and_follows_the_traffic(browser, serve, upstream):
+def test_text_from_the_file_and_from_clients_stays_text(visit, serve, upstream):
+    hostile_id = """<img src=x onerror=alert(1)>"'&+%41</script>"""
+    proxy = serve(upstream(503), request_id=ID, routes=[{"name": "<b>x</b>&", "match": {"prefix": "/<i>y</i>"}}])
+    proxy.get("/<i>y</i>/<script>alert(1)</script>?token=s3cret", {ID: hostile_id, "Cookie": "s3cret"})
+    proxy.get("/" + "w" * 3000)
+    page = visit(proxy, width=400)
+    page.text_with(".route", "<b>x</b>&", "/<i>y</i>")
+    page.text_with(".request", "/www")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    page.type("#request-search", hostile_id)
+    page.text_with(".request .facts", hostile_id, "GET /<i>y</i>/<script>alert(1)</script>")
+    assert page.evaluate("document.querySelectorAll('main :is(i, img, script)').length") == 0
+    assert b"s3cret" not in proxy.admin("/status/requests").body
+    fetched = page.evaluate("performance.getEntriesByType('resource').map(entry => entry.name)")
+    assert {url.split("?")[0] for url in fetched} == {
+        f"http://{proxy.admin_address}/status/{path}" for path in ("overview", "requests")}
+
+
+def test_its_policy_lets_no_other_script_run(chromium, serve, upstream):
+    proxy = serve(upstream(200))
+    chromium.open(f"http://{proxy.admin_address}/")
+    chromium.text_with("#state", "serving")
+    chromium.evaluate("""window.refused = [];
+        addEventListener("securitypolicyviolation", event => refused.push(event.effectiveDirective));
+        document.body.append(Object.assign(new Image(), {src: "/healthz"}));
+        document.body.innerHTML = "<p>markup</p>";""")
+    eventually(lambda: sorted(chromium.evaluate("refused")) == ["img-src", "require-trusted-types-for"])
+    policies = [proxy.admin("/").headers["content-security-policy"] for _ in range(2)]
+    assert policies[0] != policies[1] and "unsafe" not in policies[0]
+
+
+def test_it_says_what_retries_saved_before_it_was_opened_and_across_a_reload(visit, serve, upstream):
     server = upstream(503, 200, by_path({"/down": 503, "/missing": 404, "/": 200}))
     proxy = serve(server, retry={"attempts": 4, "backoff": "fibonacci", "jitter": "full", "max_delay": "2s"})
-    browser.open(proxy)
-    card = browser.card_when(lambda card: card["requests"] == "0")
-    assert "4 attempts · fibonacci backoff from 10ms, at most 2s · full jitter\n" in card["text"]
-    assert server.url in card["text"]
-
     assert [proxy.get(path).status for path in ("/", "/down", "/down", "/missing")] == [200, 503, 503, 404]
-    card = browser.card_when(lambda card: card["requests"] == "4" and card["gave up"] == "3")
-    assert (card["retries"], card["recovered"]) == ("7", "1")
-    assert card["reasons"] == ["2 attempts", "1 not_retryable"]
-    browser.card_when(lambda card: proxy.get().status == 200 and card["requests/s"] not in ("0", "–"))
+    proxy.reload()
+    page = visit(proxy)
+
+    page.text_with(".tile", "Saved by retries 1 for 175% extra load 7 extra attempts")
+    page.text_with(".tile", "Failed for the client 2 50% of them")
+    page.text_with(".policy", "4 attempts · fibonacci backoff from 10ms, at most 2s · full jitter")
+    page.text_with(".endpoint", server.url, "11 attempts", "82% failed")
+    assert [text.split()[:2] for text in page.texts(".reasons li")] == [["2", "attempts"], ["1", "not_retryable"]]
+    page.text_with(".trouble", f"Endpoint {server.url} is failing", "only endpoint", "since")
+    page.text_with(".change", "configuration reloaded")
+    bars = "document.querySelector('.tile path:not(.faint)').getBBox().height"
+    eventually(lambda: page.evaluate(bars) == 100, "the traffic's bar")
 
 
-def test_it_shows_an_open_circuit_and_what_it_holds(browser, serve, upstream):
+def test_it_names_an_ejected_replica_with_the_cause(visit, serve, upstream):
+    well, sick = upstream(200), upstream(503)
+    proxy = serve({"url": [well.url, sick.url], "eject": {"for": "5m"}})
+    page = visit(proxy)
+    page.text_with("#troubles", "No trouble in the last ten minutes")
+
+    eventually(lambda: proxy.get().status == 200 and proxy.metric("ejections_total"), "an ejection")
+    assert re.search(r"since \d\d:\d\d:\d\d", page.text_with(".trouble", f"{sick.url} is ejected", "in a row"))
+    page.text_with(".endpoint", sick.url, "ejected", "100% failed")
+    page.text_with(".endpoint", well.url, "healthy", " 0% failed")
+    page.text_with(".change", "is ejected")
+
+
+def test_a_link_with_an_id_or_a_trace_id_shows_where_the_time_went(visit, serve, upstream):
+    trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+    server = upstream(503, 200, 404)
+    proxy = serve(server, {"initial_delay": "300ms"}, request_id=ID, log={"access": "off"})
+    request_id = proxy.get("/orders/7", {"traceparent": f"00-{trace}-00f067aa0ba902b7-01"}).headers[ID.lower()]
+    proxy.get("/other")
+
+    for wanted in (request_id, trace):
+        page = visit(proxy, f"#request={wanted}")
+        page.text_with(".request[open]", "GET /orders/7", "retried 200", "backoff", "in 2 attempts", request_id)
+        steps = [re.sub(r" [\d.]+ m?s$", "", step) for step in page.texts(".step") if "body" not in step]
+        assert steps == [f"attempt 1: 503 {server.url}", "backoff", f"attempt 2: 200 {server.url}"]
+        assert len(page.texts(".request")) == 1
+
+
+def test_it_shows_an_open_circuit_and_then_what_the_hold_saved(visit, serve, upstream):
     server = upstream(503)
     proxy = serve(server, circuit_breaker={"when_open": "hold", "failure_threshold": 1, "timeout": "5m",
                                            "max_hold": "10m"})
-    browser.open(proxy)
-    browser.card_when(lambda card: "circuit closed" in card["text"])
+    page = visit(proxy)
+    page.text_with(".route", "circuit closed")
 
-    proxy.send("GET", "/")
-    proxy.wait_for_metric("held_requests", 1)
-    proxy.send("GET", "/")
-    card = browser.card_when(lambda card: card["held"] == card["waiting"] == "2")
-    assert "circuit open" in card["text"]
+    calls = []
+    # The second goes as a probe, since the first may be the only one that fails.
+    for path in ("/first", "/second", "/third"):
+        calls.append(proxy.send("GET", path))
+        proxy.wait_for_metric("held_requests", len(calls))
+    page.text_with(".trouble", "The circuit of route default is open", "3 requests are waiting")
+    page.text_with(".route", "circuit open", "3 held")
+
+    server.play(200)
+    proxy.reload(circuit_breaker=False)
+    assert [call.whole().status for call in calls] == [200] * 3
+    page.text_with(".tile", "Saved by retries 2 ", "hold saved 1")
+    page.text_with(".request", "/third", "held 200", " held")
 
 
-def test_it_shows_each_quota_its_queue_and_the_fleet(browser, serve, upstream, store):
-    headers = {"RateLimit-Policy": '"<b>hourly</b>";q=200;w=3600', "RateLimit": '"<b>hourly</b>";r=51;t=3000'}
+def test_it_shows_each_quota_its_queue_and_the_fleet(visit, serve, upstream, store):
+    headers = {"RateLimit-Policy": '"<b>hourly</b>";q=200;w=3600', "RateLimit": '"<b>hourly</b>";r=11;t=3000'}
     limit = {"rate": "1/min", "max_wait": "5m"}
     server = store()
     proxy = serve({"url": upstream(reply(200, headers=headers)).url, "rate_limit": limit})
     assert proxy.get().status == 200
     for _ in range(2):
         proxy.send("GET", "/")
-    browser.open(proxy)
+    page = visit(proxy)
 
-    text = browser.card_when(lambda card: "rate limit 1/min · 2 queued · 1 caller" in card["text"])["text"]
-    assert "<b>hourly</b>" in text and "51 of 200 left" in text
-    assert browser.evaluate("document.querySelectorAll('b').length") == 0
-    assert browser.evaluate("document.querySelector('.bar div').style.width") == "25.5%"
+    page.text_with(".trouble", 'Quota "<b>hourly</b>"', "is spent", "2 requests are waiting")
+    page.text_with(".route", "rate limit 1/min · 2 queued · 1 caller", "<b>hourly</b>", "11 of 200 left")
+    assert page.evaluate("document.querySelector('.bar div').style.width") == "5.5%"
     gauges = [proxy.metric(f"rate_limit_{name}") for name in ("queued", "callers", "left_ratio")]
-    assert gauges == [2, 1, pytest.approx(0.255)]
+    assert gauges == [2, 1, pytest.approx(0.055)]
 
     proxy.reload(fleet={"url": server.url, "name": "shop"})
-    fleet = "document.getElementById('fleet').innerText"
-    eventually(lambda: browser.evaluate(fleet) == "fleet shop: 1 member", "the page to show the fleet")
+    page.text_with("#fleet", "fleet shop: 1 member")
     server.stop()
-    eventually(lambda: browser.evaluate(fleet) == "fleet shop: no store", "the page to miss the store")
+    page.text_with("#fleet", "fleet shop: no store")
+    page.text_with(".trouble", "The store of fleet shop does not answer")
 
 
-def test_it_says_when_the_proxy_is_gone(browser, serve, upstream):
+def test_a_rehearsed_fault_and_its_fallback_are_marked(visit, serve, upstream):
+    fallback = upstream(200)
+    proxy = serve(upstream(200), {"attempts": 1, "on_failure": {"fallback": {"upstream": fallback.url}}},
+                  fault={"share": 1, "status": 503})
+    assert proxy.get().status == 200
+    page = visit(proxy)
+    page.text_with(".trouble", "Route default is rehearsing a fault", "100% of attempts")
+    page.text_with(".route", "fault injected", "1 fallback endpoint", fallback.url)
+    page.text_with(".request", "fallback 200", "injected fault")
+    page.text_with(".tile", "fallbacks saved 1")
+
+
+def test_with_1000_routes_it_shows_trouble_first_and_keeps_what_the_reader_did(visit, serve, upstream):
+    routes = [{"name": f"r{i}", "match": {"prefix": f"/{i}"}} for i in range(1000)]
+    server = upstream(lambda call: reply(503 if "bad" in call.target else 200)(call))
+    proxy = serve(server, {"attempts": 1}, routes=routes)
+
+    def fail(route, times=3):
+        assert [proxy.get(f"/{route}/bad").status for _ in range(times)] == [503] * times
+
+    fail(777)
+    for _ in range(5):
+        proxy.get("/3")
+    page = visit(proxy)
+    page.text_with("#route-count", "1,001 in all")
+    assert page.texts(".route strong")[:2] == ["r777", "r3"] and len(page.texts(".route")) == 20
+    assert len(proxy.admin("/status/overview").body) < 100_000
+
+    page.type("#route-filter", "r12")
+    page.text_with("#route-count", "11 of 1,001 match")
+    page.click("[data-key=r125] summary")
+    page.click(".request summary")
+    page.text_with(".route[open] .policy", "/125")
+    page.evaluate("getSelection().selectAllChildren(document.querySelector('.tile strong'))")
+    fail(129, 8)
+    page.text_with(".route:first-child", "r129")
+    page.text_with(".request:first-child", "/129/bad")
+    assert page.evaluate("[getSelection().toString(), byId('route-filter').value]") == ["8", "r12"]
+    page.text_with(".route[open]", "r125")
+    page.text_with(".request[open]", "/777/bad")
+
+
+def test_a_grpc_call_that_fails_with_http_200_has_failed(serve, upstream):
+    grpc = {"content-type": "application/grpc"}
+    server = upstream(*[reply(200, b"", {**grpc, "grpc-status": code}) for code in ("13", "5")], http2=True)
+    proxy = serve({"url": server.url, "http2": True})
+    proxy.http2 = True
+    for _ in range(2):
+        assert proxy.request("POST", "/shop.Cart/Add", {**grpc, "te": "trailers"}, b"\0" * 5).status == 200
+    proxy.access_lines(2)
+    requests = proxy.admin("/status/requests").json["requests"]
+    assert [(request["grpc_status"], request["result"]) for request in requests] == [
+        ("NOT_FOUND", "rejected"), ("INTERNAL", "failed")]
+    assert proxy.admin("/status").json["last_10m"]["failed"] == 1
+
+
+def test_a_slow_request_is_kept_though_nothing_failed(serve, upstream):
+    proxy = serve(upstream(reply(200, after=1.05)))
+    proxy.get()
+    proxy.access_lines(1)
+    (request,) = proxy.admin("/status/requests").json["requests"]
+    assert request["result"] == "slow" and request["in_attempts_ms"] >= 1000
+
+
+def test_it_says_when_the_proxy_is_gone(visit, serve, upstream):
     proxy = serve(upstream(200))
-    browser.open(proxy)
-    state = "document.querySelector('[role=status]').innerText"
-    eventually(lambda: browser.evaluate(state) == "serving", "the page to say serving")
+    page = visit(proxy)
+    page.text_with("[role=status]", "serving")
 
     proxy.signal(signal.SIGTERM)
     assert proxy.wait_for_exit() == 0
-    eventually(lambda: browser.evaluate(state) == "unreachable", "the page to say unreachable")
+    page.text_with("[role=status]", "unreachable")

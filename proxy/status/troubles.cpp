@@ -1,0 +1,187 @@
+#include "proxy/status/troubles.hpp"
+
+#include <fmt/core.h>
+
+#include "proxy/status/spells.hpp"
+#include "proxy/status/words.hpp"
+#include "proxy/telemetry/changes.hpp"
+
+namespace retry_proxy::status {
+namespace {
+
+using Level = Trouble::Level;
+using Troubles = std::vector<Trouble>;
+
+std::string waiting(std::uint64_t count) {
+  if (count == 0) return "No request is waiting";
+  return fmt::format("{} {} waiting", counted(count, "request"), count == 1 ? "is" : "are");
+}
+
+// The latest change of the kind, if it is the one that is asked for.
+std::optional<WallTime> time_of(const std::vector<Change>& changes, Change::Kind kind, std::string_view route,
+                                bool is_trouble) {
+  for (const Change& change : changes) {
+    if (change.kind != kind || (kind == Change::Kind::circuit && change.route != route)) continue;
+    return change.is_trouble == is_trouble ? std::optional(change.when) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+std::string waiting_in_hold(const RouteReading& route) {
+  return waiting(std::max<std::int64_t>(route.counts.held + route.counts.backing_off, 0)) + ".";
+}
+
+void add_trouble_of_circuit(const Scene& scene, const RouteReading& route, const std::vector<Change>& changes,
+                            Troubles& troubles) {
+  if (!route.circuit || !route.circuit_opened) return;
+  const std::string& name = route.settings->name;
+  const std::string cause = fmt::format("Cause: {}.", clipped(route.circuit_cause, 200));
+  if (route.circuit != CircuitState::closed) {
+    const bool is_open = route.circuit == CircuitState::open;
+    const char* refusal = is_open ? "Requests are not sent." : "A few requests try the upstream.";
+    troubles.push_back({Level::problem, "circuit",
+                        fmt::format("The circuit of route {} is {}", name, is_open ? "open" : "half open"),
+                        cause + ' ' + (route.settings->holds_requests() ? waiting_in_hold(route) : refusal),
+                        route.circuit_opened});
+  } else if (scene.now - *route.circuit_opened < steps_kept * step_length) {
+    troubles.push_back({Level::over, "circuit", fmt::format("The circuit of route {} was open", name), cause,
+                        route.circuit_opened, time_of(changes, Change::Kind::circuit, name, false)});
+  }
+}
+
+void add_troubles_of_route(const Scene& scene, const RouteReading& route, const std::vector<Change>& changes,
+                           Troubles& troubles) {
+  const std::string& name = route.settings->name;
+  if (const auto& fault = route.settings->fault; fault && fault->share > 0) {
+    troubles.push_back({Level::notice, "fault", fmt::format("Route {} is rehearsing a fault", name),
+                        fmt::format("On purpose, {}.", describe_injection(*fault))});
+  }
+  if (route.is_paused) {
+    troubles.push_back(
+        {Level::notice, "paused", fmt::format("Route {} is paused", name), waiting_in_hold(route)});
+  } else if (route.paused_callers > 0) {
+    troubles.push_back({Level::notice, "hint",
+                        fmt::format("The upstream of route {} has asked {} to wait", name,
+                                    counted(route.paused_callers, "caller")),
+                        waiting_in_hold(route)});
+  }
+  if (!route.is_paused) add_trouble_of_circuit(scene, route, changes, troubles);
+  if (const auto spell = find_failing_spell(scene.chronicle.of(route))) {
+    const auto& counts = spell->during.counts;
+    troubles.push_back({spell->is_over ? Level::over : Level::problem, "requests",
+                        fmt::format("Route {} {} failing requests", name, spell->is_over ? "was" : "is"),
+                        fmt::format("{} of {} failed for the client.", counts[Count::failed],
+                                    counted(counts[Count::all], "request")),
+                        scene.start_of(spell->first)});
+    if (spell->is_over) troubles.back().until = scene.start_of(spell->last + 1);
+  }
+}
+
+void add_troubles_of_upstream(const Scene& scene, const std::string& name,
+                              const std::optional<Concurrency::Reading>& limit, Troubles& troubles) {
+  const auto upstream = std::ranges::find(scene.readings.upstreams, name, &UpstreamReading::name);
+  for (auto& trouble : find_endpoint_troubles(scene, name, upstream->endpoints)) {
+    if (trouble) troubles.push_back(std::move(*trouble));
+  }
+  if (limit && limit->queued > 0) {
+    troubles.push_back({Level::notice, "concurrency",
+                        fmt::format("Upstream {} is at its concurrency limit", name),
+                        fmt::format("{}, with {} in flight.", waiting(limit->queued), limit->in_flight)});
+  }
+  for (const ConnectionsReading& pool : upstream->connections) {
+    if (pool.queued == 0) continue;
+    troubles.push_back({Level::notice, "connections",
+                        fmt::format("Every connection to {} is in use", pool.name),
+                        fmt::format("{}, with {} open.", waiting(pool.queued), pool.open)});
+  }
+}
+
+// The pacer keeps a little of a quota back, so one that makes requests wait is spent short of zero.
+const QuotaReading* spent_quota_of(const CallerReading& caller) {
+  const QuotaReading* spent = nullptr;
+  for (const QuotaReading& quota : caller.quotas) {
+    const bool is_spent = quota.left < 1 || (caller.queued > 0 && quota.left <= 0.1 * quota.limit);
+    if (is_spent && (spent == nullptr || quota.resets_in > spent->resets_in)) spent = &quota;
+  }
+  return spent;
+}
+
+void add_troubles_of_quotas(const std::string& upstream, const RateLimitReading& limit, Troubles& troubles) {
+  constexpr std::size_t most_callers = 3;
+  std::size_t named = 0;
+  std::size_t others_waiting = limit.queued;
+  for (const CallerReading& caller : limit.busiest) {
+    const QuotaReading* quota = spent_quota_of(caller);
+    if (quota == nullptr || named == most_callers) continue;
+    ++named;
+    others_waiting -= std::min(others_waiting, caller.queued);
+    troubles.push_back({Level::notice, "quota",
+                        fmt::format("Quota \"{}\" of {} is spent{}", clipped(quota->name, 64), upstream,
+                                    limit.callers > 1 ? " for caller " + short_id(caller.id) : ""),
+                        fmt::format("{} for it. {:.0f} of {:.0f} are left{}.", waiting(caller.queued),
+                                    std::max(0.0, quota->left), quota->limit,
+                                    quota->resets_in > Duration::zero()
+                                        ? ", and it resets in " + rough_duration(quota->resets_in)
+                                        : "")});
+  }
+  if (others_waiting == 0) return;
+  troubles.push_back(
+      {Level::notice, "rate_limit", fmt::format("The rate limit of {} is reached", upstream),
+       fmt::format("{} for a turn{}.", waiting(others_waiting), named > 0 ? ", from other callers" : "")});
+}
+
+void add_troubles_of_process(const Readings& readings, const std::vector<Change>& changes,
+                             Troubles& troubles) {
+  if (readings.draining)
+    troubles.push_back(
+        {Level::notice, "draining", "The proxy is draining", "It reports that it is not ready."});
+  if (readings.fleet && !readings.fleet->is_connected) {
+    troubles.push_back({Level::problem, "fleet",
+                        fmt::format("The store of fleet {} does not answer", readings.fleet->name),
+                        "This proxy goes on with its last share of each quota.",
+                        time_of(changes, Change::Kind::fleet, "", true)});
+  }
+}
+
+}  // namespace
+
+std::vector<Trouble> find_troubles(const Scene& scene) {
+  const std::vector<Change> changes = recent_changes();
+  Troubles troubles;
+  add_troubles_of_process(scene.readings, changes, troubles);
+  // The places of the troubles that were found for each shared object.
+  using Owner = std::pair<const void*, std::string_view>;
+  std::map<Owner, std::pair<std::size_t, std::size_t>> known;
+  for (std::size_t place = 0; place < scene.readings.routes.size(); ++place) {
+    const RouteReading& route = scene.readings.routes[place];
+    const auto add_once = [&](const Owner& owner, const std::function<void()>& add) {
+      const auto [entry, is_new] = known.try_emplace(owner, troubles.size(), 0);
+      auto& [first, end] = entry->second;
+      if (is_new) add();
+      if (is_new) end = troubles.size();
+      for (std::size_t i = first; i < end; ++i) troubles[i].routes.push_back(place);
+    };
+    add_once({&route, ""}, [&] { add_troubles_of_route(scene, route, changes, troubles); });
+    add_once({nullptr, route.upstream},
+             [&] { add_troubles_of_upstream(scene, route.upstream, route.concurrency, troubles); });
+    if (route.quotas != nullptr)
+      add_once({route.quotas, ""},
+               [&] { add_troubles_of_quotas(route.upstream, *route.rate_limit, troubles); });
+    const std::string& fallback = route.fallback_upstream;
+    if (!fallback.empty() && fallback != route.upstream)
+      add_once({nullptr, fallback},
+               [&] { add_troubles_of_upstream(scene, fallback, route.fallback_concurrency, troubles); });
+    if (route.fallback_quotas != nullptr && route.fallback_quotas != route.quotas)
+      add_once({route.fallback_quotas, ""},
+               [&] { add_troubles_of_quotas(fallback, *route.fallback_rate_limit, troubles); });
+  }
+  Troubles gravest_first;
+  for (const Level level : {Level::problem, Level::notice, Level::over}) {
+    for (Trouble& trouble : troubles) {
+      if (trouble.level == level) gravest_first.push_back(std::move(trouble));
+    }
+  }
+  return gravest_first;
+}
+
+}  // namespace retry_proxy::status
