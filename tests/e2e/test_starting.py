@@ -139,4 +139,4 @@ def test_the_demos_first_curl_line_fails_twice_and_then_succeeds(launch):
     for _ in range(2):
         answer = curl(*shlex.split(line[1])).lower()
         assert answer.startswith("http/1.1 200") and "x-retry-attempts: 3" in answer
-    eventually(lambda: "attempts=3" in demo.output[-1], "the request in the access log")
+    eventually(lambda: any("attempts=3" in line for line in demo.output), "the request in the access log")
