@@ -14,9 +14,13 @@ add_layer(net
 add_layer(message fields.cpp grpc.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
 add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
-  access_log.cpp handshakes.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp status.cpp
+  access_log.cpp handshakes.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp
   changes.cpp journal.cpp known_labels.cpp metric_families.cpp scoreboard.cpp upstream_metrics.cpp
   USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
+add_layer(status
+  chronicle.cpp endpoint_troubles.cpp history.cpp history_json.cpp kept_request.cpp overview.cpp page.cpp
+  query.cpp recent_requests.cpp result.cpp spells.cpp status_json.cpp troubles.cpp words.cpp
+  USES telemetry)
 add_layer(http1
   body.cpp chunk_reader.cpp client_connection.cpp client_request.cpp head_reader.cpp hop_fields.cpp
   line_reader.cpp parser.cpp syntax.cpp upstream_call.cpp
@@ -45,13 +49,10 @@ add_layer(server
   admin.cpp canvass.cpp connections.cpp control.cpp machine.cpp pairing.cpp pause_call.cpp pauses.cpp
   quota_registry.cpp registry.cpp reloader.cpp route_table.cpp server.cpp snapshot.cpp worker.cpp
   survey.cpp
-  USES exchange fleet)
+  USES exchange fleet status)
 target_compile_definitions(telemetry PUBLIC RETRY_PROXY_VERSION="${PROJECT_VERSION}")
 
-file(READ server/status_page.html STATUS_PAGE)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS server/status_page.html)
-configure_file(server/status_page.cpp.in status_page.cpp @ONLY)
-target_sources(server PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/status_page.cpp")
+include(status/page/Page.cmake)
 
 add_library(reports STATIC
   cli/reports/chart.cpp cli/reports/egress_report.cpp cli/reports/protections_report.cpp
@@ -61,10 +62,11 @@ target_link_libraries(reports PUBLIC exchange simulation)
 
 add_executable(retry-proxy
   cli/check.cpp cli/control.cpp cli/demo.cpp cli/explain.cpp cli/foreground.cpp cli/health.cpp
-  cli/local_call.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp)
+  cli/local_call.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp
+  cli/demo/services.cpp cli/demo/story.cpp cli/demo/traffic.cpp)
 target_link_libraries(retry-proxy PRIVATE server reports CLI11::CLI11)
 
-# These serve no request, and their code counts in the idle process's memory.
-foreach(target reports retry-proxy)
+# These serve no ordinary request, and their code counts in the idle process's memory.
+foreach(target reports retry-proxy status)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()

@@ -16,6 +16,7 @@ add_subdirectory(policies)
 add_subdirectory(config)
 add_subdirectory(codecs)
 add_subdirectory(proxy)
+add_subdirectory(status)
 
 add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/layers"
                              "-DGENERATOR=${CMAKE_GENERATOR}" -P "${PROJECT_SOURCE_DIR}/cmake/LayersTest.cmake")

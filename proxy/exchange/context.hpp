@@ -60,6 +60,8 @@ struct Surroundings {
   config::Limits limits;                    // a copy of the table's, which a body can refer to across reloads
   Spawn spawn;
   std::function<void(std::string_view line, config::LogFormat)> log_access;
+  // Tells the status page of a request. It is empty without an admin port.
+  std::function<void(const RequestHead&, const RequestRecord&, RouteCounters&, TimePoint now)> remember;
   std::unique_ptr<Flights> flights;  // null without a control socket, as nothing can then pause
   std::uintptr_t requests_begun = 0;
 

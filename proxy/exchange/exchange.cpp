@@ -16,6 +16,8 @@ namespace {
 
 // A FIN may be a client that left, or one that has only finished sending.
 constexpr Duration patience_after_half_close{1'000};
+// For the status page, unless log.slower_than says what is slow.
+constexpr Duration slow_answer{1'000};
 constexpr std::uint64_t small_body = 1 << 10;
 
 Problem shutting_down() { return {503, "destination_unavailable", "the proxy is shutting down"}; }
@@ -277,6 +279,9 @@ void Exchange::finish() {
   const config::Log& log = context_.surroundings.table->config->log;
   context_.observer.on_finish(now(), log.slower_than);
   const RequestRecord& record = context_.observer.record();
+  if (context_.surroundings.remember &&
+      (record.is_eventful() || (!log.slower_than && record.answered > slow_answer)))
+    context_.surroundings.remember(context_.request, record, context_.observer.counters(), now());
   if (log.access == config::AccessLog::all ||
       (log.access == config::AccessLog::failures && record.is_eventful())) {
     context_.surroundings.log_access(access_line(context_.request, record, now() - record.began, log),

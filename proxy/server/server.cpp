@@ -46,16 +46,17 @@ void warn_of_scarce_connections(const config::Config& settings, std::size_t work
 
 }  // namespace
 
-Server::Server(config::Config settings, ConfigSource source)
+Server::Server(config::Config settings, ConfigSource source, AccessWriter log_access)
     : started_(loop_.now()),
       worker_count_(settings.workers ? *settings.workers : usable_cores()),
       commons_{DescriptorBudget(set_descriptors_aside(worker_count_, settings.listen.size()))},
       reloader_(loop_, std::move(source), [this](config::Config next) { apply(std::move(next)); }),
-      admin_(loop_, *this),
+      admin_(loop_, *this, commons_.recent_requests),
       shutdown_(loop_, [this] { advance_shutdown(); }) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   loop_.on_signals({SIGTERM, SIGINT, SIGHUP, SIGCHLD}, [this](int signal) { on_signal(signal); });
+  commons_.log_access = log_access;
   commons_.via_name = fmt::format("retry-proxy-{:08x}", std::random_device{}());
   if (const char* folder = std::getenv("TMPDIR"); folder != nullptr && *folder != '\0')
     commons_.replay.folder = folder;
@@ -74,7 +75,10 @@ Server::Server(config::Config settings, ConfigSource source)
   }
   start_health_checks();
   follow_fleet();
-  if (configuration().admin) admin_site_.emplace(loop_, admin_, *configuration().admin);
+  if (configuration().admin) {
+    admin_site_.emplace(loop_, admin_, *configuration().admin);
+    admin_.keep_history();
+  }
   if (configuration().control) {
     control_site_.emplace(loop_, control_, *configuration().control, Access::owner_only);
     pauses_.follow(snapshot_->routes());
@@ -202,7 +206,7 @@ void Server::begin_drain() {
   });
 }
 
-Readings Server::readings() {
+Readings Server::readings(const RouteFilter& wanted) {
   Readings readings{.reloads_succeeded = reloader_.successes(),
                     .reloads_failed = reloader_.failures(),
                     .connections = commons_.descriptors.clients(),
@@ -214,6 +218,12 @@ Readings Server::readings() {
   commons_.unrouted.update([&](const RouteCounts& counts) { readings.unrouted = counts; });
   // Reading one takes the lock that its requests need, and many routes may share it.
   std::map<const Quotas*, RateLimitReading> rate_limits;
+  const auto read_once = [&](Quotas* quotas, bool is_wanted) -> std::optional<RateLimitReading> {
+    if (quotas == nullptr) return std::nullopt;
+    const auto [known, is_new] = rate_limits.try_emplace(quotas);
+    if (is_new) known->second = quotas->read(loop_.now());
+    return is_new || is_wanted ? std::optional(known->second) : std::nullopt;
+  };
   Survey survey(readings, *real_network(loop_).names, loop_.now());
   for (const config::Route& route : configuration().routes) {
     const RouteState& state = snapshot_->routes()[readings.routes.size()];
@@ -224,12 +234,11 @@ Readings Server::readings() {
     reading.paused_callers = state.target->paused_callers(loop_.now());
     reading.is_paused = state.target->is_paused();
     if (route.circuit_breaker) reading.circuit = state.target->circuit_state(loop_.now());
-    survey.read(state, reading);
+    const bool is_wanted = wanted(route);
+    survey.read(state, reading, is_wanted);
     if (route.upstream->concurrency) reading.concurrency = state.upstream->concurrency().read(loop_.now());
-    if (!state.quotas) continue;
-    const auto [known, is_new] = rate_limits.try_emplace(state.quotas.get());
-    if (is_new) known->second = state.quotas->read(loop_.now());
-    reading.rate_limit = known->second;
+    reading.rate_limit = read_once(state.quotas.get(), is_wanted);
+    reading.fallback_rate_limit = read_once(state.fallback_quotas.get(), is_wanted);
   }
   return readings;
 }

@@ -15,7 +15,7 @@ namespace retry_proxy {
 class Server final : private Observable {
  public:
   // Binds every address. Throws std::runtime_error.
-  Server(config::Config settings, ConfigSource source);
+  Server(config::Config settings, ConfigSource source, AccessWriter log_access = log::access);
   ~Server() override;
 
   Reloader& reloader() { return reloader_; }
@@ -37,7 +37,7 @@ class Server final : private Observable {
 
   bool is_ready() const override { return drain_at_ == never && !is_sending_clients_away_; }
   const config::Config& configuration() const override { return snapshot_->config(); }
-  Readings readings() override;
+  Readings readings(const RouteFilter& wanted) override;
 
   EventLoop loop_;
   TimePoint started_;

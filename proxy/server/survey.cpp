@@ -49,8 +49,11 @@ std::string short_name_of(const config::Upstream& upstream) {
 
 }  // namespace
 
-void Survey::read(const RouteState& state, RouteReading& route) {
+void Survey::read(const RouteState& state, RouteReading& route, bool lists_endpoints) {
   const config::Route& settings = *state.settings;
+  route.identity = state.counters;
+  route.quotas = state.quotas.get();
+  route.fallback_quotas = state.fallback_quotas.get();
   if (settings.circuit_breaker) {
     CircuitWatch::History history = state.target->circuit_history();
     route.circuit_openings = history.openings;
@@ -59,28 +62,30 @@ void Survey::read(const RouteState& state, RouteReading& route) {
   }
   if (settings.retry.throttle) route.retries_left = state.target->throttle().retries_left(now_);
 
-  const UpstreamReading& upstream = readings_.upstreams[place_of(*state.upstream, *settings.upstream)];
+  const UpstreamReading& upstream = readings_.upstreams[place_of(state.upstream, *settings.upstream)];
   route.upstream = upstream.name;
-  route.endpoints = as_listed_by(*settings.upstream, upstream);
+  if (lists_endpoints) route.endpoints = as_listed_by(*settings.upstream, upstream);
   route.ejections = upstream.ejections;
   const config::Upstream* const other = settings.fallback_upstream();
   if (other == nullptr) return;
-  const UpstreamReading& fallback = readings_.upstreams[place_of(*state.fallback_upstream, *other)];
+  const UpstreamReading& fallback = readings_.upstreams[place_of(state.fallback_upstream, *other)];
   route.fallback_upstream = fallback.name;
-  route.fallback_endpoints = as_listed_by(*other, fallback);
+  if (lists_endpoints) route.fallback_endpoints = as_listed_by(*other, fallback);
   if (other->concurrency) route.fallback_concurrency = state.fallback_upstream->concurrency().read(now_);
   if (state.fallback_quotas)
     route.fallback_quota_queued =
         state.fallback_quotas->queue().inspect([](std::size_t waiting) { return waiting; });
 }
 
-std::size_t Survey::place_of(Upstream& upstream, const config::Upstream& settings) {
+std::size_t Survey::place_of(const std::shared_ptr<Upstream>& shared, const config::Upstream& settings) {
+  Upstream& upstream = *shared;
   const auto [place, is_new] = places_.try_emplace(&upstream, readings_.upstreams.size());
   if (!is_new) return place->second;
   const std::string name = short_name_of(settings);
   UpstreamReading& reading = readings_.upstreams.emplace_back();
   reading.name = numbered(name, namesakes_[name]++);
   reading.settings = &settings;
+  reading.identity = shared;
   reading.ejections = upstream.roster().ejections();
   const std::vector<Roster::Reading> roll = upstream.roster().read();
   std::map<std::string, int> copies;

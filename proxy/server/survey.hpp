@@ -14,11 +14,11 @@ class Survey {
  public:
   Survey(Readings& readings, NameBook& names, TimePoint now)
       : readings_(readings), names_(names), now_(now) {}
-  void read(const RouteState& state, RouteReading& route);
+  void read(const RouteState& state, RouteReading& route, bool lists_endpoints);
 
  private:
   // Gives its place in Readings::upstreams.
-  std::size_t place_of(Upstream& upstream, const config::Upstream& settings);
+  std::size_t place_of(const std::shared_ptr<Upstream>& shared, const config::Upstream& settings);
   void read_url(Upstream& upstream, const config::Endpoint& url, int copy,
                 const std::vector<Roster::Reading>& roll, UpstreamReading& reading) const;
   std::vector<const Roster::Reading*> present_of(const config::Endpoint& url, int copy,

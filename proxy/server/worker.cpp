@@ -19,9 +19,11 @@ Worker::Worker(std::size_t index, Commons& commons, const std::shared_ptr<const 
                         [this](Task& task, const std::string& command, std::vector<std::string> variables) {
                           return std::make_unique<ChildProcess>(loop_, task, command, std::move(variables));
                         },
-                    .log_access = log::access,
+                    .log_access = commons.log_access,
                     .flights = snapshot->config().control ? std::make_unique<Flights>() : nullptr},
       connections_(loop_, *this, commons.descriptors.clients()) {
+  if (snapshot->config().admin)
+    surroundings_.remember = status::RecentRequests::Intake(commons.recent_requests);
   use(snapshot);
 }
 

@@ -4,8 +4,12 @@
 
 #include "proxy/server/connections.hpp"
 #include "proxy/server/route_table.hpp"
+#include "proxy/status/recent_requests.hpp"
+#include "proxy/telemetry/log.hpp"
 
 namespace retry_proxy {
+
+using AccessWriter = void (*)(std::string_view line, config::LogFormat);
 
 // What all workers have in common, whatever the configuration.
 struct Commons {
@@ -13,6 +17,8 @@ struct Commons {
   ReplayUsage replay;
   RouteCounters unrouted;
   std::string via_name;
+  AccessWriter log_access = log::access;
+  status::RecentRequests recent_requests;
 };
 
 // A thread with its own loop, connections and pools. Other threads reach it only through post().

@@ -46,20 +46,6 @@ std::vector<config::Header> logged_headers_of(const RequestHead& request, const 
   return headers;
 }
 
-std::string_view trace_id_of(const RequestHead& request) {
-  std::string_view parent = request.fields.find("traceparent").value_or("");
-  next_item(parent, '-');
-  const std::string_view id = next_item(parent, '-');
-  return id.size() == 32 && id.find_first_not_of("0123456789abcdef") == std::string_view::npos ? id : "";
-}
-
-std::string outcome_of(const AttemptFacts& facts) {
-  if (facts.fault != Fault::none) return std::string(describe(facts.fault));
-  if (facts.stream_failed) return "error event";
-  if (facts.grpc_status != 0) return fmt::format("grpc {}", grpc_status_name(facts.grpc_status));
-  return facts.status != 0 ? std::to_string(facts.status) : "cancelled";
-}
-
 std::int64_t whole_ms(Elapsed time) { return std::chrono::round<Duration>(time).count(); }
 
 class Line {
@@ -194,6 +180,20 @@ std::string json_line(const RequestHead& request, const RequestRecord& record, E
 }
 
 }  // namespace
+
+std::string_view trace_id_of(const RequestHead& request) {
+  std::string_view parent = request.fields.find("traceparent").value_or("");
+  next_item(parent, '-');
+  const std::string_view id = next_item(parent, '-');
+  return id.size() == 32 && id.find_first_not_of("0123456789abcdef") == std::string_view::npos ? id : "";
+}
+
+std::string outcome_of(const AttemptFacts& facts) {
+  if (facts.fault != Fault::none) return std::string(describe(facts.fault));
+  if (facts.stream_failed) return "error event";
+  if (facts.grpc_status != 0) return fmt::format("grpc {}", grpc_status_name(facts.grpc_status));
+  return facts.status != 0 ? std::to_string(facts.status) : "cancelled";
+}
 
 std::string access_line(const RequestHead& request, const RequestRecord& record, Elapsed took,
                         const config::Log& settings) {

@@ -13,4 +13,9 @@ namespace retry_proxy {
 std::string access_line(const RequestHead& request, const RequestRecord& record, Elapsed took,
                         const config::Log& settings);
 
+// Empty unless the request has a traceparent with one.
+std::string_view trace_id_of(const RequestHead& request);
+// "503", "grpc unavailable" or "connection refused".
+std::string outcome_of(const AttemptFacts& facts);
+
 }  // namespace retry_proxy

@@ -70,6 +70,7 @@ struct RouteCounts {
   Tally<std::string_view> egress_failures;
   Tally<std::string_view> grpc_calls;
   Tally<std::string_view> faults_injected;
+  Tally<std::string_view> results;  // of the requests that the status page is told of; no metric
   Waits waited;
   std::uint64_t recovered = 0;
   std::uint64_t hedges = 0;

@@ -206,6 +206,7 @@ void RouteCounts::add(const RouteCounts& other) {
   requests += other.requests;
   backing_off += other.backing_off;
   held += other.held;
+  results += other.results;
   for (const RouteMetric& metric : route_metrics)
     std::visit([&](auto member) { this->*member += other.*member; }, metric.member);
 }

@@ -44,6 +44,7 @@ class Observer {
   void count(std::uint64_t RouteCounts::*counter);
 
   const RequestRecord& record() const { return record_; }
+  RouteCounters& counters() const { return *counters_; }
 
  private:
   // Ends the wait that is under way, and begins one with this cause unless it is null.

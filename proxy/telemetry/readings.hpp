@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@
 
 // A reading of all the counts, for the admin port.
 namespace retry_proxy {
+
+// Tells whether two readings are of the same route or upstream, whatever a reload has done to its name.
+using Identity = std::weak_ptr<const void>;
 
 struct EndpointReading {
   std::string url;
@@ -44,6 +48,7 @@ struct UpstreamReading {
   std::vector<EndpointReading> endpoints;
   std::vector<ConnectionsReading> connections;
   std::uint64_t ejections = 0;
+  Identity identity;
 };
 
 struct RouteReading {
@@ -63,11 +68,17 @@ struct RouteReading {
   std::vector<EndpointReading> fallback_endpoints;
   std::optional<Concurrency::Reading> fallback_concurrency;
   std::optional<std::size_t> fallback_quota_queued;
+  std::optional<RateLimitReading> fallback_rate_limit;
 
   std::uint64_t circuit_openings = 0;
   std::optional<WallTime> circuit_opened;     // the latest of those, even if it has closed since
   std::string circuit_cause;                  // of that one
   std::optional<std::uint64_t> retries_left;  // that the throttle would allow now
+
+  Identity identity;
+  // Each is the same for the routes that share those quotas.
+  const void* quotas = nullptr;
+  const void* fallback_quotas = nullptr;
 };
 
 struct FleetReading {
