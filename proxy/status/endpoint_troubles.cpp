@@ -34,7 +34,10 @@ std::optional<Symptom> find_symptom(const Scene& scene, const EndpointReading& e
     if (!found || (found->ended && symptom.ended.value_or(INT32_MAX) > *found->ended))
       found = std::move(symptom);
   };
-  if (const auto spell = find_failing_spell(past.history.slices())) {
+  if (auto spell = find_failing_spell(past.history.slices(), scene.step())) {
+    // A lack of traffic does not end a run of failures.
+    if (endpoint.failing_since && step_of(scene, *endpoint.failing_since) <= spell->last)
+      spell->is_over = false;
     const auto& counts = spell->during.counts;
     offer(symptom_of("failing", *spell,
                      fmt::format("{} of {} failed.", counts[Count::failed],
@@ -48,7 +51,8 @@ std::optional<Symptom> find_symptom(const Scene& scene, const EndpointReading& e
              *past.silent_since});
     }
   }
-  if (const auto spell = usual ? find_slow_spell(past.history.slices(), *usual) : std::nullopt) {
+  if (const auto spell =
+          usual ? find_slow_spell(past.history.slices(), *usual, scene.step()) : std::nullopt) {
     offer(symptom_of(
         "slow", *spell,
         fmt::format("Replies took {} on average, where {} is usual.",

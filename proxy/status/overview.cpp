@@ -101,8 +101,8 @@ boost::json::array endpoints_with_series(const Scene& scene, const std::string& 
     const EndpointReading& endpoint = all[i];
     boost::json::object status = endpoint_json(scene, upstream, endpoint);
     status["trouble"] = badge_of(troubles[i] ? &*troubles[i] : nullptr);
-    status["series"] = series_json(scene.chronicle.of(upstream, endpoint).history.slices(), Subject::endpoint,
-                                   step_at(scene.readings.uptime));
+    status["series"] =
+        series_json(scene.chronicle.of(upstream, endpoint).history.slices(), Subject::endpoint, scene.step());
     endpoints.push_back(std::move(status));
   }
   return endpoints;
@@ -112,7 +112,7 @@ boost::json::object row_json(const Scene& scene, const Row& row) {
   const RouteReading& route = scene.readings.routes[row.place];
   boost::json::object status = route_json(scene, route);
   status["trouble"] = badge_of(row.trouble);
-  status["series"] = series_json(scene.chronicle.of(route), Subject::route, step_at(scene.readings.uptime));
+  status["series"] = series_json(scene.chronicle.of(route), Subject::route, scene.step());
   if (row.is_opened) {
     status["endpoints"] = endpoints_with_series(scene, route.upstream, route.endpoints);
     status["endpoint_count"] = route.endpoints.size();
@@ -129,7 +129,7 @@ boost::json::object row_json(const Scene& scene, const Row& row) {
 std::string overview_json(const Scene& scene, const View& view) {
   const std::vector<Trouble> troubles = find_troubles(scene);
   std::vector<Row> rows = matching_rows(scene, view, troubles);
-  const Step now = step_at(scene.readings.uptime);
+  const Step now = scene.step();
 
   boost::json::object overview = process_json(scene, troubles, View::most_troubles);
   overview["trouble_count"] = troubles.size();

@@ -10,6 +10,7 @@ constexpr double least_bad = 3;
 constexpr double missing_bad = 5;
 // Trouble that is back within this many steps has never been away.
 constexpr Step longest_lull = 4;
+constexpr Step longest_silence = 12;
 
 // Returns how many of a slice's requests or attempts were bad.
 using Badness = std::function<double(const Slice&)>;
@@ -19,7 +20,8 @@ double failures_in(const Slice& slice) {
   return failed >= least_failing_share * slice.counts[Count::all] ? failed : 0;
 }
 
-std::optional<Spell> find_spell(std::span<const Slice> slices, const Badness& badness, double least_share) {
+std::optional<Spell> find_spell(std::span<const Slice> slices, const Badness& badness, double least_share,
+                                Step now) {
   struct Run {
     const Slice* first = nullptr;
     const Slice* last = nullptr;
@@ -47,13 +49,14 @@ std::optional<Spell> find_spell(std::span<const Slice> slices, const Badness& ba
     if (found.last != nullptr && found.last != &slice) found.good_since += all;
   }
   if (found.first == nullptr) return std::nullopt;
-  return Spell{found.first->step, found.last->step, sum_up({found.first, found.last + 1}), found.is_over()};
+  return Spell{found.first->step, found.last->step, sum_up({found.first, found.last + 1}),
+               found.is_over() || now - found.last->step > longest_silence};
 }
 
 }  // namespace
 
-std::optional<Spell> find_failing_spell(std::span<const Slice> slices) {
-  return find_spell(slices, failures_in, least_failing_share);
+std::optional<Spell> find_failing_spell(std::span<const Slice> slices, Step now) {
+  return find_spell(slices, failures_in, least_failing_share, now);
 }
 
 std::optional<double> usual_time(std::span<const Slice> slices) {
@@ -67,12 +70,12 @@ std::optional<double> usual_time(std::span<const Slice> slices) {
   return *quartile;
 }
 
-std::optional<Spell> find_slow_spell(std::span<const Slice> slices, double usual) {
+std::optional<Spell> find_slow_spell(std::span<const Slice> slices, double usual, Step now) {
   const double slow = std::max(4 * usual, usual + 0.1);
   const auto slow_ones = [slow](const Slice& slice) -> double {
     return slice.mean >= slow ? slice.counts[Count::timed] : 0;
   };
-  return find_spell(slices, slow_ones, least_slow_share);
+  return find_spell(slices, slow_ones, least_slow_share, now);
 }
 
 }  // namespace retry_proxy::status

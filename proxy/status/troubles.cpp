@@ -35,11 +35,13 @@ void add_trouble_of_circuit(const Scene& scene, const RouteReading& route, const
                             Troubles& troubles) {
   if (!route.circuit || !route.circuit_opened) return;
   const std::string& name = route.settings->name;
-  const std::string cause = fmt::format("Cause: {}.", clipped(route.circuit_cause, 200));
+  // What follows a semicolon was so only at that moment.
+  const std::string cause =
+      fmt::format("Cause: {}.", clipped(route.circuit_cause.substr(0, route.circuit_cause.find(';')), 200));
   if (route.circuit != CircuitState::closed) {
     const bool is_open = route.circuit == CircuitState::open;
     const char* refusal = is_open ? "Requests are not sent." : "A few requests try the upstream.";
-    troubles.push_back({Level::problem, "circuit",
+    troubles.push_back({is_open ? Level::problem : Level::notice, "circuit",
                         fmt::format("The circuit of route {} is {}", name, is_open ? "open" : "half open"),
                         cause + ' ' + (route.settings->holds_requests() ? waiting_in_hold(route) : refusal),
                         route.circuit_opened});
@@ -66,7 +68,7 @@ void add_troubles_of_route(const Scene& scene, const RouteReading& route, const 
                         waiting_in_hold(route)});
   }
   if (!route.is_paused) add_trouble_of_circuit(scene, route, changes, troubles);
-  if (const auto spell = find_failing_spell(scene.chronicle.of(route))) {
+  if (const auto spell = find_failing_spell(scene.chronicle.of(route), scene.step())) {
     const auto& counts = spell->during.counts;
     troubles.push_back({spell->is_over ? Level::over : Level::problem, "requests",
                         fmt::format("Route {} {} failing requests", name, spell->is_over ? "was" : "is"),

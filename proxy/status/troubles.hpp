@@ -23,7 +23,8 @@ struct Scene {
   const Chronicle& chronicle;  // which has sampled those readings
   WallTime now;
 
-  WallTime start_of(Step step) const { return std::min(now, now - readings.uptime + step * step_length); }
+  Step step() const { return step_at(readings.uptime); }
+  WallTime start_of(Step some) const { return std::min(now, now - readings.uptime + some * step_length); }
 };
 
 // The gravest come first. What several routes share is listed once.

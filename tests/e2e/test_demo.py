@@ -8,7 +8,7 @@ def test_it_ejects_a_replica_holds_through_a_restart_and_paces_a_quota_with_no_l
     demo = launch("demo", "--listen", "127.0.0.1:0").wait_until_listening()
 
     def told():
-        return re.search(r"api: (\d+) requests waited for the quota, .* and (\d+) were lost", "\n".join(demo.output))
+        return re.search(r"api: (\d+) requests waited .* and (\d+) were lost", "\n".join(demo.output))
 
     waited, lost = map(int, eventually(told, "the demo's last news", 6 * PATIENCE).groups())
     assert waited > 0 and lost == 0

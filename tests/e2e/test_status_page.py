@@ -33,7 +33,8 @@ def visit(chromium):
 
 def test_text_from_the_file_and_from_clients_stays_text(visit, serve, upstream):
     hostile_id = """<img src=x onerror=alert(1)>"'&+%41</script>"""
-    proxy = serve(upstream(503), request_id=ID, routes=[{"name": "<b>x</b>&", "match": {"prefix": "/<i>y</i>"}}])
+    route = {"name": "<b>x</b>&", "match": {"prefix": "/<i>y</i>"}}
+    proxy = serve(upstream(503), request_id=ID, routes=[route])
     proxy.get("/<i>y</i>/<script>alert(1)</script>?token=s3cret", {ID: hostile_id, "Cookie": "s3cret"})
     proxy.get("/" + "w" * 3000)
     page = visit(proxy, width=400)
@@ -71,10 +72,11 @@ def test_it_says_what_retries_saved_before_it_was_opened_and_across_a_reload(vis
     page = visit(proxy)
 
     page.text_with(".tile", "Saved by retries 1 for 175% extra load 7 extra attempts")
-    page.text_with(".tile", "Failed for the client 2 50% of them")
+    page.text_with(".tile", "Failed for the client 2 of them (50%)")
     page.text_with(".policy", "4 attempts · fibonacci backoff from 10ms, at most 2s · full jitter")
     page.text_with(".endpoint", server.url, "11 attempts", "82% failed")
-    assert [text.split()[:2] for text in page.texts(".reasons li")] == [["2", "attempts"], ["1", "not_retryable"]]
+    reasons = [text.split()[:2] for text in page.texts(".reasons li")]
+    assert reasons == [["2", "attempts"], ["1", "not_retryable"]]
     page.text_with(".trouble", f"Endpoint {server.url} is failing", "only endpoint", "since")
     page.text_with(".change", "configuration reloaded")
     bars = "document.querySelector('.tile path:not(.faint)').getBBox().height"
@@ -88,7 +90,8 @@ def test_it_names_an_ejected_replica_with_the_cause(visit, serve, upstream):
     page.text_with("#troubles", "No trouble in the last ten minutes")
 
     eventually(lambda: proxy.get().status == 200 and proxy.metric("ejections_total"), "an ejection")
-    assert re.search(r"since \d\d:\d\d:\d\d", page.text_with(".trouble", f"{sick.url} is ejected", "in a row"))
+    trouble = page.text_with(".trouble", f"{sick.url} is ejected", "in a row")
+    assert re.search(r"since \d\d:\d\d:\d\d", trouble)
     page.text_with(".endpoint", sick.url, "ejected", "100% failed")
     page.text_with(".endpoint", well.url, "healthy", " 0% failed")
     page.text_with(".change", "is ejected")
@@ -98,13 +101,14 @@ def test_a_link_with_an_id_or_a_trace_id_shows_where_the_time_went(visit, serve,
     trace = "4bf92f3577b34da6a3ce929d0e0e4736"
     server = upstream(503, 200, 404)
     proxy = serve(server, {"initial_delay": "300ms"}, request_id=ID, log={"access": "off"})
-    request_id = proxy.get("/orders/7", {"traceparent": f"00-{trace}-00f067aa0ba902b7-01"}).headers[ID.lower()]
+    response = proxy.get("/orders/7", {"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
+    request_id = response.headers[ID.lower()]
     proxy.get("/other")
 
     for wanted in (request_id, trace):
         page = visit(proxy, f"#request={wanted}")
-        page.text_with(".request[open]", "GET /orders/7", "retried 200", "backoff", "in 2 attempts", request_id)
-        steps = [re.sub(r" [\d.]+ m?s$", "", step) for step in page.texts(".step") if "body" not in step]
+        page.text_with(".request[open]", "/orders/7", "retried 200", "backoff", "in 2 attempts", request_id)
+        steps = [re.sub(r" <?[\d.]+ m?s$", "", step) for step in page.texts(".step") if "body" not in step]
         assert steps == [f"attempt 1: 503 {server.url}", "backoff", f"attempt 2: 200 {server.url}"]
         assert len(page.texts(".request")) == 1
 

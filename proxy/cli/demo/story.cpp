@@ -59,7 +59,7 @@ void DemoStory::play_cues() {
     tell(fmt::format("orders: {} requests waited for the restart, and {} were lost.", orders_.waited,
                      orders_.lost));
     tell(fmt::format("shop: retries saved {} requests, and {} were lost.", shop_.retried, shop_.lost));
-  } else if (time == 28s) {
+  } else if (time == 25s) {
     tell(fmt::format("api: {} requests waited for the quota, it refused {}, and {} were lost.", api_.waited,
                      cast_.api.refusals(), api_.lost));
     tell(fmt::format("all this recurs every {} s, on the status page and in one line here.",

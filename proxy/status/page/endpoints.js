@@ -8,7 +8,7 @@ function endpointRow(endpoint, peaks) {
   const {url, address, since, state, cause, ejections, in_flight: inFlight, last_10m: counts, series} = endpoint;
   const name = address && !url.includes(address) ? `${url} at ${address}` : url;
   const notes = phrase(since && `${state} for ${age(since)}${cause ? `: ${cause}` : ""}`,
-                       ejections && `ejected ${plural(ejections, "time")}`, inFlight && `${inFlight} in flight`);
+                       ejections && plural(ejections, "ejection"), inFlight && `${inFlight} in flight`);
   return h("div.endpoint", h("div.name", h("code", name), " ", endpointBadge(endpoint), h("p.dim", notes)),
            figure(count(counts.attempts), "attempts", sparkline(series.attempts, "plain", {peak: peaks.attempts})),
            figure(percent(counts.failed, counts.attempts), "failed", sparkline(series.failed, "problem", {peak: peaks.failed})),

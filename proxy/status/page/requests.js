@@ -6,7 +6,7 @@ function requestDetails(request) {
   const facts = [["request", `${method} ${path}`], ["route", route || "none"], ["id", id], ["trace", trace]].filter(([, value]) => value);
   return h("div.inside", waterfall(request),
            (stop || fallback || error) && h("p", phrase(stop && `Stopped: ${REASONS[stop] ?? stop}`, fallback && `on_failure: ${fallback}`, error)),
-           h("p.facts", facts.flatMap(([name, value]) => [h("span.dim", `${name} `), h("code", value), " \u2003"])));
+           h("p.facts", facts.flatMap(([name, value]) => [h("span", h("span.dim", `${name} `), h("code", value)), " "])));
 }
 
 function requestRow(request) {

@@ -1,5 +1,5 @@
 // The list of routes. Each is a row of small charts, and opens to its policy, endpoints and quotas.
-const CIRCUITS = {closed: ["circuit closed", "idle"], half_open: ["circuit half open", "problem"], open: ["circuit open", "problem"]};
+const CIRCUITS = {closed: ["circuit closed", "idle"], half_open: ["circuit half open", "notice"], open: ["circuit open", "problem"]};
 // The other kinds have a badge already.
 const TROUBLES = {
   requests: "failing", hint: "asked to wait", concurrency: "at its limit", connections: "at its limit", quota: "quota spent", rate_limit: "at its rate limit",

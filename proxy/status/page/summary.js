@@ -46,7 +46,7 @@ function drawTotals() {
   draw("totals",
        tile("Requests", count(counts.requests), `in the last ${period(Math.min(uptime, 600))}`,
             latest("requests") !== null && `${perSecond(latest("requests"))} ${lastStep}`, chart(series.requests, "plain", perSecond)),
-       tile("Failed for the client", count(counts.failed), `${percent(counts.failed, counts.requests)} of them`,
+       tile("Failed for the client", count(counts.failed), `of them (${percent(counts.failed, counts.requests)})`,
             latest("failed") !== null && `${count(latest("failed"))} ${lastStep}`, chart(series.failed, "problem", count)),
        tile("Saved by retries", count(counts.saved_by_retry), extraLoad(counts), otherSavings(counts), chart(series.saved_by_retry, "good", count)),
        tile("Latency, with waits", latency(counts.mean_us), "mean",

@@ -33,8 +33,9 @@ class Browser:
         command = {"id": self.sent, "method": method, "params": params, **self.session}
         self.process.stdin.write(json.dumps(command).encode() + b"\0")
         while (message := self.receive()).get("id") != self.sent:
-            if message.get("method") == "Runtime.exceptionThrown" or (
-                message.get("method") == "Log.entryAdded" and message["params"]["entry"]["source"] != "network"
+            event = message.get("method")
+            if event == "Runtime.exceptionThrown" or (
+                event == "Log.entryAdded" and message["params"]["entry"]["source"] != "network"
             ):
                 self.complaints.append(message["params"])
         return message
@@ -90,5 +91,6 @@ class Browser:
         self.evaluate(f"document.querySelector({json.dumps(selector)}).click()")
 
     def type(self, selector, text):
-        self.evaluate(f"(field => (field.focus(), field.select()))(document.querySelector({json.dumps(selector)}))")
+        field = f"document.querySelector({json.dumps(selector)})"
+        self.evaluate(f"{field}.focus(), {field}.select()")
         self.call("Input.insertText", text=text)
