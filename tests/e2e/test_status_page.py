@@ -196,6 +196,7 @@ def test_with_1000_routes_it_shows_trouble_first_and_keeps_what_the_reader_did(v
     page.text_with(".route:first-child", "r129")
     page.text_with(".request:first-child", "/129/bad")
     assert page.evaluate("[getSelection().toString(), byId('route-filter').value]") == ["8", "r12"]
+    assert page.evaluate("byId('still').checkVisibility()")
     page.text_with(".route[open]", "r125")
     page.text_with(".request[open]", "/777/bad")
 

@@ -28,7 +28,7 @@ function take(latest, requests) {
   // A new process numbers its requests afresh.
   if (latest.uptime_s < overview?.uptime_s) view.openRequests.clear();
   overview = latest;
-  if (isRequestViewNew || !isPointingAtRequests()) recent = requests;
+  if (isRequestViewNew || !(isPointingAtRequests() || holdsSelection(byId("requests")))) recent = requests;
   if (isSearchNew && recent.matching === 1) view.openRequests.set(recent.requests[0].number, recent.requests[0]);
   isRequestViewNew = isSearchNew = false;
   if (isFirst && overview.route_count <= FEW_ROUTES) {
@@ -75,7 +75,8 @@ function openRoute(name) {
 const ACTIONS = {
   toggleRoute: name => view.openRoutes.delete(name) || openRoute(name),
   toggleRequest(number) {
-    view.openRequests.delete(+number) || view.openRequests.set(+number, recent.requests.find(request => request.number === +number));
+    const request = recent.requests.find(request => request.number === +number);
+    if (!view.openRequests.delete(+number) && request) view.openRequests.set(+number, request);
   },
   route(name) {
     openRoute(name);
@@ -111,6 +112,7 @@ document.addEventListener("click", event => {
   drawAll();
   pollSoon();
 });
+document.addEventListener("selectionchange", () => { byId("still").hidden = getSelection().isCollapsed; });
 document.addEventListener("visibilitychange", pollSoon);
 addEventListener("hashchange", followAddress);
 byId("result").append(...Object.keys(RESULTS).map(result => h("option", result)));

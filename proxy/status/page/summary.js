@@ -60,7 +60,7 @@ function drawChanges() {
 }
 
 function drawBadge(id, text, tone) {
-  draw(id, text);
+  patchChildren(byId(id), text ? [new Text(text)] : []);
   byId(id).className = `badge ${tone}`;
 }
 
