@@ -145,6 +145,23 @@ void add_troubles_of_process(const Readings& readings, const std::vector<Change>
   }
 }
 
+// A thousand failing routes must not push one spent quota out of sight.
+Troubles in_order_of_reading(Troubles troubles) {
+  constexpr int leaders_of_a_kind = 2;
+  std::map<std::pair<Level, std::string_view>, int> seen;
+  std::array<Troubles, 6> ranks;
+  for (Trouble& trouble : troubles) {
+    const bool leads = seen[{trouble.level, trouble.kind}]++ < leaders_of_a_kind;
+    const std::size_t rank = trouble.level == Level::over
+                                 ? (leads ? 4 : 5)
+                                 : (leads ? 0 : 2) + (trouble.level == Level::notice ? 1 : 0);
+    ranks[rank].push_back(std::move(trouble));
+  }
+  troubles.clear();
+  for (Troubles& rank : ranks) std::ranges::move(rank, std::back_inserter(troubles));
+  return troubles;
+}
+
 }  // namespace
 
 std::vector<Trouble> find_troubles(const Scene& scene) {
@@ -177,13 +194,7 @@ std::vector<Trouble> find_troubles(const Scene& scene) {
       add_once({route.fallback_quotas, ""},
                [&] { add_troubles_of_quotas(fallback, *route.fallback_rate_limit, troubles); });
   }
-  Troubles gravest_first;
-  for (const Level level : {Level::problem, Level::notice, Level::over}) {
-    for (Trouble& trouble : troubles) {
-      if (trouble.level == level) gravest_first.push_back(std::move(trouble));
-    }
-  }
-  return gravest_first;
+  return in_order_of_reading(std::move(troubles));
 }
 
 }  // namespace retry_proxy::status

@@ -27,7 +27,8 @@ struct Scene {
   WallTime start_of(Step some) const { return std::min(now, now - readings.uptime + some * step_length); }
 };
 
-// The gravest come first. What several routes share is listed once.
+// The gravest come first, but two of each present kind come before any third. What several routes share is
+// listed once.
 std::vector<Trouble> find_troubles(const Scene& scene);
 
 // At most one for each of the upstream's endpoints, in their order.

@@ -170,5 +170,16 @@ TEST_CASE("problems come before notices, and those before what is over") {
                                            "Route was was failing requests"});
 }
 
+TEST_CASE("many troubles of one kind do not bury another") {
+  Stage stage;
+  for (std::size_t i = 0; i < 100; ++i) {
+    stage.add_route("r" + std::to_string(i));
+    stage.serve(5, 5, 20ms, i);
+  }
+  stage.add_route("last").is_paused = true;
+  CHECK(stage.troubles().size() == 101);
+  CHECK(stage.troubles().at(2).kind == "paused");
+}
+
 }  // namespace
 }  // namespace retry_proxy::status

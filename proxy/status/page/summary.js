@@ -1,5 +1,5 @@
 // The parts about the whole process: its state, its troubles, its totals and its changes.
-const FEW_TROUBLES = 6;
+const FEW_TROUBLES = 8;
 const MARKS = {problem: ["!", "problem"], notice: ["!", "notice"], over: ["✓", "over"], good: ["✓", "well"]};
 
 function mark(level) {
