@@ -41,6 +41,7 @@ struct AttemptNote {
 };
 
 // What became of one request. Its views point into the configuration or static storage.
+// NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector of notes allocates nothing.
 struct RequestRecord {
   // Past this many attempts, the last note is that of the latest.
   static constexpr std::size_t most_notes = 1'000;
