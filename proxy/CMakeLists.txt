@@ -8,8 +8,8 @@ endfunction()
 
 add_layer(net
   address.cpp background_thread.cpp byte_queue.cpp child_process.cpp client_certificates.cpp dial.cpp
-  event_loop.cpp linger.cpp listener.cpp name_book.cpp name_cache.cpp pipe.cpp socket.cpp task.cpp
-  tls_context.cpp tls_stream.cpp watch.cpp wire.cpp
+  event_loop.cpp host_dialer.cpp linger.cpp listener.cpp name_book.cpp name_cache.cpp pipe.cpp socket.cpp
+  task.cpp tls_context.cpp tls_stream.cpp watch.cpp wire.cpp
   USES policies Boost::headers OpenSSL::SSL Threads::Threads)
 add_layer(message fields.cpp grpc.cpp head.cpp reply.cpp responder.cpp USES net Boost::json)
 add_layer(routing path.cpp router.cpp USES message)
@@ -36,7 +36,7 @@ add_layer(exchange
   relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp url_parts.cpp
   USES routing telemetry upstream ZLIB::ZLIB)
 add_layer(fleet
-  link.cpp membership.cpp resp.cpp store_clock.cpp store_dialer.cpp store_session.cpp
+  link.cpp membership.cpp resp.cpp store_clock.cpp store_session.cpp
   USES telemetry)
 target_link_libraries(fleet PRIVATE PkgConfig::HIREDIS)
 add_layer(server

@@ -21,7 +21,7 @@ Link::Link(Loop& loop, Network network, config::Fleet settings, const TlsContext
       settings_(std::move(settings)),
       member_(member),
       member_id_(member_id),
-      dialer_(*this, std::move(network), settings_, tls),
+      dialer_(*this, std::move(network), settings_.store.address, settings_.tls, tls),
       random_(static_cast<std::uint32_t>(member_id)) {
   wake();
 }

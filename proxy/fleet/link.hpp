@@ -7,8 +7,8 @@
 #include "config/config.hpp"
 #include "policies/quota/fleet_member.hpp"
 #include "policies/random.hpp"
-#include "proxy/fleet/store_dialer.hpp"
 #include "proxy/fleet/store_session.hpp"
+#include "proxy/net/host_dialer.hpp"
 
 namespace retry_proxy::fleet {
 
@@ -31,7 +31,7 @@ class Link final : public Task {
   config::Fleet settings_;
   FleetMember& member_;
   std::uint64_t member_id_;
-  StoreDialer dialer_;
+  HostDialer dialer_;
   std::optional<StoreSession> session_;
   State state_ = State::starting;
   bool has_ever_joined_ = false;

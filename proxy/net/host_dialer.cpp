@@ -1,25 +1,26 @@
-#include "proxy/fleet/store_dialer.hpp"
+#include "proxy/net/host_dialer.hpp"
 
 #include <utility>
 
-namespace retry_proxy::fleet {
+namespace retry_proxy {
 namespace {
 
-// A TLS handshake takes up to three round trips, and a distant store's are long.
+// A TLS handshake takes up to three round trips, and a distant server's are long.
 constexpr Duration patience_to_connect{2'000};
 
 }  // namespace
 
-StoreDialer::StoreDialer(Task& task, Network network, const config::Fleet& settings, const TlsContext* tls)
+HostDialer::HostDialer(Task& task, Network network, const config::Address& address,
+                       const config::UpstreamTls& settings, const TlsContext* tls)
     : task_(task),
       network_(std::move(network)),
-      names_(task.loop(), network_.names->find(settings.store.address.host), settings.store.address.port,
+      names_(task.loop(), network_.names->find(address.host), address.port,
              [this](const Lookup& lookup) { lookup_ = lookup; }) {
-  const std::string& name = settings.tls.server_name;
-  if (tls != nullptr) tls_ = TlsPeer{*tls, name.empty() ? settings.store.address.host : name};
+  const std::string& name = settings.server_name;
+  if (tls != nullptr) tls_ = TlsPeer{*tls, name.empty() ? address.host : name};
 }
 
-std::optional<StoreDialer::Result> StoreDialer::poll() {
+std::optional<HostDialer::Result> HostDialer::poll() {
   if (began_ == never) began_ = task_.now();
   std::optional<Result> result;
   if (dial_) {
@@ -32,14 +33,14 @@ std::optional<StoreDialer::Result> StoreDialer::poll() {
   }
   if (!result) return result;
   began_ = never;
-  // A store that has failed over keeps its name and changes its address.
+  // A server that has failed over keeps its name and changes its address.
   names_.expire();
   return result;
 }
 
 // Each try begins after the last address that was used, so one that accepts and then fails, such as a
 // replica's, does not keep the others from their turn.
-std::optional<StoreDialer::Result> StoreDialer::try_addresses() {
+std::optional<HostDialer::Result> HostDialer::try_addresses() {
   std::string fault = Failure{Fault::lookup_failed, lookup_.error}.text();
   while (dial_ || (addresses_left_ > 0 && !lookup_.addresses.empty())) {
     if (!dial_) {
@@ -57,4 +58,4 @@ std::optional<StoreDialer::Result> StoreDialer::try_addresses() {
   return Result{.fault = std::move(fault)};
 }
 
-}  // namespace retry_proxy::fleet
+}  // namespace retry_proxy

@@ -8,18 +8,20 @@
 #include "proxy/net/dial.hpp"
 #include "proxy/net/name_cache.hpp"
 
-namespace retry_proxy::fleet {
+namespace retry_proxy {
 
-// Connects to the store, trying each of its name's addresses. It must outlive the transports that it gives.
-class StoreDialer {
+// Connects to one of the proxy's own servers, such as a fleet's store, trying each of its name's addresses.
+// It must outlive the transports that it gives.
+class HostDialer {
  public:
   struct Result {
     std::unique_ptr<Transport> transport;
     std::string fault;  // when there is no transport
   };
 
-  // `tls` is null for a store without TLS.
-  StoreDialer(Task& task, Network network, const config::Fleet& settings, const TlsContext* tls);
+  // `tls` is null for a server without TLS.
+  HostDialer(Task& task, Network network, const config::Address& address, const config::UpstreamTls& settings,
+             const TlsContext* tls);
 
   // Gives nothing until a try is over. The call after that begins another.
   std::optional<Result> poll();
@@ -40,4 +42,4 @@ class StoreDialer {
   TimePoint dial_deadline_ = never;
 };
 
-}  // namespace retry_proxy::fleet
+}  // namespace retry_proxy
