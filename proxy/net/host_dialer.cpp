@@ -14,8 +14,10 @@ HostDialer::HostDialer(Task& task, Network network, const config::Address& addre
                        const config::UpstreamTls& settings, const TlsContext* tls)
     : task_(task),
       network_(std::move(network)),
+      has_name_(!is_ip_address(address.host)),
       names_(task.loop(), network_.names->find(address.host), address.port,
              [this](const Lookup& lookup) { lookup_ = lookup; }) {
+  if (!has_name_) lookup_ = look_up(address.host, address.port);
   const std::string& name = settings.server_name;
   if (tls != nullptr) tls_ = TlsPeer{*tls, name.empty() ? address.host : name};
 }
@@ -25,7 +27,7 @@ std::optional<HostDialer::Result> HostDialer::poll() {
   std::optional<Result> result;
   if (dial_) {
     result = try_addresses();
-  } else if (names_.is_current_or_wait(place_, began_)) {
+  } else if (!has_name_ || names_.is_current_or_wait(place_, began_)) {
     addresses_left_ = lookup_.addresses.size();
     result = try_addresses();
   } else if (task_.reached_or_wake_at(began_ + patience_to_connect)) {

@@ -32,6 +32,7 @@ class HostDialer {
   Task& task_;
   Network network_;
   std::optional<TlsPeer> tls_;
+  bool has_name_;  // an IP address needs no lookup, and so no thread
   Lookup lookup_;
   NameCache names_;
   WaitList::Place place_{task_};
