@@ -22,6 +22,7 @@ add_library(config STATIC
   read/server.cpp
   read/stream.cpp
   read/table.cpp
+  read/tracing.cpp
   read/types.cpp
   read/upstream.cpp
   read/value.cpp

@@ -150,6 +150,8 @@ struct Upstream {
 struct Header {
   std::string name;
   std::string value;
+
+  bool operator==(const Header&) const = default;
 };
 
 struct StopOnFailure {};
@@ -266,6 +268,15 @@ struct Fleet {
   bool operator==(const Fleet&) const = default;
 };
 
+struct Tracing {
+  Endpoint endpoint;  // its path ends in /v1/traces; never a Unix socket
+  double sample = 1;
+  std::string service_name = "retry-proxy";
+  std::vector<Header> resource;  // OTEL_RESOURCE_ATTRIBUTES, less service.name
+  std::vector<Header> headers;   // secrets
+  UpstreamTls tls;
+};
+
 struct Config {
   std::vector<Address> listen;  // never empty
   std::optional<Address> admin;
@@ -275,6 +286,7 @@ struct Config {
   // In file order, then "default" if there is a top-level upstream or no other route.
   std::vector<Route> routes;
   std::optional<Fleet> fleet;
+  std::optional<Tracing> tracing;
   std::optional<std::string> request_id;  // the header
   Log log;
   Shutdown shutdown;

@@ -26,7 +26,7 @@ void warn_of_foreign_syntax(const Value& file);
 Type<std::shared_ptr<const Upstream>> upstream_type();
 // The top-level upstream, with --upstream in place of its URLs. Null if there is neither.
 std::shared_ptr<const Upstream> read_default_upstream(const Value& value);
-// The `tls` block of an upstream or of the fleet.
+// The `tls` block of an upstream, the fleet or the collector.
 Type<UpstreamTls> client_tls_type();
 // Checks that the certificate files of a `tls` block fit together, unless one of them cannot be read.
 void check_certificates(const Section& tls, const UpstreamTls& files);
@@ -66,6 +66,9 @@ Type<EgressRule> egress_rule_type();
 void assign_proxies(const Value& key, Upstream& upstream);
 // Warns of upstreams that go direct only because they do not inherit `proxy`.
 void warn_of_bypassed_proxy(const Section& file, const Config& config);
+
+// tracing.cpp
+Type<std::optional<Tracing>> tracing_type();
 
 // quotas.cpp
 Type<std::optional<RateLimitSettings>> rate_limit_type();

@@ -167,6 +167,7 @@ const Table<Config>& file_keys() {
     Key{"routes", {.block = &route_keys, .is_list = true}, "The first route that matches a request takes it."},
     {"fleet", &Config::fleet, fleet_type(),
      "Shares quotas and pauses with other proxies, through Valkey or Redis."},
+    {"tracing", &Config::tracing, tracing_type(), "Exports a span for each request and attempt, by OTLP."},
     {"request_id", &Config::request_id, request_id_type(),
      "The header with each request's id, which is kept or made, sent, returned and logged."},
     {"log", &Config::log, log_type(), "Diagnostics and the access log."},

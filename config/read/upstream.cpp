@@ -26,7 +26,9 @@ void check_upstream_tls(const Section& section, UpstreamTls& tls) {
   if (const Value authorities = section["ca_file"]; !authorities || authorities.named_file())
     check_certificates(section, tls);
   if (section["server_name"] && !is_host(tls.server_name)) section["server_name"].expected("a host name");
-  const std::string peer = section.value().path().starts_with("fleet") ? "store" : "upstream";
+  const std::string& path = section.value().path();
+  std::string peer = path.starts_with("fleet") ? "store" : "upstream";
+  if (path.starts_with("tracing")) peer = "collector";
   if (section["verify"].boolean() == false)
     section["verify"].warn("anyone on the way can pose as this " + peer + "; prefer ca_file");
 }

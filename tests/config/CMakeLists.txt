@@ -12,6 +12,7 @@ add_doctest(config config
   routes_test.cpp
   server_test.cpp
   table_test.cpp
+  tracing_test.cpp
   typing_test.cpp
   upstream_test.cpp
   watching_test.cpp)

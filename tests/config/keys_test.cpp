@@ -33,6 +33,7 @@ const std::map<std::string_view, Way>& ways() {
       {"concurrency", {"upstream: {url: 'a:1', concurrency: {", "}}", "concurrency"}},
       {"rate_limit", {"upstream: {url: 'a:1', rate_limit: {", "}}", "rate_limit"}},
       {"fleet", {"fleet: {<<: {url: 'rediss://a'}, ", "}", "fleet"}},
+      {"tracing", {"tracing: {<<: {endpoint: 'https://a'}, ", "}", "tracing"}},
       {"upstream_tls", {"upstream: {url: https://a, tls: {", "}}", "TLS to upstreams"}},
       {"server_tls",
        {"tls: {<<: {cert_file: " + any_file + ", key_file: " + any_file + "}, ", "}", "TLS to clients"}},
