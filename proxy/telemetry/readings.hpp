@@ -10,6 +10,7 @@
 #include "policies/balancing/roster.hpp"
 #include "policies/quota/quota_reading.hpp"
 #include "proxy/telemetry/counters.hpp"
+#include "proxy/telemetry/span_counts.hpp"
 
 // A reading of all the counts, for the admin port.
 namespace retry_proxy {
@@ -57,6 +58,7 @@ struct Readings {
   std::vector<RouteReading> routes;
   RouteCounts unrouted;
   std::optional<FleetReading> fleet;
+  std::optional<SpanCounts> spans;  // once tracing has been on
   std::uint64_t reloads_succeeded = 0;
   std::uint64_t reloads_failed = 0;
   std::uint64_t connections = 0;
