@@ -28,14 +28,19 @@ add_layer(upstream
   balanced_lease.cpp balancer.cpp connection_limit.cpp descriptor_budget.cpp egress.cpp egress_dial.cpp
   health_checker.cpp health_probe.cpp pool.cpp pool_lease.cpp pool_lease_calls.cpp reserve.cpp upstream.cpp
   USES config http1 http2)
+add_layer(tracing
+  collector_link.cpp exporter.cpp otlp_json.cpp span_errors.cpp span_queue.cpp spans.cpp trace.cpp
+  trace_context.cpp
+  USES http1 telemetry)
 add_layer(exchange
   address_fields.cpp address_map.cpp addresses.cpp attempt.cpp attempt_injection.cpp attempt_outcome.cpp
   block_file.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp
   event_splitter.cpp exchange.cpp request_id.cpp
   flights.cpp forwarding.cpp grpc_body.cpp grpc_fields.cpp grpc_problems.cpp grpc_scanner.cpp
   held_response.cpp inflater.cpp inspection.cpp itinerary.cpp leg_gates.cpp problems.cpp pump.cpp
-  relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp url_parts.cpp
-  USES routing telemetry upstream ZLIB::ZLIB)
+  relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp
+  traces.cpp url_parts.cpp
+  USES routing telemetry tracing upstream ZLIB::ZLIB)
 add_layer(fleet
   link.cpp membership.cpp resp.cpp store_clock.cpp store_session.cpp
   USES telemetry)

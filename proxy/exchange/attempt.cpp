@@ -125,6 +125,10 @@ void Attempt::poll_lease() {
   if (plan_.range != nullptr) {
     for (const Field field : *plan_.range) request.fields.set(field.name, field.value);
   }
+  if (context_.trace && destination_.upstream.edit_of(tracing::parent_header) == nullptr) {
+    context_.trace->mark(request.fields,
+                         tracing::attempt_key(plan_.number, plan_.run.leg().otherwise.has_value()));
+  }
   stream_ = lease_->open(request);
   booking_ = std::move(lease_->booking());
   lease_.reset();

@@ -14,6 +14,8 @@
 #include "proxy/message/grpc.hpp"
 #include "proxy/routing/router.hpp"
 #include "proxy/telemetry/observer.hpp"
+#include "proxy/tracing/span_queue.hpp"
+#include "proxy/tracing/trace.hpp"
 
 namespace retry_proxy {
 
@@ -61,6 +63,7 @@ struct Surroundings {
   Spawn spawn;
   std::function<void(std::string_view line, config::LogFormat)> log_access;
   std::unique_ptr<Flights> flights;  // null without a control socket, as nothing can then pause
+  tracing::SpanQueue* spans = nullptr;
   std::uintptr_t requests_begun = 0;
 
   // Orders the requests that arrive in one turn of the loop, and differs between workers.
@@ -83,7 +86,8 @@ struct Context {
   Visits visits;
   GrpcForm grpc_form = grpc_form_of(request.fields);
   bool is_grpc = grpc_form == GrpcForm::native;
-  TimePoint last_progress;  // of any attempt
+  TimePoint last_progress;                // of any attempt
+  std::unique_ptr<tracing::Trace> trace;  // null unless it is sampled
 
   const config::Route& route() const { return *routes.back()->settings; }
   // Anything but a POST is no call, and may be a download that is resumed with another answer.

@@ -90,6 +90,7 @@ void Dispatcher::start_attempt(const Send& send) {
   const config::Route& route = context_.route();
   if (!is_falling_back()) result_.last.reset();
   context_.observer.on_send(send, is_falling_back(), context_.task.now());
+  if (context_.trace) context_.trace->on_attempt(tracing::attempt_key(send.number, is_falling_back()), route);
   const Route& connectors = *context_.routes.back();
   const Destination destination =
       is_falling_back() ? Destination{route, *route.fallback_upstream(), *connectors.fallback_upstream}

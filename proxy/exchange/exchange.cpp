@@ -8,6 +8,7 @@
 #include "proxy/exchange/problems.hpp"
 #include "proxy/exchange/request_id.hpp"
 #include "proxy/exchange/sdk_advice.hpp"
+#include "proxy/exchange/traces.hpp"
 #include "proxy/routing/path.hpp"
 #include "proxy/telemetry/access_log.hpp"
 
@@ -40,6 +41,7 @@ Exchange::Exchange(Loop& loop, ClientStream& client, Surroundings& surroundings)
   remove_dot_segments(client.request().target);
   if (const auto& header = surroundings.table->config->request_id)
     context_.observer.on_id(settle_request_id(client.request().fields, *header));
+  if (const auto& tracing = surroundings.table->config->tracing) begin_trace(context_, *tracing);
 }
 
 void Exchange::run() {
@@ -276,6 +278,7 @@ void Exchange::finish() {
 
   const config::Log& log = context_.surroundings.table->config->log;
   context_.observer.on_finish(now(), log.slower_than);
+  if (context_.trace) end_trace(context_);
   const RequestRecord& record = context_.observer.record();
   if (log.access == config::AccessLog::all ||
       (log.access == config::AccessLog::failures && record.is_eventful())) {

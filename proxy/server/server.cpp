@@ -73,6 +73,7 @@ Server::Server(config::Config settings, ConfigSource source)
   }
   start_health_checks();
   follow_fleet();
+  follow_tracing();
   if (configuration().admin) admin_site_.emplace(loop_, admin_, *configuration().admin);
   if (configuration().control) {
     control_site_.emplace(loop_, control_, *configuration().control, Access::owner_only);
@@ -111,6 +112,7 @@ void Server::apply(config::Config settings) {
   limit_clients();
   start_health_checks();
   follow_fleet();
+  follow_tracing();
   if (control_site_) pauses_.follow(snapshot_->routes());
   for (const auto& worker : workers_)
     worker->post([snapshot = snapshot_](Worker& self) { self.use(snapshot); });
@@ -158,6 +160,15 @@ void Server::follow_fleet() {
   fleet_->member().share(registry_.quotas(), registry_.holding_targets(), loop_.now());
 }
 
+void Server::follow_tracing() {
+  if (!exporter_ && !configuration().tracing) return;
+  if (!exporter_) {
+    exporter_ = std::make_unique<tracing::Exporter>(loop_, real_network(loop_), commons_.spans,
+                                                    std::random_device{}());
+  }
+  exporter_->configure(configuration().tracing, snapshot_->collector_tls());
+}
+
 void Server::send_clients_away() {
   if (std::exchange(is_sending_clients_away_, true)) return;
   log::info("draining: not ready, and asking clients to reconnect elsewhere");
@@ -179,13 +190,17 @@ void Server::on_signal(int signal) {
 void Server::advance_shutdown() {
   if (!shutdown_.reached_or_wake_at(drain_at_)) return;
   if (drain_deadline_ == never) begin_drain();
-  if (stopped_accepting_ && commons_.descriptors.clients() == 0) return loop_.stop();
+  if (stopped_accepting_ && commons_.descriptors.clients() == 0) return stop_after_last_spans();
   if (shutdown_.reached_or_wake_at(drain_deadline_ + last_words)) {
     log::warn(fmt::format("shutdown.timeout has passed with {} connections open",
                           commons_.descriptors.clients().load()));
-    return loop_.stop();
+    return stop_after_last_spans();
   }
   shutdown_.wake_at(loop_.now() + drain_poll_interval);
+}
+
+void Server::stop_after_last_spans() {
+  exporter_ ? exporter_->finish([this] { loop_.stop(); }) : loop_.stop();
 }
 
 void Server::begin_drain() {
@@ -207,6 +222,7 @@ Readings Server::readings() {
                     .uptime = std::chrono::floor<Duration>(loop_.now() - started_),
                     .draining = !is_ready()};
   if (fleet_) readings.fleet = fleet_->read();
+  if (exporter_) readings.spans = commons_.spans.counts();
   commons_.unrouted.update([&](const RouteCounts& counts) { readings.unrouted = counts; });
   // Reading one takes the lock that its requests need, and many routes may share it.
   std::map<const Quotas*, RateLimitReading> rate_limits;

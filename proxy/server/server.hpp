@@ -5,6 +5,7 @@
 #include "proxy/server/control.hpp"
 #include "proxy/server/reloader.hpp"
 #include "proxy/server/worker.hpp"
+#include "proxy/tracing/exporter.hpp"
 #include "proxy/upstream/health_checker.hpp"
 
 namespace retry_proxy {
@@ -29,10 +30,12 @@ class Server final : private Observable {
   void limit_clients();
   void start_health_checks();
   void follow_fleet();
+  void follow_tracing();
   void send_clients_away();
   void on_signal(int signal);
   void advance_shutdown();
   void begin_drain();
+  void stop_after_last_spans();
 
   bool is_ready() const override { return drain_at_ == never && !is_sending_clients_away_; }
   const config::Config& configuration() const override { return snapshot_->config(); }
@@ -47,6 +50,7 @@ class Server final : private Observable {
   Workers workers_;
   std::map<const Upstream*, HealthChecker> health_checkers_;
   std::optional<fleet::Membership> fleet_;
+  std::unique_ptr<tracing::Exporter> exporter_;       // from the first configuration with `tracing` on
   std::vector<std::unique_ptr<Listener>> listeners_;  // on the first worker
   std::size_t next_worker_ = 0;                       // likewise
   std::atomic<bool> stopped_accepting_{false};

@@ -33,6 +33,7 @@ Snapshot::Snapshot(config::Config settings, Registry& registry, const Snapshot* 
     }
   }
   if (config_.fleet && config_.fleet->store.tls) load_client_tls(config_.fleet->tls, previous);
+  if (config_.tracing && config_.tracing->endpoint.tls) load_client_tls(config_.tracing->tls, previous);
   routes_ = registry.update(config_.routes, now);
 }
 

@@ -29,6 +29,11 @@ class Snapshot {
     const auto& fleet = config_.fleet;
     return fleet && fleet->store.tls ? &client_tls_.at(key_of(fleet->tls)).context : nullptr;
   }
+  // Null unless there is tracing to an https collector.
+  const TlsContext* collector_tls() const {
+    const auto& tracing = config_.tracing;
+    return tracing && tracing->endpoint.tls ? &client_tls_.at(key_of(tracing->tls)).context : nullptr;
+  }
 
  private:
   using TlsKey = std::tuple<bool, std::string, std::string, std::string>;

@@ -20,7 +20,8 @@ Worker::Worker(std::size_t index, Commons& commons, const std::shared_ptr<const 
                           return std::make_unique<ChildProcess>(loop_, task, command, std::move(variables));
                         },
                     .log_access = log::access,
-                    .flights = snapshot->config().control ? std::make_unique<Flights>() : nullptr},
+                    .flights = snapshot->config().control ? std::make_unique<Flights>() : nullptr,
+                    .spans = &commons.spans},
       connections_(loop_, *this, commons.descriptors.clients()) {
   use(snapshot);
 }

@@ -13,6 +13,7 @@ struct Commons {
   ReplayUsage replay;
   RouteCounters unrouted;
   std::string via_name;
+  tracing::SpanQueue spans;
 };
 
 // A thread with its own loop, connections and pools. Other threads reach it only through post().

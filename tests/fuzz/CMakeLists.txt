@@ -13,7 +13,8 @@ set(parsing
   exchange/address_fields.cpp exchange/address_map.cpp exchange/addresses.cpp exchange/event_splitter.cpp
   exchange/inflater.cpp exchange/stream_watch.cpp exchange/url_parts.cpp http1/chunk_reader.cpp
   http1/head_reader.cpp http1/hop_fields.cpp http1/line_reader.cpp http1/parser.cpp http1/syntax.cpp
-  message/fields.cpp message/grpc.cpp message/head.cpp net/byte_queue.cpp routing/path.cpp routing/router.cpp)
+  message/fields.cpp message/grpc.cpp message/head.cpp net/byte_queue.cpp routing/path.cpp routing/router.cpp
+  tracing/trace_context.cpp)
 list(TRANSFORM parsing PREPEND "${PROJECT_SOURCE_DIR}/proxy/")
 add_library(parsing STATIC ${parsing})
 target_link_libraries(parsing PUBLIC policies Boost::json ZLIB::ZLIB)
@@ -25,4 +26,5 @@ add_fuzzer(hints policies)
 add_fuzzer(http1_request parsing)
 add_fuzzer(http1_response parsing)
 add_fuzzer(path parsing)
+add_fuzzer(trace_context parsing)
 add_fuzzer(units config)

@@ -10,6 +10,7 @@ add_doctest(proxy server
   connection_limit_test.cpp
   descriptor_budget_test.cpp
   detours_test.cpp
+  exporter_test.cpp
   fail_over_test.cpp
   failure_at_every_step_test.cpp
   fleet_link_test.cpp
@@ -32,6 +33,8 @@ add_doctest(proxy server
   routing_test.cpp
   sdk_advice_test.cpp
   shared_connections_test.cpp
+  spans_test.cpp
   stream_test.cpp
-  stream_watch_test.cpp)
+  stream_watch_test.cpp
+  trace_context_test.cpp)
 target_link_libraries(proxy_test PRIVATE reports)

@@ -51,6 +51,7 @@ Rig::Rig(const std::string& yaml) : parts_(std::make_unique<Parts>(*this)) {
   parts_->surroundings.log_access = [this](std::string_view line, config::LogFormat) {
     log.emplace_back(line);
   };
+  parts_->surroundings.spans = &spans;
   reload(yaml);
 }
 

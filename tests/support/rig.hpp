@@ -47,6 +47,7 @@ class Rig {
   std::shared_ptr<FakeDisk> disk = std::make_shared<FakeDisk>(loop);
   ReplayUsage replay{.spill_disk = disk};
   std::vector<std::string> log;
+  tracing::SpanQueue spans;
 
  private:
   struct Parts;
