@@ -1,15 +1,24 @@
-// Usage: node traced_service.cjs http|grpc NEXT. A service that calls NEXT once for each request, and fails if that does.
+// Usage: node traced_service.cjs http|grpc NEXT [spans]. A service that calls NEXT once for each request, and fails if that does.
 // Only OpenTelemetry's own instrumentation carries anything down. On /pass, the service also copies X-Retry-Stop up.
-// It prints its port, and exits when its input ends.
+// It prints its port, then with `spans` a line of JSON for each span that ends, and exits when its input ends.
 const { registerInstrumentations } = require("@opentelemetry/instrumentation");
 const { GrpcInstrumentation } = require("@opentelemetry/instrumentation-grpc");
 const { HttpInstrumentation } = require("@opentelemetry/instrumentation-http");
-const { NodeTracerProvider } = require("@opentelemetry/sdk-trace-node");
+const { NodeTracerProvider, SimpleSpanProcessor } = require("@opentelemetry/sdk-trace-node");
 
-new NodeTracerProvider().register();
+const [protocol, next, printsSpans] = process.argv.slice(2);
+
+const printer = {
+  export(spans, done) {
+    for (const span of spans) {
+      const { traceId: trace, spanId: id } = span.spanContext();
+      console.log(JSON.stringify({ trace, id, parent: span.parentSpanContext?.spanId ?? null }));
+    }
+    done({ code: 0 });
+  },
+};
+new NodeTracerProvider({ spanProcessors: printsSpans ? [new SimpleSpanProcessor(printer)] : [] }).register();
 registerInstrumentations({ instrumentations: [new HttpInstrumentation(), new GrpcInstrumentation()] });
-
-const [protocol, next] = process.argv.slice(2);
 
 function serveHttp() {
   const http = require("http");
