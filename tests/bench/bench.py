@@ -26,6 +26,7 @@ MEASURES: dict[str, Callable[[Bench], list[Row]]] = {
     "routes": speed.routes,
     "endpoints": speed.endpoints,
     "pacing": speed.pacing,
+    "tracing": speed.tracing,
     "retries": speed.retries,
     "workers": speed.workers,
     "connections": speed.connections,

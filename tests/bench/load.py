@@ -17,9 +17,9 @@ HEADERS = (
     "Accept: application/json",
     "Accept-Encoding: gzip, deflate",
     "Authorization: Bearer " + "0123456789abcdef" * 8,
-    "traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01",
     "X-Request-Id: 0f8fad5b-d9cb-469f-a165-70867728950e",
 )
+TRACEPARENT = "traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Load:
     reply_size: int = SMALL
     in_flight: int = 64
     http2: bool = False
+    is_sampled: bool = True  # by the client; if not, it sends no traceparent
 
 
 SLICE_SECONDS = 0.05
@@ -43,7 +44,8 @@ def run_for_a_slice(tool: subprocess.Popen[str]) -> None:
 
 
 def run_tool(command: list[str], load: Load, port: int, *script_arguments: str) -> str:
-    headers = [word for header in HEADERS + load.headers for word in ("-H", header)]
+    trace = (TRACEPARENT,) if load.is_sampled else ()
+    headers = [word for header in HEADERS + trace + load.headers for word in ("-H", header)]
     command = [*command, *headers, f"http://127.0.0.1:{port}{load.path}", *script_arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as tool:
         try:

@@ -55,6 +55,7 @@ def running_origin() -> Iterator[Origin]:
                 location /metered {{ {quotas} {reply} }}
                 # `return` alone would answer before the body has arrived.
                 location /upload {{ echo_read_request_body; echo_exec /; }}
+                location /v1/traces {{ client_body_buffer_size 512k; echo_read_request_body; echo "{{}}"; }}
                 location /large {{ root .; sendfile on; tcp_nopush on; }}
             }}"""
         command = nginx_command(folder, http, 4096, main=f"load_module {ECHO_MODULE};")

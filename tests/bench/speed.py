@@ -2,14 +2,16 @@
 
 import asyncio
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.request import ProxyHandler, build_opener
 
 from load import PATH, Load, run_wrk, send
 from origin import ADDRESSES, LARGE
-from processes import Server
+from processes import BenchError, Server
 from proxies import HAPROXY, NGINX, OURS, Job, Proxy
 from report import Row, Target
 from rounds import Bench, Sampler
@@ -112,6 +114,32 @@ def pacing(bench: Bench) -> list[Row]:
                                           "CPU: a stated rate, far off": paced(Load(), ample)}),
             *against_itself(bench, 1.05, {"CPU: six quota headers, no rate limit": paced(metered),
                                           "CPU: the same with `auto`": paced(metered, "auto")})]
+
+
+def require_spans_exported(server: Server) -> None:
+    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{server.admin_port}/metrics") as reply:
+        counts = re.findall(r"^retry_proxy_spans_(exported|dropped)\S+ (?!0$)", reply.read().decode(), re.M)
+    if counts != ["exported"]:
+        raise BenchError("spans were dropped, or none were exported")
+
+
+def tracing(bench: Bench) -> list[Row]:
+    """The exporter's thread counts too. The origin stands in for the collector."""
+    cpu = cpu_under(Load(is_sampled=False))
+
+    def cpu_if_exported(server: Server, seconds: int) -> float:
+        figure = cpu(server, max(seconds, 2))  # spans gather for a second
+        require_spans_exported(server)
+        return figure
+
+    def at(share: float) -> tuple[Job, Sampler]:
+        settings = {"tracing": {"endpoint": f"http://127.0.0.1:{bench.origin.port}", "sample": share}}
+        return Job(bench.origin.port, settings=settings), cpu_if_exported
+
+    off, few, every = bench.compare(bench.ours(), (Job(bench.origin.port), cpu), at(0.01), at(1))
+    return [Row("CPU: no tracing", "µs", off),
+            Row("CPU: tracing 1% of requests", "µs", few, Target(1.03, "the row above", [off.get(OURS)])),
+            Row("CPU: tracing every request", "µs", every)]
 
 
 def retries(bench: Bench) -> list[Row]:

@@ -9,11 +9,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import cast
 
-from load import HEADERS
+from load import HEADERS, TRACEPARENT
 from origin import SMALL
 from processes import BenchError
 
-REQUEST_TAIL = "".join(f"{line}\r\n" for line in ("Host: 127.0.0.1", *HEADERS, "")).encode()
+REQUEST_TAIL = "".join(f"{line}\r\n" for line in ("Host: 127.0.0.1", *HEADERS, TRACEPARENT, "")).encode()
 CONTENT_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (SMALL, b"x" * SMALL)
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 4\r\n\r\nbusy"
