@@ -20,6 +20,7 @@ add_doctest(proxy server
   hop_test.cpp
   idempotency_key_test.cpp
   injection_test.cpp
+  journal_test.cpp
   machine_test.cpp
   name_test.cpp
   net_test.cpp
@@ -31,6 +32,7 @@ add_doctest(proxy server
   reload_test.cpp
   retrying_test.cpp
   routing_test.cpp
+  scoreboard_test.cpp
   sdk_advice_test.cpp
   shared_connections_test.cpp
   spans_test.cpp
