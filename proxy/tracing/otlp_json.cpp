@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/json/parse.hpp>
 
 #include "config/scalars.hpp"
@@ -13,7 +14,13 @@ namespace {
 constexpr std::size_t longest_text = 1 << 10;
 constexpr std::size_t usual_request_size = 3 << 10;
 
-bool is_plain(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
+constexpr auto plain_bytes = [] {
+  std::array<bool, 256> plain{};
+  for (char c = ' '; c <= '~'; ++c) plain[c] = c != '"' && c != '\\';
+  return plain;
+}();
+
+constexpr auto is_plain = [](char c) { return plain_bytes[static_cast<unsigned char>(c)]; };
 bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 
 // Writes the inside of a JSON string.
