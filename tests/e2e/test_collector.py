@@ -107,3 +107,15 @@ def test_a_collector_that_hangs_does_not_keep_the_proxy_from_exiting(serve, upst
     proxy.process.terminate()
     assert proxy.process.wait(PATIENCE) == 0
     assert "exiting with 2 spans undelivered" in proxy.diagnostics
+
+
+def test_a_collectors_name_is_followed_to_the_address_that_answers(serve, upstream, resolver):
+    server, collector = upstream(), upstream()
+    upstream(host="127.0.0.2", port=collector.port, up=False)
+    resolver.point("otel.test", "127.0.0.2", "127.0.0.1")
+    resolver.point("app.test", "127.0.0.1")
+    proxy = serve(f"app.test:{server.port}", tracing=f"otel.test:{collector.port}", env=resolver.env)
+    proxy.get()
+    _, attempt = wait_for_spans(collector, 2)
+    assert (attempt["server.address"], attempt["network.peer.address"]) == ("app.test", "127.0.0.1")
+    assert attempt["server.port"] == attempt["network.peer.port"] == server.port
