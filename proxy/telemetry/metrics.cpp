@@ -191,11 +191,12 @@ void add_rate_limit_families(Families& out, const Readings& readings) {
   if (readings.fleet) out.add({}, readings.fleet->members);
 }
 
-void add_span_families(Families& out, const SpanCounts& spans) {
+void add_span_families(Families& out, const std::optional<SpanCounts>& spans) {
   out.begin(MetricType::Counter, "spans_exported_total", "Spans that the collector has taken.");
-  out.add({}, spans.exported);
+  if (spans) out.add({}, spans->exported);
   out.begin(MetricType::Counter, "spans_dropped_total", "Spans that were lost, by the reason.");
-  for (const auto& [reason, count] : span_drop_reasons) out.add({{"reason", reason}}, spans.*count);
+  if (!spans) return;
+  for (const auto& [reason, count] : span_drop_reasons) out.add({{"reason", reason}}, (*spans).*count);
 }
 
 void add_handshake_family(Families& out) {
@@ -231,7 +232,7 @@ std::string prometheus_text(const Readings& readings) {
   out.begin(MetricType::Gauge, "client_connections", "Open connections from clients.");
   out.add({}, readings.connections);
   add_handshake_family(out);
-  if (readings.spans) add_span_families(out, *readings.spans);
+  add_span_families(out, readings.spans);
   out.begin(MetricType::Gauge, "replay_bytes", "Request bodies kept for resending.");
   out.add({{"store", "memory"}}, readings.replay_memory);
   out.add({{"store", "disk"}}, readings.replay_disk);

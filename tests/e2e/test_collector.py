@@ -88,7 +88,7 @@ def test_reloads_turn_tracing_on_and_off_and_a_sampled_request_stays_sampled(ser
     server = upstream(200, gate.then(200), 200)
     proxy = serve(server)
     proxy.get("/before")
-    assert b"retry_proxy_spans_" not in proxy.admin("/metrics").body
+    assert b"\nretry_proxy_spans_" not in proxy.admin("/metrics").body
     proxy.reload(tracing=collector.url)
     assert b'retry_proxy_spans_dropped_total{reason="queue_full"} 0' in proxy.admin("/metrics").body
     during = proxy.send("GET", "/during")
