@@ -70,19 +70,23 @@ void CircuitWatch::announce(CircuitState state, const std::string& why) {
   if (std::exchange(announced_, state) == CircuitState::closed) {
     last_closed_ = now_;
     successes_ = 0;
-    if (state == CircuitState::open) history_ = {history_.openings + 1, now_, why};
+    has_opened_ = false;
   }
+  if (state == CircuitState::open && !std::exchange(has_opened_, true))
+    history_ = {history_.openings + 1, now_, why};
   listener_(state, why);
 }
 
 void CircuitWatch::announce_closing(const std::string& why) {
   if (announced_ == CircuitState::closed) return;
   const std::string time_open = format_duration(std::chrono::round<Duration>(now_ - last_closed_));
-  announce(CircuitState::closed, fmt::format("{}; it was open for {}", why, time_open));
+  announce(CircuitState::closed,
+           fmt::format("{}; it was {} for {}", why, has_opened_ ? "open" : "half open", time_open));
 }
 
 std::string CircuitWatch::why_open() const {
-  const std::string symptom = symptom_of(last_failure_);
+  const std::string symptom =
+      symptom_of(last_failure_) + (last_failure_.is_injected ? " (injected by fault)" : "");
   if (circuit_.stage(now_) != CircuitState::open && pauses_.stops_everybody(now_))
     return fmt::format("the upstream asked for a wait of {}, with {}", format_duration(last_failure_.hint),
                        symptom);

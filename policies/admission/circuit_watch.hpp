@@ -17,7 +17,7 @@ class CircuitWatch final : public Gate {
   // It runs on any thread, under the queue's lock, so it may only post a message or write to the log.
   using Listener = std::function<void(CircuitState, const std::string& why)>;
   struct History {
-    std::uint64_t openings = 0;       // from closed
+    std::uint64_t openings = 0;       // none counts again until it has closed
     std::optional<TimePoint> opened;  // the latest of those
     std::string cause;                // of that one
   };
@@ -53,6 +53,7 @@ class CircuitWatch final : public Gate {
   Listener listener_;
   std::optional<CircuitSettings> settings_;
   CircuitState announced_ = CircuitState::closed;
+  bool has_opened_ = false;     // since it was last closed; after a pause it is only half open
   bool was_hinted_ = false;     // at the last look, a hint kept everybody out
   TimePoint now_ = at_once;     // threads read the clock at different times, and it must not run backwards
   TimePoint last_closed_;       // when it left that state

@@ -49,6 +49,7 @@ struct AttemptReport {
   int status = 0;
   int grpc_status = 0;
   std::string_view fault;
+  bool is_injected = false;
 
   bool succeeded() const { return kind == Kind::success; }
   bool failed() const { return kind == Kind::failure; }

@@ -36,6 +36,7 @@ AttemptReport with_symptom(AttemptReport report, const AttemptEnd& end) {
   report.status = end.status;
   report.grpc_status = end.grpc_status;
   report.fault = describe(end.outcome.fault);
+  report.is_injected = end.injected == Injected::failure;
   return report;
 }
 

@@ -69,6 +69,21 @@ TEST_CASE("the failed probes of a holding circuit are no change") {
   CHECK(crowd.causes.back().find("succeeded; it was open for 20.") != std::string::npos);
 }
 
+TEST_CASE("the end of a pause is no opening, unless the service has not come back") {
+  for (const int status : {200, 0}) {
+    WatchedCrowd crowd(holding_circuit_defaults);
+    crowd.answer_with(status);
+    crowd.target.set_paused(true, crowd.now);
+    crowd.send_some(5);
+    CHECK(crowd.states.empty());
+    crowd.target.set_paused(false, crowd.now);
+    crowd.pass(1min);
+    CHECK(crowd.states ==
+          std::vector{CircuitState::half_open, status == 0 ? CircuitState::open : CircuitState::closed});
+    CHECK(crowd.target.circuit_history().openings == (status == 0 ? 1 : 0));
+  }
+}
+
 TEST_CASE("a circuit that a reload turns off or leaves behind is told to be closed") {
   WatchedCrowd crowd(CircuitSettings{});
   crowd.answer_with(503);
