@@ -28,6 +28,7 @@ std::string numbered(const std::string& name, int copy) {
 
 // Routes that share an upstream may differ in their URLs' paths and order.
 std::vector<EndpointReading> as_listed_by(const config::Upstream& settings, const UpstreamReading& upstream) {
+  if (&settings == upstream.settings) return upstream.endpoints;
   std::vector<EndpointReading> endpoints;
   endpoints.reserve(upstream.endpoints.size());
   std::map<std::string, int> copies;

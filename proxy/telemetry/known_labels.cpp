@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 
+#include "policies/grpc_status.hpp"
 #include "policies/stop.hpp"
 #include "proxy/telemetry/scoreboard.hpp"
 
@@ -50,6 +51,13 @@ RouteCounts with_known_labels(const RouteCounts& counts, const config::Route& ro
   start_at_zero(all.fail_overs, {"detour"}, retry.fails_over());
   start_at_zero(all.stream_failures, {"error", "cut", "timeout"}, retry.stream.has_value());
   start_at_zero(all.egress_failures, {"denied", "failed"}, has_egress_proxy(*route.upstream));
+  if (const auto& fault = route.fault)
+    all.faults_injected.add(fault->status ? "status" : (fault->error ? "error" : "delay"), 0);
+  // No setting says that a route carries gRPC, so its first call does.
+  if (counts.grpc_calls.total() > 0) {
+    for (int status = 0; status < grpc_status_count; ++status)
+      all.grpc_calls.add(grpc_status_label(status), 0);
+  }
   all.add(counts);
   return all;
 }

@@ -179,3 +179,13 @@ def test_a_spent_quota_shows_with_those_who_wait_for_it(serve, upstream):
     proxy.wait_for_metric("rate_limit_queued", 1)
     assert proxy.metric("rate_limit_spent_quotas") == 1
     assert 1 < proxy.metric("rate_limit_next_turn_seconds") < 60
+
+
+@pytest.mark.parametrize("fault", [{"status": 503}, {"error": "connection reset"}, {"delay": "1h"}])
+def test_an_injected_fault_opens_the_circuit_and_leaves_the_endpoint_alone(serve, upstream, fault):
+    proxy = serve(upstream(), NO_RETRY, fault={"share": 1, **fault}, timeouts={"attempt": "50ms"},
+                  circuit_breaker={"failure_threshold": 1})
+    assert series(proxy, "faults_injected_total", "kind") == dict.fromkeys(fault, 0)
+    assert proxy.get().status >= 502
+    proxy.wait_for_log(r"is open: an attempt failed with .* \(injected by fault\)")
+    assert not outcomes(proxy)
