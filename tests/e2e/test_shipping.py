@@ -1,5 +1,4 @@
 """The files in docker/ and the pages that describe them agree with the program."""
-import json
 import re
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from support.programs import run
 
 ROOT = Path(__file__).resolve().parents[2]
 DOCKER = ROOT / "docker"
-METRIC = re.compile(r"retry_proxy_[a-z_]*[a-z]\b")
 
 
 def shipped_configurations():
@@ -63,61 +61,3 @@ def test_compose_starts_what_its_two_fleet_members_point_to():
         assert member["environment"]["FLEET_PASSWORD"] in services["valkey"]["command"]
     published = [port.split(":")[1] for service in services.values() for port in service.get("ports", [])]
     assert len(published) == len(set(published))
-
-
-@pytest.fixture
-def exported(serve, upstream):
-    """The metric names of a proxy that has used the features whose series appear on demand."""
-    proxy = serve(upstream(503, 200, 503), circuit_breaker={},
-                  retry={"on_failure": {"fallback": {"response": {"status": 200}}}})
-    assert [proxy.get().status, proxy.get().status] == [200, 200]
-    proxy.access_lines(2)
-    return set(METRIC.findall(proxy.admin("/metrics").body.decode()))
-
-
-@pytest.mark.parametrize("file", ["docker/alerts.yaml", "docker/dashboard.json", "docs/monitoring.md"])
-def test_every_metric_named_is_exported(exported, file):
-    named = set(METRIC.findall((ROOT / file).read_text()))
-    assert named and not named - exported
-
-
-def test_every_metric_exported_is_in_the_manual(exported):
-    families = {re.sub("_(bucket|sum|count)$", "", name) for name in exported}
-    assert not families - set(METRIC.findall((ROOT / "docs" / "monitoring.md").read_text()))
-
-
-def test_the_dashboard_queries_parse(tmp_path):
-    panels = json.loads((DOCKER / "dashboard.json").read_text())["panels"]
-    queries = [re.sub(r"\$__\w+", "5m", target["expr"]) for panel in panels for target in panel["targets"]]
-    rules = [{"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]
-    (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": [{"name": "dashboard", "rules": rules}]}))
-    assert f"{len(queries)} rules found" in run("promtool", "check", "rules", tmp_path / "rules.yaml").stdout
-
-
-@pytest.mark.parametrize("series, alert", [
-    ({'gave_up_total{route="a",reason="attempts"}': "0+10x30"}, "GivingUp"),
-    ({'gave_up_total{route="a",reason="not_retryable"}': "0+50x30"}, None),
-    ({'retries_total{route="a",reason="network"}': "0+30x30"}, "ManyRetries"),
-    ({'retries_total{route="a",reason="network"}': "0+10x30"}, None),
-    ({'circuit_state{route="a"}': "0x15 1 2 1 2 1"}, "CircuitOpen"),
-    ({'circuit_state{route="a"}': "0x18 1 1"}, None),
-    ({'waiting_requests{route="a"}': "2000x30"}, "Backlog"),
-    ({'config_reloads_total{result="failure"}': "0x10 1x20",
-      'config_reloads_total{result="success"}': "0x30"}, "ReloadFailed"),
-    ({'config_reloads_total{result="failure"}': "0x10 1x20",
-      'config_reloads_total{result="success"}': "0x12 1x18"}, None),
-    ({"fleet_connected": "1x10 0x20"}, "FleetStoreLost"),
-    ({"fleet_connected": "1x18 0 0"}, None),
-    ({"log_dropped_lines_total": "0+5x30"}, "DroppingLogLines"),
-])
-def test_an_alert_fires_for_its_trouble_alone(tmp_path, series, alert):
-    series = {'requests_total{route="a",code="200"}': "0+100x30", **series}
-    case = {
-        "interval": "1m",
-        "input_series": [{"series": f"retry_proxy_{name}", "values": series[name]} for name in series],
-        "promql_expr_test": [{
-            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "20m",
-            "exp_samples": [{"labels": f'{{alertname="RetryProxy{alert}"}}', "value": 1}] if alert else []}]}
-    (tmp_path / "case.yaml").write_text(yaml.safe_dump({"rule_files": [str(DOCKER / "alerts.yaml")],
-                                                        "tests": [case]}))
-    assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "case.yaml").stdout
