@@ -43,7 +43,8 @@ TimePoint Journal::catch_up(TimePoint now) {
 std::vector<Change> Journal::recent() const {
   std::vector<Change> changes;
   changes.reserve(entries_.size());
-  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) changes.push_back(entry->change);
+  for (const Entry& entry : entries_) changes.push_back(entry.change);
+  std::ranges::reverse(changes);
   return changes;
 }
 

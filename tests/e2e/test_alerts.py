@@ -55,7 +55,7 @@ FIRING = [
     ("GrpcFailing", grpc_calls("UNAVAILABLE", 10)),
     ("Refusing", {'gave_up_total{route="a",reason="overloaded"}': a_minute(2)}),
     ("Refusing", {'gave_up_total{route="a",reason="rate_limited"}': a_minute(2)}),
-    ("QuotaSpent", quota("1 1 1 0 " * 20, "9 9 9 0 " * 20)),
+    ("QuotaSpent", quota("1 1 1 0 " * 20 + "1", "9 9 9 0 " * 20 + "9")),
     ("Queueing", {'wait_seconds_total{route="a",cause="quota"}': a_minute(100)}),
     ("FaultLeftOn", {'fault_share{route="a"}': "0.1x90"}),
     ("Backlog", {'waiting_requests{route="a"}': "2000x90"}),
@@ -99,7 +99,7 @@ def check_firing(folder, series, names):
     series = {'requests_total{route="a",code="200"}': a_minute(100), **series}
     case = {
         "interval": "1m",
-        "input_series": [{"series": f"retry_proxy_{name}", "values": series[name].strip()} for name in series],
+        "input_series": [{"series": f"retry_proxy_{name}", "values": series[name]} for name in series],
         "promql_expr_test": [{
             "expr": 'group by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "70m",
             "exp_samples": [{"labels": f'{{alertname="RetryProxy{name}"}}', "value": 1} for name in names]}]}

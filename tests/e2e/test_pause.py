@@ -39,7 +39,7 @@ def test_new_attempts_wait_until_resume(serve, upstream, control, breaker):
     assert [response.whole().verdict for response in responses] == [(200, 1, None)] * 4
     assert (proxy.metric("paused"), proxy.admin("/status").json["routes"][0]["paused"]) == (0, False)
     proxy.wait_for_log("ended the pause of all routes: resume was run")
-    assert proxy.diagnostics.count("pause") == 2
+    assert [proxy.diagnostics.count(words) for words in ("paused ", "ended the pause")] == [1, 1]
 
 
 def test_it_ends_by_itself(serve, upstream, control):
