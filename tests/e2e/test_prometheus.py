@@ -60,7 +60,7 @@ def proxy(serve, upstream):
         {"match": {"prefix": "/broken"}, "upstream": api.url, "retry_config": {"on_failure": "continue"}},
         {"upstream": gone.url, "fault": {"share": 1, "status": 503}},
     ]
-    return serve(routes=routes, fleet={"url": f"redis://{gone.authority}"})
+    return serve(routes=routes, fleet={"url": f"redis://{gone.authority}"}, tracing={"endpoint": gone.url})
 
 
 def test_the_manual_lists_exactly_the_metrics_that_are_exported(proxy):
