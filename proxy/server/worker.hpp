@@ -17,6 +17,7 @@ struct Commons {
   ReplayUsage replay;
   RouteCounters unrouted;
   std::string via_name;
+  tracing::SpanQueue spans;
   AccessWriter log_access = log::access;
   status::RecentRequests recent_requests;
 };

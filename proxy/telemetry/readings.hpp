@@ -12,6 +12,7 @@
 #include "policies/quota/quota_reading.hpp"
 #include "proxy/telemetry/counters.hpp"
 #include "proxy/telemetry/scoreboard.hpp"
+#include "proxy/telemetry/span_counts.hpp"
 
 // A reading of all the counts, for the admin port.
 namespace retry_proxy {
@@ -93,6 +94,7 @@ struct Readings {
   std::vector<UpstreamReading> upstreams;
   RouteCounts unrouted;
   std::optional<FleetReading> fleet;
+  std::optional<SpanCounts> spans;  // once tracing has been on
   std::uint64_t reloads_succeeded = 0;
   std::uint64_t reloads_failed = 0;
   std::uint64_t connections = 0;
