@@ -109,7 +109,8 @@ def test_each_address_of_a_name_is_an_endpoint(serve, upstream, resolver):
     proxy = serve(f"http://app.test:{bad.port}", env=resolver.env, workers=2)
     send_until(proxy, lambda: states(proxy) == ["ejected", "healthy", "healthy"], "the ejection")
     endpoint = endpoints(proxy)[0]
-    assert endpoint == {"url": f"http://app.test:{bad.port}", "address": bad.host, "state": "ejected"}
+    assert (endpoint["url"], endpoint["address"]) == (f"http://app.test:{bad.port}", bad.host)
+    assert (endpoint["state"], endpoint["ejections"]) == ("ejected", 1)
     assert all(server.calls for server in good)
 
 
