@@ -15,15 +15,18 @@ Contender built_in(const char* name, Curve curve, Jitter jitter, const HintPolic
 
 }  // namespace
 
-Leg Contender::leg(TimePoint start, Target* target, Duration end) const {
+Leg Contender::leg(TimePoint start, Target* target, Duration end, bool is_post) const {
   // Like an SDK's timeout, the horizon ends waits and cuts no attempt.
   Leg leg{&retry, target, {.route = expiry(start, total_timeout), .sdk = TimePoint{end}}};
   if (circuit_breaker && circuit_breaker->hold && target != nullptr) leg.max_hold = circuit_breaker->max_hold;
+  leg.is_harmless = !audience.writes.value_or(is_post) || audience.is_harmless || retry.idempotent;
+  leg.has_key = audience.has_key;
   return leg;
 }
 
-Outcome Contender::assess_unavailable(bool with_hint) const {
-  Evidence evidence{.status = 503, .reason_phrase = "Service Unavailable"};
+Outcome Contender::assess_refusal(int status, bool with_hint) const {
+  Evidence evidence{.status = status,
+                    .reason_phrase = status == 429 ? "Too Many Requests" : "Service Unavailable"};
   evidence.headers = [with_hint](std::string_view header) {
     return std::vector<std::string_view>(with_hint && iequals(header, "Retry-After") ? 1 : 0, "1");
   };

@@ -8,8 +8,15 @@
 
 namespace retry_proxy::simulation {
 
-// Every scenario ends here: a wait that would end later is not begun.
+// A scenario ends here unless it says otherwise: a wait that would end later is not begun.
 inline constexpr Duration horizon{60'000};
+
+// What a route's `match` says of its requests.
+struct Audience {
+  std::optional<bool> writes;  // all do, or none does; if absent, the scenario decides
+  bool is_harmless = false;    // every method is one that may be repeated
+  bool has_key = false;
+};
 
 // A named policy to play a scenario against.
 struct Contender {
@@ -21,11 +28,14 @@ struct Contender {
   std::optional<ConcurrencySettings> concurrency;
   Balancing balancing;
   std::optional<RateLimitSettings> rate_limit;
+  Audience audience;
+  Handover on_failure = Handover::none;  // a request ends when it is handed over
+  std::optional<std::size_t> replicas;   // if absent, the scenario decides
 
   // The one leg of a request that starts then. Simulated time starts at TimePoint{}.
-  Leg leg(TimePoint start, Target* target, Duration end = horizon) const;
-  // What the policy makes of a 503. If it takes the hint, the caller puts in the real length.
-  Outcome assess_unavailable(bool with_hint) const;
+  Leg leg(TimePoint start, Target* target, Duration end = horizon, bool is_post = false) const;
+  // What the policy makes of a 503 or a 429. If it takes the hint, the caller puts in the real length.
+  Outcome assess_refusal(int status, bool with_hint) const;
 };
 
 // policybook's six policies, and full jitter with our default handling of hints.

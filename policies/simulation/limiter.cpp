@@ -1,6 +1,7 @@
 #include "policies/simulation/limiter.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace retry_proxy::simulation {
 
@@ -16,6 +17,10 @@ void Limiter::renew(TimePoint now) {
   } else if (now >= window_ends_) {
     used_ = 0;
     if (kind_ == LimiterKind::anchored_window) window_ends_ = now;
+    // A policy can wait for years.
+    constexpr int many_windows = 1'000;
+    if (const double missed = (now - window_ends_) / period_; missed > many_windows)
+      window_ends_ = later(window_ends_, std::floor(missed) * period_);
     while (window_ends_ <= now) window_ends_ = later(window_ends_, period_);
   }
   renewed_at_ = now;

@@ -10,7 +10,8 @@ class SteadyPool final : public WorkerPool {
  private:
   std::size_t workers(TimePoint /*now*/) const override { return overload_.workers; }
   Response work(const Call& call, TimePoint start) override {
-    return {start + call.luck.between(overload_.service_time * 4 / 5, overload_.service_time * 6 / 5)};
+    const Duration spread = overload_.service_time / 5;
+    return {start + call.luck.between(overload_.service_time - spread, overload_.service_time + spread)};
   }
 
   const Overload& overload_;
@@ -39,13 +40,14 @@ Score play(const Overload& overload, const Contender& contender, const Progress&
       .arrivals = std::chrono::ceil<Duration>(overload.service_time * requests_for_each_worker / 2),
       .is_irregular = true,
       .patience = overload.patience,
-      .horizon = longest_duration};
+      .horizon = longest_duration,
+      .allowance = overload.allowance};
   return play(traffic, pool, contender, progress);
 }
 
-std::vector<Contender> overload_contenders() {
+std::vector<Contender> overload_contenders(const Overload& overload) {
   return {{.name = "no_limit"},
-          {.name = "stated_limit", .concurrency = ConcurrencySettings{twice_the_capacity.workers}},
+          {.name = "stated_limit", .concurrency = ConcurrencySettings{overload.workers}},
           {.name = "auto_limit", .concurrency = ConcurrencySettings{}}};
 }
 

@@ -29,6 +29,7 @@ struct Overload {
   std::size_t workers = 4;
   Duration service_time{100};
   Duration patience{2'000};
+  Allowance allowance;
 };
 
 inline constexpr Overload twice_the_capacity;
@@ -36,6 +37,6 @@ inline constexpr Overload twice_the_capacity;
 Score play(const Overload& overload, const Contender& contender, const Progress& progress = {});
 
 // The default policy with no limit, with one of the upstream's workers, and with `auto`.
-std::vector<Contender> overload_contenders();
+std::vector<Contender> overload_contenders(const Overload& overload);
 
 }  // namespace retry_proxy::simulation

@@ -105,7 +105,8 @@ QuotaScore play(const RateLimit& scenario, const Contender& contender, const Pro
                         .seed = scenario.seed,
                         .clients = scenario.clients,
                         .horizon = longest_duration,
-                        .deployment = scenario.deployment};
+                        .deployment = scenario.deployment,
+                        .allowance = scenario.allowance};
   Score score = play(traffic, provider, contender, progress);
   return {std::move(score), provider.refusals / static_cast<double>(scenario.requests),
           provider.ended.time_since_epoch()};
@@ -134,8 +135,8 @@ Seconds ideal_time(const RateLimit& scenario) {
   return last.time_since_epoch();
 }
 
-std::vector<Contender> rate_limit_contenders() {
-  const Rate rate{twenty_a_second.limit, twenty_a_second.period};
+std::vector<Contender> rate_limit_contenders(const RateLimit& scenario) {
+  const Rate rate{scenario.limit, scenario.period};
   return {{.name = "no_limit"},
           {.name = "hold", .circuit_breaker = holding_circuit_defaults},
           {.name = "stated_rate", .rate_limit = RateLimitSettings{rate}},

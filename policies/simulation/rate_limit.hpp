@@ -31,6 +31,7 @@ struct RateLimit {
   // If set, the limit is in tokens, and a request takes from half of this to one and a half times.
   std::optional<double> mean_tokens;
   Deployment deployment;
+  Allowance allowance;
 };
 
 inline constexpr RateLimit twenty_a_second;
@@ -46,6 +47,6 @@ QuotaScore play(const RateLimit& scenario, const Contender& contender, const Pro
 Seconds ideal_time(const RateLimit& scenario);
 
 // The default policy alone, with hold, with a stated rate and with `auto`.
-std::vector<Contender> rate_limit_contenders();
+std::vector<Contender> rate_limit_contenders(const RateLimit& scenario);
 
 }  // namespace retry_proxy::simulation

@@ -36,7 +36,8 @@ Score play(const Restart& restart, const Contender& contender, const Progress& p
                         .arrivals = restart.arrivals,
                         .is_irregular = restart.is_irregular,
                         .horizon = restart.horizon,
-                        .recovery = restart.recovery()};
+                        .recovery = restart.recovery(),
+                        .allowance = restart.allowance};
   return play(traffic, service, contender, progress);
 }
 

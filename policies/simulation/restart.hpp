@@ -22,6 +22,7 @@ struct Restart {
   bool fails_fast = false;    // such a failure takes no longer than a refusal, and no room
   bool is_irregular = false;  // requests arrive at random, and replies take from 0.5 to 1.5 times as long
   Duration horizon = simulation::horizon;
+  Allowance allowance;
 
   constexpr Duration recovery() const { return uptime + downtime; }
 };

@@ -27,6 +27,8 @@ Duration percentile(std::vector<Duration> times, int percent) {
 }  // namespace
 
 void Score::count_attempt(TimePoint now, bool is_retry) {
+  ++attempt_count_;
+  if (now >= TimePoint{longest_timeline}) return;
   const std::size_t index = now.time_since_epoch() / bucket;
   add(attempts_, index);
   if (is_retry) add(retries_, index);
@@ -53,7 +55,7 @@ double Score::peak_retry_share() const {
   return retries_.empty() ? 0 : ratio(std::ranges::max(retries_), sum(retries_));
 }
 
-double Score::mean_attempts() const { return ratio(sum(attempts_), requests_); }
+double Score::mean_attempts() const { return ratio(attempt_count_, requests_); }
 
 int Score::p99_attempts() const {
   std::uint64_t covered = 0;

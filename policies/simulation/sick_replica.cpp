@@ -122,7 +122,9 @@ class Replicated final : public Service {
 }  // namespace
 
 ReplicaScore play(const SickReplica& scenario, const Contender& contender, const Progress& progress) {
-  Replicated service(scenario, contender);
+  SickReplica sized = scenario;
+  sized.replicas = contender.replicas.value_or(scenario.replicas);
+  Replicated service(sized, contender);
   Score score = play(scenario.traffic, service, contender, progress);
   return std::move(service).result(std::move(score));
 }

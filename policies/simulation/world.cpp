@@ -55,7 +55,8 @@ class World {
         service_(service),
         contender_(contender),
         progress_(progress),
-        unavailable_(contender.assess_unavailable(false)),
+        unavailable_(contender.assess_refusal(503, false)),
+        over_quota_(contender.assess_refusal(429, true)),
         chance_(traffic.seed),
         crowd_(traffic.seed + 1),
         fleet_(traffic.deployment, contender.rate_limit.value_or(RateLimitSettings{})) {
@@ -68,13 +69,17 @@ class World {
     for (std::size_t client = 0; client < std::max<std::size_t>(traffic_.clients, 1); ++client)
       events_.push({now_, Happening::arrived, client});
     if (fleet_.next_step() != never) events_.push({fleet_.next_step(), Happening::fleet_due});
-    while (score_.requests() < traffic_.requests) {
+    while (score_.requests() < traffic_.requests && !score_.cut_short_at(traffic_.allowance)) {
+      score_.count_step();
       assert(!events_.empty());
       const Event event = events_.top();
       events_.pop();
       now_ = event.time;
       handle(event);
-      for (; !woken_.empty(); woken_.pop()) drive(woken_.front());
+      for (; !woken_.empty(); woken_.pop()) {
+        score_.count_step();
+        drive(woken_.front());
+      }
     }
     for (const auto& request : requests_) {
       if (request) finish(*request, Stop::client_gone);
@@ -91,6 +96,7 @@ class World {
           run(*this, id, owner.leg_of(its_client), owner.now_) {}
     Duration draw(Duration low, Duration high) override { return world.chance_.between(low, high); }
     bool is_present(bool /*for_sure*/) override { return !has_left; }
+    Alternative alternative() const override { return {world.contender_.on_failure}; }
     std::function<void()> waker() override {
       return [this] { world.woken_.push(id.tiebreak); };
     }
@@ -102,13 +108,13 @@ class World {
     boost::container::small_vector<std::pair<int, Response>, 1> open;  // attempts, by number
     TimePoint alarm = never;
     bool has_left = false;
+    bool is_handed_over = false;
   };
 
   Leg leg_of(const Client& client) {
     const Fleet::Proxy& proxy = fleet_.proxy_of(client.number);
-    Leg leg = contender_.leg(now_, proxy.target.get(), traffic_.horizon);
+    Leg leg = contender_.leg(now_, proxy.target.get(), traffic_.horizon, client.is_post);
     if (contender_.rate_limit) leg.quotas = proxy.quotas.get();
-    leg.is_harmless = !client.is_post || contender_.retry.idempotent;
     if (contender_.concurrency) leg.concurrency = &concurrency_;
     leg.kind = client.kind();
     return leg;
@@ -135,6 +141,7 @@ class World {
     if (clients_ == traffic_.requests) return;
     Client client{.arrived = now_, .luck = Random(crowd_.next()), .number = number};
     client.is_post = traffic_.post_share > 0 && client.luck.fraction() < traffic_.post_share;
+    client.is_post = contender_.audience.writes.value_or(client.is_post);
     if (traffic_.paths > 1) client.path = static_cast<int>(client.luck.below(traffic_.paths));
     begin(client);
     if (++clients_ == traffic_.requests || traffic_.clients > 0) return;
@@ -161,7 +168,9 @@ class World {
       return set_alarm(request, wait->until, Happening::wait_due);
     if (const auto* hold = std::get_if<Hold>(&action))
       return set_alarm(request, hold->until, Happening::hold_due);
-    finish(request, std::get<Deliver>(action).stop);
+    const auto* handover = std::get_if<FallBack>(&action);
+    request.is_handed_over = handover != nullptr;
+    finish(request, (handover != nullptr ? handover->otherwise : std::get<Deliver>(action)).stop);
   }
 
   void leave(Request& request) {
@@ -185,6 +194,7 @@ class World {
       pausing_.emplace(index, request.client);
       events_.push({now_ + traffic_.pause, Happening::came_back, index});
     } else {
+      if (stop) request.is_handed_over ? score_.count_handover() : score_.count_stop(*stop);
       count(request.client, stop);
     }
   }
@@ -238,7 +248,10 @@ class World {
       return {number, assess(contender_.retry, {.fault = response.fault, .sent = response.was_sent}, {})};
     if (response.status == 200) return {number, {}, 200};
     if (response.status == 503) return {number, unavailable_, 503};
-    AttemptEnd end{number, assess(contender_.retry, {.status = response.status}, {}), response.status};
+    const bool is_over_quota = response.status == 429 && response.hint;
+    AttemptEnd end{number,
+                   is_over_quota ? over_quota_ : assess(contender_.retry, {.status = response.status}, {}),
+                   response.status};
     if (contender_.retry.retry_after.enabled) end.outcome.hint = response.hint;
     return end;
   }
@@ -270,6 +283,7 @@ class World {
   const Contender& contender_;
   const Progress& progress_;
   Outcome unavailable_;
+  Outcome over_quota_;
   Random chance_;  // for the policy
   Random crowd_;
   std::uint64_t clients_ = 0;

@@ -23,6 +23,7 @@ struct Traffic {
   Duration horizon = simulation::horizon;
   Timeout recovery;  // requests that arrive from then on count towards Score::median_after_recovery()
   Deployment deployment;
+  Allowance allowance;
 };
 
 // Stands where the proxy's sockets and timers do: it carries out what each request's run says, until all
