@@ -35,10 +35,14 @@ int explain(const ExplainArguments& arguments);
 
 struct SimulateArguments {
   std::string file;
-  std::string scenario = "outage-30s";
+  std::optional<std::string> scenario;
+  std::optional<std::string> route;
+  std::optional<std::string> load;
+  std::optional<std::string> reply_time;
+  std::optional<std::string> outage;
   bool json = false;
   std::string svg;
-  std::uint64_t episodes = 1'000;
+  std::optional<std::uint64_t> episodes;
   std::uint32_t seed = 60;
 };
 int simulate(const SimulateArguments& arguments);

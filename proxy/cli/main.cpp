@@ -130,19 +130,26 @@ class CommandLine {
   }
 
   void add_simulate() {
-    CLI::App& command =
-        add_command("simulate", "Play an outage against policies", [this] { return simulate(simulate_); });
-    command.add_option("file", simulate_.file, "A configuration whose routes join the built-in rows")
-        ->type_name("FILE");
+    CLI::App& command = add_command("simulate", "Rehearse outages, and see which settings would help",
+                                    [this] { return simulate(simulate_); });
+    command.add_option("file", simulate_.file, "The configuration whose routes to play")->type_name("FILE");
     command
         .add_option("--scenario", simulate_.scenario,
-                    "outage-30s, restart-5s, flaky-restart, sick-replica, overload or rate-limit")
-        ->type_name("NAME")
-        ->capture_default_str();
+                    "all, or outage-30s, restart-5s, flaky-restart, sick-replica, overload or rate-limit")
+        ->type_name("NAME");
+    command.add_option("--load", simulate_.load, "The traffic, such as 200/s")->type_name("RATE");
+    command.add_option("--reply-time", simulate_.reply_time, "How long a reply takes")->type_name("DURATION");
+    command.add_option("--outage", simulate_.outage, "How long the upstream is down")->type_name("DURATION");
+    command.add_option("--route", simulate_.route, "Only this route")->type_name("NAME");
     command.add_flag("--json", simulate_.json, "Print JSON");
     command.add_option("--svg", simulate_.svg, "Write a chart of retries over time")->type_name("OUT");
-    command.add_option("--episodes", simulate_.episodes, "Requests to play")->capture_default_str();
+    command.add_option("--episodes", simulate_.episodes, "Requests to play, in place of --load");
     command.add_option("--seed", simulate_.seed, "For the random numbers")->capture_default_str();
+    command.footer(
+        "A file is played through all six scenarios, with findings and advice:\n"
+        "  retry-proxy simulate config.yaml --load 500/s --reply-time 80ms --outage 20s\n"
+        "One scenario gives a table beside the built-in policies. With no file, or with --json, --svg or\n"
+        "--episodes, the default is outage-30s.");
   }
 
   CLI::App app_{"An HTTP reverse proxy that retries safely.", "retry-proxy"};

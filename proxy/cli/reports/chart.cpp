@@ -64,6 +64,9 @@ class Chart {
       tallest_ = std::max(tallest_, peak(row));
     }
     tick_ = std::chrono::seconds(end > std::chrono::seconds(15) ? 5 : 1);
+    // The labels of a long run would overlap.
+    constexpr int most_ticks = 14;
+    if (end > most_ticks * tick_) tick_ = (end / most_ticks / (2 * tick_) + 1) * 2 * tick_;
     span_ = std::max(tick_, (end + tick_ - Duration{1}) / tick_ * tick_);
   }
 
@@ -99,7 +102,7 @@ class Chart {
     return is_shared() ? "" : "A tall spike is a herd.";
   }
   const Score::Timeline& timeline(const ResultRow& row) const {
-    return is_shared() ? row.score.attempts() : row.score.retries();
+    return is_shared() ? row.score->attempts() : row.score->retries();
   }
   std::uint64_t peak(const ResultRow& row) const {
     return timeline(row).empty() ? 0 : std::ranges::max(timeline(row));
@@ -141,11 +144,12 @@ class Chart {
   }
 
   std::string caption(const ResultRow& row, int base) const {
-    const std::string load = is_shared() ? fmt::format("{:.2f} attempts a request", row.score.mean_attempts())
-                                         : "peak of " + with_commas(peak(row)) + " in 10 ms";
+    const std::string load = is_shared()
+                                 ? fmt::format("{:.2f} attempts a request", row.score->mean_attempts())
+                                 : "peak of " + with_commas(peak(row)) + " in 10 ms";
     return label(margin, base - 36, xml_text(row.is_route ? "route " + row.name : row.name, longest_name), 14,
                  dark, R"( font-weight="bold")") +
-           label(margin, base - 18, percent(row.score.success_rate()) + " succeed", 12, grey) +
+           label(margin, base - 18, percent(row.score->success_rate()) + " succeed", 12, grey) +
            label(margin, base - 2, load, 12, grey);
   }
 

@@ -19,12 +19,12 @@ std::string seconds(std::optional<double> milliseconds) {
 
 // The bar shows the load that the scenario is about: all attempts at a shared upstream, else the herd.
 double load_of(const Results& results, const ResultRow& row) {
-  return results.focus != Focus::herd ? row.score.mean_attempts() : row.score.peak_retry_share();
+  return results.focus != Focus::herd ? row.score->mean_attempts() : row.score->peak_retry_share();
 }
 
 std::vector<std::string> cells_of(const Results& results, const ResultRow& row, double most_load) {
   constexpr int bar_width = 16;
-  const simulation::Score& score = row.score;
+  const simulation::Score& score = *row.score;
   const std::string name = row.is_route ? paint(Ink::bold, "route " + displayable(row.name)) : row.name;
   const double load = most_load > 0 ? load_of(results, row) / most_load : 0;
   const std::string attempts = fmt::format("{:.2f}", score.mean_attempts());
@@ -66,8 +66,8 @@ std::string legend_of(Focus focus) {
 }  // namespace
 
 std::optional<Duration> Results::drain(const ResultRow& row) const {
-  if (!recovery || !row.score.last_success()) return std::nullopt;
-  return *row.score.last_success() - *recovery;
+  if (!recovery || !row.score->last_success()) return std::nullopt;
+  return *row.score->last_success() - *recovery;
 }
 
 std::string percent(double fraction) {
@@ -88,7 +88,7 @@ std::string results_as_text(const Results& results) {
 std::string results_as_json(const Results& results) {
   json::array rows;
   for (const ResultRow& row : results.rows) {
-    const simulation::Score& score = row.score;
+    const simulation::Score& score = *row.score;
     const auto time = score.mean_time_to_success_ms();
     json::object object{{"name", row.name},
                         {"built_in", !row.is_route},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,7 +13,7 @@ namespace retry_proxy::cli {
 struct ResultRow {
   std::string name;
   bool is_route = false;
-  simulation::Score score;
+  std::shared_ptr<const simulation::Score> score;  // routes with one policy share it
 };
 
 // What a scenario is about, which decides the figures that are shown.
