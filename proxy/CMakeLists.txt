@@ -56,12 +56,18 @@ add_library(reports STATIC
   cli/reports/verdict.cpp)
 target_link_libraries(reports PUBLIC exchange simulation)
 
+add_library(rehearsal STATIC
+  cli/rehearsal/advisor.cpp cli/rehearsal/cast.cpp cli/rehearsal/patch.cpp cli/rehearsal/rehearsal.cpp
+  cli/rehearsal/rehearsal_json.cpp cli/rehearsal/rehearsal_text.cpp cli/rehearsal/remedies.cpp
+  cli/rehearsal/scenarios.cpp cli/rehearsal/trial.cpp)
+target_link_libraries(rehearsal PUBLIC reports)
+
 add_executable(retry-proxy
   cli/check.cpp cli/control.cpp cli/demo.cpp cli/explain.cpp cli/foreground.cpp cli/health.cpp
-  cli/local_call.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp)
-target_link_libraries(retry-proxy PRIVATE server reports CLI11::CLI11)
+  cli/local_call.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp cli/simulate_flags.cpp)
+target_link_libraries(retry-proxy PRIVATE server rehearsal CLI11::CLI11)
 
 # These serve no request, and their code counts in the idle process's memory.
-foreach(target reports retry-proxy)
+foreach(target simulation reports rehearsal retry-proxy)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
