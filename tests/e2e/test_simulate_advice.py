@@ -14,7 +14,10 @@ ROOT = Path(__file__).resolve().parents[2]
 SCENARIOS = ["outage-30s", "restart-5s", "flaky-restart", "sick-replica", "overload", "rate-limit"]
 FEW = ("--episodes", "100")
 APP = {"upstream": "http://app"}
-HOLD = {"circuit_breaker": {"when_open": "hold"}}
+PROTECTED = {
+    "upstream": {"url": "http://app", "concurrency": "auto"},
+    "circuit_breaker": {"when_open": "hold"},
+}
 POLICIES = {
     "bare": {},
     "timid": {
@@ -42,7 +45,8 @@ POLICIES = {
         "upstream": {"url": "http://app", "concurrency": {"limit": 1, "max_queued": 0}},
         "circuit_breaker": {"when_open": "hold", "max_hold": "1s", "max_held": 1, "timeout": "9s"},
         "routes": [
-            {"name": "off", "match": {"path": "/"}, "circuit_breaker": False, "upstream": {"concurrency": False}}
+            {"name": "off", "circuit_breaker": False, "upstream": {"concurrency": False},
+             "match": {"path": "/"}},
         ],
     },
 }
@@ -97,7 +101,8 @@ def pasted(config, name, text):
 
     if name == "default":
         return into(config)
-    return {**config, "routes": [into(route) if route["name"] == name else route for route in config["routes"]]}
+    routes = [into(route) if route["name"] == name else route for route in config["routes"]]
+    return {**config, "routes": routes}
 
 
 def check_advice(rehearse, config, flags, every_step=False):
@@ -181,14 +186,15 @@ def test_the_stories_tell_the_numbers_that_are_played(rehearse):
     ("rate-limit", "no_limit", "stated_rate"),
 ])
 def test_the_built_in_protections_are_sized_with_the_scenario(simulate, scenario, off, on):
-    table = json.loads(simulate(APP, "--scenario", scenario, "--json", "--load", "60/s", "--reply-time", "400ms"))
+    flags = ("--scenario", scenario, "--json", "--load", "60/s", "--reply-time", "400ms")
+    table = json.loads(simulate(APP, *flags))
     success = {row["name"]: row["success_rate"] for row in table["rows"]}
     assert success[off] < success[on]
     assert success[on] == pytest.approx(0.5 if scenario == "overload" else 1, abs=0.05)
 
 
 def test_losses_past_the_capacity_are_no_fault_and_a_sound_policy_is_left_alone(simulate, review):
-    config = {"upstream": {"url": "http://app", "concurrency": "auto"}, "retry_config": {"attempts": 8}, **HOLD}
+    config = {**PROTECTED, "retry_config": {"attempts": 8}}
     policy = review(config)
     assert figures(policy)["overload"]["lost"] > 450
     assert not any(found["loses_requests"] or found["multiplies_load"] for found in figures(policy).values())
@@ -197,9 +203,8 @@ def test_losses_past_the_capacity_are_no_fault_and_a_sound_policy_is_left_alone(
 
 
 def test_the_advised_attempts_are_the_fewest_that_do(review):
-    config = {"upstream": {"url": "http://app", "concurrency": "auto"}, **HOLD}
-    attempts = yaml.safe_load(review(config)["yaml"])["retry_config"]["attempts"]
-    fewer = review({**config, "retry_config": {"attempts": attempts - 1}})
+    attempts = yaml.safe_load(review(PROTECTED)["yaml"])["retry_config"]["attempts"]
+    fewer = review({**PROTECTED, "retry_config": {"attempts": attempts - 1}})
     assert any(found["loses_requests"] for found in figures(fewer).values())
 
 
@@ -229,11 +234,20 @@ def test_on_failure_takes_requests_over_and_fail_over_hastens_that(review):
     assert (late["lost"], late["handed_over"], early["lost"], early["handed_over"]) == (0, 40, 0, 100)
 
 
+def test_matchers_see_the_phrase_and_the_hint_of_a_429(review):
+    def over_quota(*retry_on):
+        return figures(review({**APP, "retry_config": {"retry_on": retry_on}}, *FEW))["rate-limit"]
+
+    narrow = {"status": 429, "pattern": "Too Many Requests", "headers": {"Retry-After": "."}}
+    assert over_quota(narrow) == over_quota("rate_limit") != over_quota("network")
+
+
 def test_what_is_not_played_is_named(review):
     upstream = {"url": "http://127.0.0.1:1", "health_check": "/healthz", "max_connections": 2}
-    policy = review({"upstream": upstream}, *FEW)
+    policy = review({"upstream": upstream, "fault": {"share": 1, "status": 500}}, *FEW)
+    assert figures(policy) == figures(review({"upstream": upstream}, *FEW))
     assert list(figures(policy)) == [name for name in SCENARIOS if name != "sick-replica"]
-    assert policy["notes"] == ["It is played without its health_check or max_connections."]
+    assert policy["notes"] == ["It is played without its fault, health_check or max_connections."]
 
 
 def test_routes_with_one_policy_are_reported_together_and_too_many_policies_are_named(rehearse):
@@ -244,7 +258,8 @@ def test_routes_with_one_policy_are_reported_together_and_too_many_policies_are_
             for i in range(1000)
         ]}
 
-    assert [len(policy["routes"]) for policy in rehearse(routes(2), "--episodes", "5")["policies"]] == [500, 500]
+    played = rehearse(routes(2), "--episodes", "5")
+    assert [len(policy["routes"]) for policy in played["policies"]] == [500, 500]
     played = rehearse(routes(1000), "--episodes", "1")
     assert (len(played["policies"]), len(played["routes_left_out"])) == (50, 950)
 

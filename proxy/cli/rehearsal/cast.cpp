@@ -52,6 +52,7 @@ config::Words unplayed_keys(const config::Route& route, bool has_fleet) {
   const config::Upstream none;
   const config::Upstream& upstream = route.upstream ? *route.upstream : none;
   config::Words keys;
+  if (route.fault) keys.emplace_back("fault");
   if (upstream.health_check) keys.emplace_back("health_check");
   if (upstream.max_connections) keys.emplace_back("max_connections");
   if (route.retry.stream) keys.emplace_back("stream");

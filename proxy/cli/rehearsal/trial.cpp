@@ -20,9 +20,11 @@ std::uint64_t leeway(std::uint64_t count) {
 bool Figures::is_worse_than(const Figures& before) const {
   if (is_cut_short || before.is_cut_short) return !before.is_cut_short;
   if (lost > before.lost || unserved() > before.unserved()) return true;
-  // Attempts and time that save requests are well spent.
-  if (unserved() < before.unserved()) return multiplies && !before.multiplies;
-  return attempts > 1.1 * before.attempts || p95 > 2 * before.p95 + std::chrono::seconds(1);
+  const bool sends_more = attempts > 1.1 * before.attempts;
+  if (multiplies && (sends_more || !before.multiplies)) return true;
+  // Short of that, attempts and time that save requests are well spent.
+  if (unserved() < before.unserved()) return false;
+  return sends_more || p95 > 2 * before.p95 + std::chrono::seconds(1);
 }
 
 Trial::Trial(std::span<const Scenario> scenarios, const simulation::Contender& route, Effort& effort)
