@@ -55,14 +55,14 @@ FIRING = [
     ("GrpcFailing", grpc_calls("UNAVAILABLE", 10)),
     ("Refusing", {'gave_up_total{route="a",reason="overloaded"}': a_minute(2)}),
     ("Refusing", {'gave_up_total{route="a",reason="rate_limited"}': a_minute(2)}),
-    ("QuotaSpent", quota("1 1 1 0 " * 20, "9 9 9 0 " * 20)),
+    ("QuotaSpent", quota("1 1 1 0 " * 20 + "1", "9 9 9 0 " * 20 + "9")),
     ("Queueing", {'wait_seconds_total{route="a",cause="quota"}': a_minute(100)}),
     ("FaultLeftOn", {'fault_share{route="a"}': "0.1x90"}),
     ("Backlog", {'waiting_requests{route="a"}': "2000x90"}),
     ("FleetStoreLost", {"fleet_connected": "1x60 0x30"}),
     ("ReloadFailed", reloads("0x90")),
     ("DroppingLogLines", {"log_dropped_lines_total": a_minute(5)}),
-    ("DroppingSpans", {'spans_dropped_total{reason="any"}': a_minute(5)}),
+    ("DroppingSpans", {'spans_dropped_total{reason="queue_full"}': a_minute(5)}),
     ("EndpointFailing", endpoint("a") | endpoint("b", failures=100, seconds=0.001)),
     ("EndpointSlow", endpoint("a") | endpoint("b", seconds=0.5)),
     ("EndpointOut", endpoint("a") | endpoint("b", **OUT)),
@@ -85,7 +85,7 @@ QUIET = [
     ("FleetStoreLost", {"fleet_connected": "1x68 0 0"}),
     ("ReloadFailed", reloads("0x62 1x28")),
     ("DroppingLogLines", {"log_dropped_lines_total": "0x65 100x25"}),
-    ("DroppingSpans", {'spans_dropped_total{reason="any"}': "0x65 100x25"}),
+    ("DroppingSpans", {'spans_dropped_total{reason="queue_full"}': "0x65 100x25"}),
     ("EndpointFailing", endpoint("a", failures=10)),
     ("EndpointSlow", endpoint("a", seconds=2) | endpoint("b", seconds=3)),
     ("EndpointSlow", endpoint("a", seconds=0.001) | endpoint("b", seconds=0.02)),
@@ -99,7 +99,7 @@ def check_firing(folder, series, names):
     series = {'requests_total{route="a",code="200"}': a_minute(100), **series}
     case = {
         "interval": "1m",
-        "input_series": [{"series": f"retry_proxy_{name}", "values": series[name].strip()} for name in series],
+        "input_series": [{"series": f"retry_proxy_{name}", "values": series[name]} for name in series],
         "promql_expr_test": [{
             "expr": 'group by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "70m",
             "exp_samples": [{"labels": f'{{alertname="RetryProxy{name}"}}', "value": 1} for name in names]}]}
