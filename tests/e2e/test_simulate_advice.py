@@ -28,7 +28,7 @@ POLICIES = {
     "picky": {
         **APP,
         "retry_config": {
-            "retry_on": ["network", {"status": 409, "pattern": "^busy: $${n}"}],
+            "retry_on": ["network", {"status": 409, "pattern": "^busy: $${n}", "header": {"X-Why": "lock"}}],
             "max_delay": "1s",
             "retry_after": {"over_max": "give_up"},
             "hedge": {"after": "5ms"},
@@ -238,7 +238,7 @@ def test_matchers_see_the_phrase_and_the_hint_of_a_429(review):
     def over_quota(*retry_on):
         return figures(review({**APP, "retry_config": {"retry_on": retry_on}}, *FEW))["rate-limit"]
 
-    narrow = {"status": 429, "pattern": "Too Many Requests", "headers": {"Retry-After": "."}}
+    narrow = {"status": 429, "pattern": "Too Many Requests", "header": {"Retry-After": "."}}
     assert over_quota(narrow) == over_quota("rate_limit") != over_quota("network")
 
 
