@@ -21,6 +21,14 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers)
 # A request makes hundreds of calls into shared libraries, and this spares each a jump.
 add_compile_options(-fno-plt)
+# Unused code and long relocation tables would count in the idle process's memory.
+add_compile_options("$<$<CONFIG:Release>:-ffunction-sections;-fdata-sections>")
+add_link_options($<$<CONFIG:Release>:LINKER:--gc-sections>)
+include(CheckLinkerFlag)
+check_linker_flag(CXX "LINKER:--fatal-warnings,-z,pack-relative-relocs" CAN_PACK_RELOCATIONS)
+if(CAN_PACK_RELOCATIONS)
+  add_link_options($<$<CONFIG:Release>:LINKER:-z$<COMMA>pack-relative-relocs>)
+endif()
 # GCC 12 sees an overlap in every `"text" + std::string`: GCC bug 105329.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)

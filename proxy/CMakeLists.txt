@@ -16,11 +16,13 @@ add_layer(routing path.cpp router.cpp USES message)
 add_layer(telemetry
   access_log.cpp handshakes.cpp line_writer.cpp log.cpp metrics.cpp observer.cpp
   changes.cpp journal.cpp known_labels.cpp metric_families.cpp scoreboard.cpp upstream_metrics.cpp
-  USES config message spdlog::spdlog PkgConfig::PROMETHEUS)
+  USES config message fmt::fmt PkgConfig::PROMETHEUS)
 add_layer(status
   chronicle.cpp endpoint_troubles.cpp history.cpp history_json.cpp kept_request.cpp overview.cpp page.cpp
   query.cpp recent_requests.cpp result.cpp spells.cpp status_json.cpp troubles.cpp words.cpp
   USES telemetry)
+# The shared library would take 400 KiB of the idle process's memory, for the little of it that is used.
+target_link_libraries(telemetry PRIVATE spdlog::spdlog_header_only)
 add_layer(http1
   body.cpp chunk_reader.cpp client_connection.cpp client_request.cpp head_reader.cpp hop_fields.cpp
   line_reader.cpp parser.cpp syntax.cpp upstream_call.cpp

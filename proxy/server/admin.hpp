@@ -16,8 +16,8 @@ class Observable {
   virtual ~Observable() = default;
   virtual bool is_ready() const = 0;
   virtual const config::Config& configuration() const = 0;
-  // Endpoints and quotas are copied to each route that shares them, which is costly where those are many. So
-  // only the wanted routes get their endpoints, and quotas also go to the first route that has them.
+  // Quotas are copied to each route that shares them, which is costly where those are many. So only the
+  // wanted routes get them, and the first route that has them.
   virtual Readings readings(const RouteFilter& wanted) = 0;
 };
 

@@ -251,7 +251,7 @@ Readings Server::readings(const RouteFilter& wanted) {
     reading.is_paused = state.target->is_paused();
     if (route.circuit_breaker) reading.circuit = state.target->circuit_state(loop_.now());
     const bool is_wanted = wanted(route);
-    survey.read(state, reading, is_wanted);
+    survey.read(state, reading);
     if (route.upstream->concurrency) reading.concurrency = state.upstream->concurrency().read(loop_.now());
     reading.rate_limit = read_once(state.quotas.get(), is_wanted);
     reading.fallback_rate_limit = read_once(state.fallback_quotas.get(), is_wanted);

@@ -27,8 +27,10 @@ std::string numbered(const std::string& name, int copy) {
 }
 
 // Routes that share an upstream may differ in their URLs' paths and order.
-std::vector<EndpointReading> as_listed_by(const config::Upstream& settings, const UpstreamReading& upstream) {
-  if (&settings == upstream.settings) return upstream.endpoints;
+std::span<const EndpointReading> as_listed_by(const config::Upstream& settings,
+                                              const UpstreamReading& upstream, Readings& readings) {
+  if (&settings == upstream.settings || settings.endpoints == upstream.settings->endpoints)
+    return upstream.endpoints;
   std::vector<EndpointReading> endpoints;
   endpoints.reserve(upstream.endpoints.size());
   std::map<std::string, int> copies;
@@ -39,7 +41,8 @@ std::vector<EndpointReading> as_listed_by(const config::Upstream& settings, cons
       if (endpoint.name == name) endpoints.emplace_back(endpoint).url = url.url;
     }
   }
-  return endpoints;
+  return *readings.relisted.emplace_back(
+      std::make_unique<std::vector<EndpointReading>>(std::move(endpoints)));
 }
 
 std::string short_name_of(const config::Upstream& upstream) {
@@ -50,7 +53,7 @@ std::string short_name_of(const config::Upstream& upstream) {
 
 }  // namespace
 
-void Survey::read(const RouteState& state, RouteReading& route, bool lists_endpoints) {
+void Survey::read(const RouteState& state, RouteReading& route) {
   const config::Route& settings = *state.settings;
   route.identity = state.counters;
   route.quotas = state.quotas.get();
@@ -65,13 +68,13 @@ void Survey::read(const RouteState& state, RouteReading& route, bool lists_endpo
 
   const UpstreamReading& upstream = readings_.upstreams[place_of(state.upstream, *settings.upstream)];
   route.upstream = upstream.name;
-  if (lists_endpoints) route.endpoints = as_listed_by(*settings.upstream, upstream);
+  route.endpoints = as_listed_by(*settings.upstream, upstream, readings_);
   route.ejections = upstream.ejections;
   const config::Upstream* const other = settings.fallback_upstream();
   if (other == nullptr) return;
   const UpstreamReading& fallback = readings_.upstreams[place_of(state.fallback_upstream, *other)];
   route.fallback_upstream = fallback.name;
-  if (lists_endpoints) route.fallback_endpoints = as_listed_by(*other, fallback);
+  route.fallback_endpoints = as_listed_by(*other, fallback, readings_);
   if (other->concurrency) route.fallback_concurrency = state.fallback_upstream->concurrency().read(now_);
   if (state.fallback_quotas)
     route.fallback_quota_queued =

@@ -14,7 +14,7 @@ class Survey {
  public:
   Survey(Readings& readings, NameBook& names, TimePoint now)
       : readings_(readings), names_(names), now_(now) {}
-  void read(const RouteState& state, RouteReading& route, bool lists_endpoints);
+  void read(const RouteState& state, RouteReading& route);
 
  private:
   // Gives its place in Readings::upstreams.

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -59,14 +60,14 @@ struct RouteReading {
   bool is_paused = false;
   std::size_t paused_callers = 0;
   // These are of its upstream, which other routes may share.
-  std::vector<EndpointReading> endpoints;
+  std::span<const EndpointReading> endpoints;
   std::uint64_t ejections = 0;
   std::optional<Concurrency::Reading> concurrency;
   std::optional<RateLimitReading> rate_limit;
   std::string upstream;  // its name in Readings::upstreams, which is the same for the routes that share it
   // These are empty unless on_failure is an upstream.
   std::string fallback_upstream;
-  std::vector<EndpointReading> fallback_endpoints;
+  std::span<const EndpointReading> fallback_endpoints;
   std::optional<Concurrency::Reading> fallback_concurrency;
   std::optional<std::size_t> fallback_quota_queued;
   std::optional<RateLimitReading> fallback_rate_limit;
@@ -92,6 +93,8 @@ struct FleetReading {
 struct Readings {
   std::vector<RouteReading> routes;
   std::vector<UpstreamReading> upstreams;
+  // The endpoints of routes that list an upstream's URLs otherwise than its first route does.
+  std::vector<std::unique_ptr<const std::vector<EndpointReading>>> relisted;
   RouteCounts unrouted;
   std::optional<FleetReading> fleet;
   std::optional<SpanCounts> spans;  // once tracing has been on
