@@ -14,6 +14,7 @@ void Attempt::draw_injection() {
   // A fallback upstream is spared, or failing over could not be rehearsed.
   if (plan_.run.leg().otherwise || context_.surroundings.random.fraction() >= *route().fault->share) return;
   injected_ = Injected::delay;
+  plan_.run.mark_injected(plan_.number);
   context_.observer.on_injection(*route().fault);
 }
 

@@ -268,7 +268,7 @@ void Exchange::abandon(Stop reason) {
 int Exchange::grpc_status_at_end() const {
   if (const auto status = relay_ ? relay_->grpc_status() : std::nullopt) return *status;
   if (is_at_grpc_deadline(context_)) return grpc_deadline_exceeded;
-  return context_.observer.record().stop == Stop::client_gone ? grpc_cancelled : grpc_unavailable;
+  return context_.client.watch_presence() == Presence::present ? grpc_unavailable : grpc_cancelled;
 }
 
 void Exchange::finish() {

@@ -21,7 +21,6 @@ class Pump {
 
   State run(Task& task, BodySource& source, BodySink& sink);
   TimePoint last_progress() const { return last_progress_; }
-  bool has_read_all() const { return ended_; }
   std::uint64_t bytes_moved() const { return bytes_moved_; }
 
  private:

@@ -37,6 +37,10 @@ Relay::State Relay::poll() {
 
   if (download == broken) return break_off(answer_->failure());
   if (download == done) {
+    if (context_.is_grpc_call() && !grpc_status()) {
+      grpc_status_ =
+          grpc_status_in(grpc_body_ ? grpc_body_->trailers() : answer_->trailers()).value_or(grpc_unknown);
+    }
     if ((upload != awaiting_source && upload != awaiting_sink) || status_ >= 300) return State::done;
     const Timeout patience = is_tunnel() ? idle_ : patience_with_late_upload;
     return context_.task.reached_or_wake_at(expiry(last_progress, patience)) ? State::done : State::running;
@@ -59,9 +63,7 @@ Pump::State Relay::continue_download() {
 std::optional<int> Relay::grpc_status() const {
   if (grpc_status_) return grpc_status_;
   // A gRPC-Web client may leave as soon as it has the trailers.
-  if (const auto status = grpc_body_ ? grpc_body_->web_status() : std::nullopt) return status;
-  if (!download_.has_read_all() || (!grpc_body_ && !answer_)) return std::nullopt;
-  return grpc_status_in(grpc_body_ ? grpc_body_->trailers() : answer_->trailers()).value_or(grpc_unknown);
+  return grpc_body_ ? grpc_body_->web_status() : std::nullopt;
 }
 
 bool Relay::end_with_status(const Problem& problem) {

@@ -21,7 +21,7 @@ class Relay {
   bool is_tunnel() const { return status_ == 101; }
   // Whether it is the client, not the upstream, that is being waited for.
   bool awaits_client() const { return awaits_client_; }
-  // The status of a gRPC call, once the answer has shown it.
+  // The status of a gRPC call, once the client has been sent it.
   std::optional<int> grpc_status() const;
   // Goes on with the body of another answer, which is the rest of a download that broke.
   void continue_with(std::unique_ptr<Answer> rest);
@@ -39,7 +39,7 @@ class Relay {
   Pump download_;
   Failure failure_;
   int status_;
-  std::optional<int> grpc_status_;  // from the head, or the proxy's own
+  std::optional<int> grpc_status_;
   bool awaits_client_ = false;
 };
 

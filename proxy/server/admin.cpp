@@ -58,7 +58,7 @@ std::string Admin::status_as_asked(const RequestHead& request) {
 }
 
 void Admin::sample() {
-  const Readings readings = server_.readings([](const config::Route&) { return false; });
+  const Readings readings = server_.readings({});
   chronicle_.sample(readings);
   sampler_.wake_at(loop_.now() + status::step_length - readings.uptime % status::step_length);
 }

@@ -17,7 +17,7 @@ class Observable {
   virtual bool is_ready() const = 0;
   virtual const config::Config& configuration() const = 0;
   // Quotas are copied to each route that shares them, which is costly where those are many. So only the
-  // wanted routes get them, and the first route that has them.
+  // wanted routes get them, and the first route that has them. With no filter they are not read at all.
   virtual Readings readings(const RouteFilter& wanted) = 0;
 };
 

@@ -235,7 +235,7 @@ Readings Server::readings(const RouteFilter& wanted) {
   // Reading one takes the lock that its requests need, and many routes may share it.
   std::map<const Quotas*, RateLimitReading> rate_limits;
   const auto read_once = [&](Quotas* quotas, bool is_wanted) -> std::optional<RateLimitReading> {
-    if (quotas == nullptr) return std::nullopt;
+    if (quotas == nullptr || !wanted) return std::nullopt;
     const auto [known, is_new] = rate_limits.try_emplace(quotas);
     if (is_new) known->second = quotas->read(loop_.now());
     return is_new || is_wanted ? std::optional(known->second) : std::nullopt;
@@ -250,7 +250,7 @@ Readings Server::readings(const RouteFilter& wanted) {
     reading.paused_callers = state.target->paused_callers(loop_.now());
     reading.is_paused = state.target->is_paused();
     if (route.circuit_breaker) reading.circuit = state.target->circuit_state(loop_.now());
-    const bool is_wanted = wanted(route);
+    const bool is_wanted = wanted && wanted(route);
     survey.read(state, reading);
     if (route.upstream->concurrency) reading.concurrency = state.upstream->concurrency().read(loop_.now());
     reading.rate_limit = read_once(state.quotas.get(), is_wanted);

@@ -26,11 +26,19 @@ std::string printable(std::string_view text, char lowest = '!') {
   return result;
 }
 
-// Referer and its kin hold addresses, whose queries may be secret.
+// Referer, Location and their kin hold addresses, whose queries and passwords may be secret.
 std::string quoted_header(std::string_view value) {
-  const bool has_address =
-      value.starts_with('/') || value.starts_with("</") || value.find("://") != std::string_view::npos;
-  return log::quoted(printable(has_address ? value.substr(0, value.find_first_of("?#")) : value, ' '));
+  constexpr auto none = std::string_view::npos;
+  const std::size_t query = value.find_first_of("?#");
+  const bool has_address = value.starts_with('/') || value.starts_with('<') || value.find("//") < query ||
+                           (query != none && value.find('=', query) != none);
+  std::string text(value.substr(0, std::min(has_address ? query : none, 2 * longest_logged_text)));
+  for (std::size_t host = text.find("//"); host != none; host = text.find("//", host)) {
+    host += 2;
+    const std::size_t user_end = std::string_view(text).substr(host, text.find('/', host) - host).rfind('@');
+    if (user_end != none) text.erase(host, user_end + 1);
+  }
+  return log::quoted(printable(text, ' '));
 }
 
 std::string quoted_unless_plain(std::string_view text) {

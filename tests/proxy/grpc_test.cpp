@@ -377,4 +377,23 @@ TEST_CASE("a gRPC call is counted and logged by the status that its client gets"
   CHECK(counted_after(grpc_web_text, streamed(grpc_web_text, "gAAAAA9ncnBjLXN0YXR1czowDQo=")) == "OK");
 }
 
+TEST_CASE("a gRPC call whose client leaves before it is sent the status counts as cancelled") {
+  for (const Duration left_after : {0ms, 1'000ms}) {
+    Rig rig("timeouts: {idle: 1s}");
+    Client& client = start_grpc(rig);
+    client.is_reading = false;
+    rig.last_call().begin_response(200);
+    rig.last_call().send(grpc_frame("one"));
+    rig.last_call().end({{"grpc-status", "0"}});
+    rig.settle();
+    // The second leaves in the very turn in which its idle time is up.
+    client.is_closed = true;
+    client.presence = Presence::gone;
+    if (left_after == 0ms) client.wake();
+    rig.advance(left_after);
+    REQUIRE(client.closes == 1);
+    CHECK(rig.counts().grpc_calls.begin()->first == "CANCELLED");
+  }
+}
+
 }  // namespace retry_proxy::testing

@@ -157,4 +157,22 @@ TEST_CASE("a rehearsal teaches nothing to the limits that a bystander shares") {
   }
 }
 
+TEST_CASE("clients that give up on a delay teach nothing to the upstream's limit") {
+  for (const Presence leaving : {Presence::half_closed, Presence::gone}) {
+    for (const Duration delay : {300ms, 2'000ms}) {
+      Rig rig(
+          fmt::format("upstream: {{url: http://app, concurrency: auto}}\nfault: {{share: 1, delay: {}ms}}",
+                      delay.count()));
+      for (int round = 0; round < 15; ++round) {
+        std::vector<Client*> clients(12);
+        for (Client*& client : clients) client = &rig.request();
+        rig.advance(400ms);
+        for (Client* client : clients) client->become(leaving);
+      }
+      CHECK(rig.counts().waited.queue == 0ms);
+      CHECK(rig.counts().faults_injected.total() == 15 * 12);
+    }
+  }
+}
+
 }  // namespace retry_proxy::testing

@@ -221,4 +221,21 @@ TEST_CASE("the named headers of both messages are logged as text, without a quer
   CHECK(last_entry(rig).at("response_headers") == boost::json::object{{"Server", "s"}});
 }
 
+TEST_CASE("an address in a logged header loses its query and its password") {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"https://bob:p@ss@a/b@c?d", "https://a/b@c"},
+      {"//bob:secret@a", "//a"},
+      {"callback?code=secret", "callback"},
+      {"/callback#secret", "/callback"},
+      {"<?page=2>; rel=next", "<"},
+      {"<http://u:p@a/>, <http://u:p@b/>", "<http://a/>, <http://b/>"},
+      {"bob@example.com?", "bob@example.com?"}};
+  for (const auto& one : cases) {
+    Rig rig("log: {access: all, format: json, headers: Location}");
+    rig.request();
+    rig.respond(200, "", {{"Location", one.first}});
+    CHECK(last_entry(rig).at("response_headers").at("Location").as_string() == one.second);
+  }
+}
+
 }  // namespace retry_proxy::testing

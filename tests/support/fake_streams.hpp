@@ -49,6 +49,7 @@ struct Peer {
   Fields trailers;
   bool finished = false;
   bool is_reading = true;
+  bool is_closed = false;
   std::size_t backlog = 0;
 };
 
@@ -73,7 +74,7 @@ class FakeStream : public Stream {
     peer_.finished = true;
   }
   void flush() override {}
-  Backlog backlog() const override { return {peer_.backlog}; }
+  Backlog backlog() const override { return {.bytes = peer_.backlog, .is_closed = peer_.is_closed}; }
 
  private:
   Peer& peer_;
