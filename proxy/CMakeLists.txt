@@ -19,7 +19,7 @@ add_layer(telemetry
   USES config message fmt::fmt PkgConfig::PROMETHEUS)
 add_layer(status
   chronicle.cpp endpoint_troubles.cpp history.cpp history_json.cpp kept_request.cpp overview.cpp page.cpp
-  query.cpp recent_requests.cpp result.cpp spells.cpp status_json.cpp troubles.cpp words.cpp
+  query.cpp recent_requests.cpp result.cpp spells.cpp status_json.cpp troubles.cpp watches.cpp words.cpp
   USES telemetry)
 # The shared library would take 400 KiB of the idle process's memory, for the little of it that is used.
 target_link_libraries(telemetry PRIVATE spdlog::spdlog_header_only)

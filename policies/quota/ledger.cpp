@@ -214,7 +214,8 @@ QuotaReading Ledger::read(const SendLog& log, TimePoint now) const {
     level = limit_ - cost_ * (log.total() - log.total_at(window_began));
   }
   return {name_, limit_, std::clamp(std::floor(level), 0.0, limit_),
-          from_milliseconds(std::max(resets_in.count(), 0.0) * 1'000)};
+          from_milliseconds(std::max(resets_in.count(), 0.0) * 1'000),
+          level < 1 || (binds() && turn(log, 0, now) > now)};
 }
 
 }  // namespace retry_proxy

@@ -16,6 +16,7 @@ struct QuotaReading {
   double limit = 0;
   double left = 0;  // by our own reckoning, which counts what is in flight
   Duration resets_in{0};
+  bool is_spent = false;  // too little is left for the next attempt to go now
 };
 
 struct CallerReading {

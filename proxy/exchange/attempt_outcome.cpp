@@ -86,13 +86,17 @@ void Attempt::report_to_balancer(int status, TimePoint when) {
   Stint& stint = booking().stint();
   if (booking().is_empty() && stint.is_empty()) return;
   const Showing shown = showing(status);
-  booking().report(shown, shown == Showing::abandoned ? context_.task.now() : when);
+  Sign sign{static_cast<std::uint16_t>(status)};
+  if (status == 0) sign.fault = failure_.fault;
+  if (status != 0 && shown == Showing::failed)
+    sign.grpc_status = static_cast<std::uint8_t>(response_.grpc_status().value_or(0));
+  booking().report(shown, shown == Showing::abandoned ? context_.task.now() : when, sign);
   if (shown == Showing::nothing) return stint.withdraw();
   if (shown == Showing::abandoned && status == 0) return stint.cancel();
   // Neither a client's own deadline nor a connection that was on its way out is the endpoint's fault.
   const bool is_excused = status == 0 && (failure_.stale || when >= plan_.run.leg().deadlines.client);
   const bool is_failure = (shown == Showing::failed || shown == Showing::unreachable) && !is_excused;
-  stint.end(outcome_.label, is_failure, status != 0 || is_timeout(failure_.fault), when);
+  stint.end(outcome_.label, is_failure, status != 0 || is_timeout(failure_.fault), when, sign);
 }
 
 Showing Attempt::showing(int status) const {

@@ -51,14 +51,14 @@ class Booking {
     task_->wake_at(claim_.look_at);
   }
   // Leaves it empty.
-  void report(Showing showing, TimePoint when) {
+  void report(Showing showing, TimePoint when, Sign sign = {}) {
     if (!replica_) return;
     // The time that a delayed attempt took is not the endpoint's.
     if (is_delayed_) {
       claim_.since = when;
       if (showing == Showing::served) showing = Showing::declined;
     }
-    roster_->report(claim_, showing, when);
+    roster_->report(claim_, showing, when, sign);
     replica_.reset();
   }
   void abandon() {

@@ -70,6 +70,8 @@ void Survey::read(const RouteState& state, RouteReading& route) {
   route.upstream = upstream.name;
   route.endpoints = as_listed_by(*settings.upstream, upstream, readings_);
   route.ejections = upstream.ejections;
+  if (state.quotas)
+    route.quota_queued = state.quotas->queue().inspect([](std::size_t waiting) { return waiting; });
   const config::Upstream* const other = settings.fallback_upstream();
   if (other == nullptr) return;
   const UpstreamReading& fallback = readings_.upstreams[place_of(state.fallback_upstream, *other)];
@@ -116,7 +118,8 @@ void Survey::read_url(Upstream& upstream, const config::Endpoint& url, int copy,
                                  .in_flight = score.in_flight,
                                  .counts = std::move(score.counts),
                                  .failing_since = wall_time_of(score.failing_since),
-                                 .name = name});
+                                 .name = name,
+                                 .lags = replica->lags});
   }
 }
 

@@ -197,7 +197,8 @@ bool BalancedLease::move_to_open_connection() {
 bool BalancedLease::give_up_endpoint() {
   connection_.reset();
   const bool is_our_doing = failure_.was_queued || failure_.fault == Fault::out_of_resources;
-  booking().report(is_our_doing ? Showing::nothing : Showing::unreachable, task_.now());
+  booking().report(is_our_doing ? Showing::nothing : Showing::unreachable, task_.now(),
+                   {.fault = failure_.fault});
   is_our_doing ? booking().stint().withdraw() : count_failure();
   ruled_out_.push_back(chosen_.place);
   state_ = State::choosing;
@@ -209,7 +210,8 @@ void BalancedLease::count_failure() {
   const bool timed_out = is_timeout(failure_.fault);
   const std::string_view label =
       is_of_kind(FailureKind::network, {.fault = failure_.fault}) ? "network" : "other";
-  booking().stint().end(timed_out ? "timeout" : label, true, timed_out && chosen_.host, task_.now());
+  booking().stint().end(timed_out ? "timeout" : label, true, timed_out && chosen_.host, task_.now(),
+                        {.fault = failure_.fault});
 }
 
 IoStatus BalancedLease::wait_for(std::string_view what) {
