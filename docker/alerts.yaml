@@ -14,6 +14,18 @@ groups:
           summary: "{{ $value | humanizePercentage }} of requests on route {{ $labels.route }} fail for good."
           description: "The reason label of retry_proxy_gave_up_total says what ended their retries."
 
+      - alert: RetryProxyClientsLeaving
+        # Where an upstream hangs, clients often give up before any timeout makes a failure of it.
+        expr: |
+          sum by (job, route) (rate(retry_proxy_requests_total{code="499"}[2m]))
+            / sum by (job, route) (rate(retry_proxy_requests_total[2m])) > 0.5
+            and sum by (job, route) (increase(retry_proxy_requests_total{code="499"}[2m])) >= 5
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of clients on route {{ $labels.route }} leave before any answer."
+          description: "Its upstream hangs, or its requests wait in the proxy for longer than their clients do."
+
       - alert: RetryProxyManyRetries
         expr: |
           sum by (job, route) (rate(retry_proxy_retries_total[5m]))
@@ -152,6 +164,17 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of attempts at {{ $labels.endpoint }} {{ $labels.address }} fail."
           description: "The outcome label of retry_proxy_endpoint_attempts_total says how."
+
+      - alert: RetryProxyEndpointSilent
+        expr: |
+          sum without (outcome) (increase(retry_proxy_endpoint_attempts_total{outcome="cancelled"}[3m])) >= 3
+            unless sum without (outcome) (
+              increase(retry_proxy_endpoint_attempts_total{outcome!~"cancelled|timeout"}[3m])) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.endpoint }} {{ $labels.address }} has answered no attempt for minutes."
+          description: "Its attempts end when their clients leave or a hedge wins, so they do not count as failures."
 
       - alert: RetryProxyEndpointSlow
         # A peer that answers with errors at once is no measure for the others.

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <utility>
 
+#include "policies/grpc_status.hpp"
+
 namespace retry_proxy {
 namespace {
 
@@ -26,15 +28,22 @@ constexpr Duration soonest_next_look{50};
 constexpr Duration latest_next_look{10'000};
 constexpr double load_of_strike = 4;
 
-std::string describe(const Strikes& strikes) {
+std::string describe(const Strikes& strikes, Sign last_failure) {
   if (strikes.last.cause == Cause::late)
     return fmt::format("{} attempts in a row took far longer than at its peers", strikes.count);
-  return fmt::format("{} {}{} failed", strikes.count,
+  return fmt::format("{} {}{} failed{}", strikes.count,
                      strikes.last.cause == Cause::unreachable ? "connect" : "attempt",
-                     strikes.count == 1 ? "" : "s in a row");
+                     strikes.count == 1 ? "" : "s in a row", the_last_with(last_failure));
 }
 
 }  // namespace
+
+std::string the_last_with(Sign sign) {
+  if (sign.fault != Fault::none) return fmt::format(", the last with {}", describe(sign.fault));
+  if (sign.grpc_status != 0)
+    return fmt::format(", the last with gRPC status {}", grpc_status_label(sign.grpc_status));
+  return sign.status != 0 ? fmt::format(", the last with status {}", sign.status) : "";
+}
 
 double failed_load_of(const Replica& replica, TimePoint now) {
   const std::chrono::duration<double> age = std::max(now - replica.failed_load_at, Elapsed{0});
@@ -125,6 +134,7 @@ void Judge::note_success(const Claim& claim, TimePoint now) {
   if (is_trial && replica.strikes.late > 1) write_off(replica);
   std::uint64_t& last_served = replica.lanes[claim.tier].last_served;
   last_served = std::max(last_served, claim.number);
+  const bool is_last_late = replica.strikes.last.cause == Cause::late;
   const int strikes = std::exchange(replica.strikes, {}).count;
   replica.trial = 0;
   bad_in_a_row_ = 0;
@@ -137,9 +147,10 @@ void Judge::note_success(const Claim& claim, TimePoint now) {
   const Conduct peers = conduct_of_peers(replica);
   if (!replica.conduct.is_clearly_worse_than(peers)) return;
   const double share = replica.conduct.strike_share();
+  const std::string last = the_last_with(is_last_late ? Sign{} : replica.last_failure);
   eject(replica, share,
-        fmt::format("{:.0f}% of its attempts fail or are late, against {:.0f}% at its peers", 100 * share,
-                    100 * peers.strike_share()),
+        fmt::format("{:.0f}% of its attempts fail or are late, against {:.0f}% at its peers{}", 100 * share,
+                    100 * peers.strike_share(), last),
         now);
 }
 
@@ -208,7 +219,7 @@ void Judge::review(Replica& replica, std::size_t in_service, TimePoint now) {
   if (replica.failed_load > 0 && failed_load_of(replica, now) < 0.5) replica.failed_load = 0;
   if (!settings_) return;
   if (!replica.ejection) {
-    if (has_earned_ejection(replica)) eject(replica, 1, describe(replica.strikes), now);
+    if (has_earned_ejection(replica)) eject(replica, 1, describe(replica.strikes, replica.last_failure), now);
     return;
   }
   const bool all_fail = in_service == 0 || (bad_in_a_row_ >= settings_->after * in_service &&

@@ -102,6 +102,8 @@ struct Replica {
 
   // These are only for people.
   std::uint64_t ejections = 0;
+  Sign last_failure;
+  std::uint8_t last_tier = 0;  // of the latest attempt that it was given
   std::optional<TimePoint> changed_at;
   std::string cause;  // of that change
 };

@@ -105,6 +105,7 @@ Roster::Choice Roster::choose(std::span<const Candidate> candidates, const Erran
       chosen.strikes.count > 0 && chosen.strikes.last.cause == Strike::Cause::unreachable;
   choice.patience = judge_.usual_pace(tier).patience();
   choice.claim = judge_.begin(chosen, errand, pick.is_trial, now);
+  chosen.last_tier = static_cast<std::uint8_t>(tier);
   sum_up(chosen, now);
   // If retries took turns too, an endpoint that fails could come first for every request.
   if (!errand.is_first) return choice;
@@ -244,8 +245,9 @@ bool Roster::look(Claim& claim, TimePoint now) {
   return is_stuck;
 }
 
-void Roster::report(const Claim& claim, Showing showing, TimePoint now) {
+void Roster::report(const Claim& claim, Showing showing, TimePoint now, Sign sign) {
   const std::lock_guard lock(mutex_);
+  if (showing == Showing::failed || showing == Showing::unreachable) claim.replica->last_failure = sign;
   judge_.hear(claim, showing, now);
   sum_up(*claim.replica, now);
 }
@@ -278,7 +280,12 @@ void Roster::announce(Replica& replica, const std::string& why, TimePoint now) c
 std::vector<Roster::Reading> Roster::read() const {
   const std::lock_guard lock(mutex_);
   std::vector<Reading> readings;
-  for (const auto& [name, replica] : replicas_) readings.push_back(reading_of(replica));
+  for (const auto& [name, replica] : replicas_) {
+    // Its pace in a tier that it no longer gets requests of is out of date.
+    const std::size_t tier = replica.last_tier;
+    readings.emplace_back(reading_of(replica)).lags =
+        judge_.usual_pace(tier).slowness(replica.lanes[tier].pace) > 1;
+  }
   return readings;
 }
 

@@ -34,6 +34,7 @@ class Roster {
     std::optional<TimePoint> since;  // its last change of state
     std::string cause;               // of that change
     std::uint64_t ejections = 0;
+    bool lags = false;  // behind its peers at like requests, so that it gets fewer
   };
   // These run on any thread, under the lock, so they may only post a message or write to the log.
   using ChangeListener = std::function<void(const Reading&, const std::string& why)>;
@@ -52,7 +53,7 @@ class Roster {
   // For an attempt that is unanswered at its `look_at`, which this moves on. Returns whether its endpoint
   // hangs while others serve.
   bool look(Claim& claim, TimePoint now);
-  void report(const Claim& claim, Showing showing, TimePoint now);
+  void report(const Claim& claim, Showing showing, TimePoint now, Sign sign = {});
 
   // The bell rings when there is a new endpoint to check.
   void set_check_bell(Bell bell);

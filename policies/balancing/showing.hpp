@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "policies/retry/outcome.hpp"
 
 namespace retry_proxy {
@@ -20,6 +22,16 @@ enum class Showing : std::uint8_t {
   abandoned,  // it was cancelled with no answer
   nothing,    // the client or the proxy held it up
 };
+
+// How an attempt ended, for people: a response's status, or else a fault. It decides nothing.
+struct Sign {
+  std::uint16_t status = 0;
+  std::uint8_t grpc_status = 0;
+  Fault fault = Fault::none;
+};
+
+// ", the last with status 503", or nothing if the sign is blank.
+std::string the_last_with(Sign sign);
 
 // A server's error counts against its endpoint even where the route would not retry it.
 inline Showing showing_of(const Outcome& outcome, int status, int grpc_status = 0) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "policies/balancing/showing.hpp"
 #include "proxy/net/task.hpp"
 
 namespace retry_proxy {
@@ -16,6 +17,7 @@ class EndpointMeter {
     std::string_view outcome;  // an Outcome's label, or "cancelled"
     bool is_failure = false;   // and the endpoint's fault
     TimePoint when;
+    Sign sign;
     std::optional<Elapsed> took;  // absent if the time says nothing of the endpoint's speed
   };
 
@@ -56,14 +58,14 @@ class Stint {
 
   // These three leave it empty. A failure that comes at once must not make the endpoint look fast, so only a
   // response or a timeout is timed.
-  void end(std::string_view outcome, bool is_failure, bool is_timed, TimePoint when) {
+  void end(std::string_view outcome, bool is_failure, bool is_timed, TimePoint when, Sign sign = {}) {
     if (!meter_) return;
-    EndpointMeter::Ending ending{outcome, is_failure, when};
+    EndpointMeter::Ending ending{outcome, is_failure, when, sign};
     if (is_timed && since_ <= when) ending.took = when - since_;
     std::exchange(meter_, nullptr)->on_end(ending);
   }
   void cancel() {
-    if (meter_) end("cancelled", false, true, task_->now());
+    if (meter_) end("cancelled", false, false, task_->now());
   }
   // The proxy or the client was in the way, so it is not counted at all.
   void withdraw() {

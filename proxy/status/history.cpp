@@ -7,25 +7,6 @@
 namespace retry_proxy::status {
 namespace {
 
-std::uint64_t size_of(const Histogram& times) {
-  return std::accumulate(times.counts.begin(), times.counts.end(), std::uint64_t{0});
-}
-
-// As Prometheus does, this takes a bucket's times to be evenly spread.
-double p95_of(const Histogram& times) {
-  const double size = static_cast<double>(size_of(times));
-  double rank = 0.95 * size;
-  double lower = 0;
-  for (std::size_t i = 0; i < Histogram::upper_bounds.size(); ++i) {
-    const auto count = static_cast<double>(times.counts[i]);
-    const double upper = Histogram::upper_bounds[i];
-    if (count >= rank) return size == 1 ? times.sum : lower + (upper - lower) * rank / count;
-    rank -= count;
-    lower = upper;
-  }
-  return std::max(lower, times.sum / size);
-}
-
 // An endpoint that leaves and comes back within one step counts from zero again.
 Totals growth(const Totals& before, const Totals& after) {
   if (!std::ranges::equal(before.counts.values, after.counts.values, std::less_equal{}) ||
@@ -41,6 +22,34 @@ Totals growth(const Totals& before, const Totals& after) {
 
 }  // namespace
 
+std::uint64_t size_of(const Histogram& times) {
+  return std::accumulate(times.counts.begin(), times.counts.end(), std::uint64_t{0});
+}
+
+double time_at_rank(const Histogram& times, double rank) {
+  std::uint64_t remaining = size_of(times);
+  double lower = 0;
+  double most_below = 0;  // what the times in the buckets so far could add up to
+  for (std::size_t i = 0; remaining > 0; ++i) {
+    const auto count = static_cast<double>(times.counts[i]);
+    remaining -= times.counts[i];
+    // The top bucket's bound may be far above any real time, so it gets the least that its mean can be.
+    if (remaining == 0) return std::max(lower, (times.sum - most_below) / count);
+    const double upper = Histogram::upper_bounds.at(i);
+    // As Prometheus does, this takes a bucket's times to be evenly spread.
+    if (count >= rank) return lower + (upper - lower) * rank / count;
+    rank -= count;
+    most_below += upper * count;
+    lower = upper;
+  }
+  return 0;
+}
+
+float value_at(std::vector<float>& values, std::size_t place) {
+  std::nth_element(values.begin(), values.begin() + static_cast<std::ptrdiff_t>(place), values.end());
+  return values[place];
+}
+
 void Totals::operator+=(const Totals& other) {
   std::ranges::transform(counts.values, other.counts.values, counts.values.begin(), std::plus{});
   time += other.time;
@@ -55,7 +64,11 @@ Totals totals_of(const RouteCounts& counts) {
     if (result == name_of(Result::fallback)) totals.counts[Count::fallbacks] = count;
   }
   totals.counts[Count::timed] = size_of(counts.duration);
-  totals.counts[Count::recovered] = counts.recovered;
+  totals.counts[Count::left] = counts.left_unanswered;
+  totals.counts[Count::saved] = counts.recovered + counts.won_by_hedge;
+  totals.counts[Count::injected] = counts.failed_by_injection;
+  totals.counts[Count::quota_wait_ms] = counts.waited.quota / Duration{1};
+  totals.counts[Count::queue_wait_ms] = counts.waited.queue / Duration{1};
   totals.counts[Count::extra_attempts] = counts.retries.total() + counts.hedges;
   return totals;
 }
@@ -65,6 +78,7 @@ Totals totals_of(const EndpointReading& endpoint) {
   totals.counts[Count::all] = endpoint.counts.attempts.total();
   totals.counts[Count::failed] = endpoint.counts.failures;
   totals.counts[Count::timed] = size_of(endpoint.counts.reply_time);
+  totals.counts[Count::left] = endpoint.counts.unanswered;
   totals.counts[Count::ejections] = endpoint.ejections;
   return totals;
 }
@@ -73,7 +87,7 @@ Summary sum_up(std::span<const Slice> slices) {
   Summary summary;
   double time = 0;
   for (const Slice& slice : slices) {
-    std::ranges::transform(summary.counts.values, slice.counts.values, summary.counts.values.begin(),
+    std::ranges::transform(slice.counts.values, summary.counts.values, summary.counts.values.begin(),
                            std::plus{});
     time += static_cast<double>(slice.mean) * slice.counts[Count::timed];
   }
@@ -85,11 +99,12 @@ void History::put(Step step, const Totals& in_step) {
   if (in_step.is_blank()) return;
   if (slices_.empty() || slices_.back().step != step) slices_.push_back({.step = step});
   Slice& slice = slices_.back();
-  std::ranges::transform(in_step.counts.values, slice.counts.values.begin(),
-                         [](std::uint64_t count) { return static_cast<std::uint32_t>(count); });
+  for (std::size_t i = 0; i < slice.counts.values.size(); ++i)
+    slice.counts.values[i] = static_cast<std::uint32_t>(in_step.counts.values[i]);
   if (slice.counts[Count::timed] == 0) return;
   slice.mean = static_cast<float>(in_step.time.sum / slice.counts[Count::timed]);
-  slice.p95 = static_cast<float>(p95_of(in_step.time));
+  slice.median = static_cast<float>(time_at_rank(in_step.time, 0.5 * slice.counts[Count::timed]));
+  slice.p95 = static_cast<float>(time_at_rank(in_step.time, 0.95 * slice.counts[Count::timed]));
 }
 
 Totals History::follow(Step step, const Totals& totals, bool ends_step) {
@@ -97,6 +112,15 @@ Totals History::follow(Step step, const Totals& totals, bool ends_step) {
   put(step, in_step);
   if (ends_step) before_step_ = totals;
   return in_step;
+}
+
+void History::note_waiting(Step step, std::size_t waiting) {
+  if (slices_.empty() || slices_.back().step != step) return;
+  Slice& slice = slices_.back();
+  const double replies = slice.counts[Count::timed];
+  // By Little's law, replies of this length keep so many waiting.
+  const double explained = replies * slice.mean / Seconds(step_length).count();
+  if (static_cast<double>(waiting) > replies + 2 * explained) slice.median = 0;
 }
 
 void History::forget_before(Step step) {

@@ -14,12 +14,15 @@ struct Column {
 std::span<const Column> columns_of(Subject subject) {
   static constexpr Column route[]{{"requests", Count::all},
                                   {"failed", Count::failed},
-                                  {"saved_by_retry", Count::recovered},
+                                  {"left", Count::left},
+                                  {"saved_by_retry", Count::saved},
                                   {"saved_by_hold", Count::held},
                                   {"saved_by_fallback", Count::fallbacks},
                                   {"extra_attempts", Count::extra_attempts}};
-  static constexpr Column endpoint[]{
-      {"attempts", Count::all}, {"failed", Count::failed}, {"ejections", Count::ejections}};
+  static constexpr Column endpoint[]{{"attempts", Count::all},
+                                     {"failed", Count::failed},
+                                     {"unanswered", Count::left},
+                                     {"ejections", Count::ejections}};
   return subject == Subject::route ? std::span<const Column>(route) : endpoint;
 }
 

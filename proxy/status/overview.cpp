@@ -49,6 +49,12 @@ void keep_those_found_by(const std::string& lower_filter, const Readings& readin
   });
 }
 
+// A slow endpoint is no trouble of a route that shares it and is still quick.
+bool is_slowed(std::span<const Slice> slices) {
+  const auto latest = sum_up(slices.last(std::min<std::size_t>(slices.size(), least_lull))).mean;
+  return latest >= least_slowdown.count();
+}
+
 std::vector<Row> matching_rows(const Scene& scene, const View& view, const std::vector<Trouble>& troubles) {
   std::vector<Row> rows;
   rows.reserve(scene.readings.routes.size());
@@ -59,6 +65,7 @@ std::vector<Row> matching_rows(const Scene& scene, const View& view, const std::
   }
   for (const Trouble& trouble : troubles) {
     for (const std::size_t place : trouble.routes) {
+      if (trouble.kind == "slow" && !is_slowed(scene.chronicle.of(scene.readings.routes[place]))) continue;
       if (gravity_of(&trouble) > rows[place].gravity()) rows[place].trouble = &trouble;
     }
   }
@@ -90,17 +97,22 @@ boost::json::value badge_of(const Trouble* trouble) {
 // Where there are too many, those in trouble stay.
 boost::json::array endpoints_with_series(const Scene& scene, const std::string& upstream,
                                          std::span<const EndpointReading> all) {
-  const auto troubles = find_endpoint_troubles(scene, upstream, all);
-  const std::size_t troubled =
-      troubles.size() - std::count_if(troubles.begin(), troubles.end(), std::logical_not{});
+  boost::json::array badges;
+  std::size_t troubled = 0;
+  for (const EndpointReading& endpoint : all) {
+    const auto troubles = find_endpoint_troubles(scene, upstream, endpoint, all.size() == 1);
+    badges.push_back(badge_of(troubles.empty() ? nullptr : troubles.data()));
+    troubled += troubles.empty() ? 0 : 1;
+  }
   std::size_t room_for_others = View::most_endpoints - std::min(troubled, View::most_endpoints);
   boost::json::array endpoints;
-  for (std::size_t i = 0; i < troubles.size() && endpoints.size() < View::most_endpoints; ++i) {
-    if (!troubles[i] && room_for_others == 0) continue;
-    if (!troubles[i]) --room_for_others;
+  for (std::size_t i = 0; i < all.size() && endpoints.size() < View::most_endpoints; ++i) {
+    if (badges[i].is_null() && room_for_others == 0) continue;
+    if (badges[i].is_null()) --room_for_others;
     const EndpointReading& endpoint = all[i];
     boost::json::object status = endpoint_json(scene, upstream, endpoint);
-    status["trouble"] = badge_of(troubles[i] ? &*troubles[i] : nullptr);
+    status["trouble"] = badges[i];
+    status["is_silent"] = scene.chronicle.of(upstream, endpoint).watch.spells.present("silent") != nullptr;
     status["series"] =
         series_json(scene.chronicle.of(upstream, endpoint).history.slices(), Subject::endpoint, scene.step());
     endpoints.push_back(std::move(status));
@@ -134,7 +146,7 @@ std::string overview_json(const Scene& scene, const View& view) {
   boost::json::object overview = process_json(scene, troubles, View::most_troubles);
   overview["trouble_count"] = troubles.size();
   overview["step_ms"] = step_length.count();
-  overview["series_end"] = timestamp(scene.start_of(now));
+  overview["series_end"] = timestamp(scene.time_at(now * step_length));
   overview["series"] = series_json(scene.chronicle.of_process(), Subject::route, now);
   overview["route_count"] = scene.readings.routes.size();
   overview["matching"] = rows.size();

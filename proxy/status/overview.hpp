@@ -9,7 +9,7 @@ struct View {
   static constexpr std::size_t most_routes = 200;
   static constexpr std::size_t most_opened = 20;
   static constexpr std::size_t most_endpoints = 20;
-  static constexpr std::size_t most_troubles = 50;
+  static constexpr std::size_t most_troubles = 50;  // of each level
 
   std::string filter;  // part of a route's name, of what it matches, or of an endpoint's address
   std::size_t limit = 20;

@@ -23,7 +23,12 @@ bool mentions(const KeptRequest& request, const std::string& lower_text) {
 void RecentRequests::Intake::operator()(const RequestHead& request, const RequestRecord& record,
                                         RouteCounters& counters, TimePoint now) {
   const Result result = result_of(record);
-  counters.update([result](RouteCounts& counts) { counts.results.add(name_of(result)); });
+  counters.update([&](RouteCounts& counts) {
+    counts.results.add(name_of(result));
+    if (result == Result::left && !record.answered) ++counts.left_unanswered;
+    if (result == Result::failed && !record.notes.empty() && record.notes.back().facts.injected)
+      ++counts.failed_by_injection;
+  });
   if (now >= second_ends_) {
     second_ends_ = now + std::chrono::seconds(1);
     taken_ = 0;

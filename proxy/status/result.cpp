@@ -5,10 +5,12 @@
 namespace retry_proxy::status {
 namespace {
 
+constexpr int client_left = 499;
 constexpr int grpc_data_loss = 15;
 
 bool shows_trouble(int status, int grpc_status) {
-  if (status >= 400) return status >= 500 || status == 429;
+  // A gRPC client leaves at its deadline, and its call has failed all the same.
+  if (status >= 400 && status != client_left) return status >= 500 || status == 429;
   return grpc_status == grpc_unknown || grpc_status == grpc_deadline_exceeded ||
          grpc_status == grpc_resource_exhausted ||
          (grpc_status >= grpc_internal && grpc_status <= grpc_data_loss);

@@ -3,79 +3,81 @@
 namespace retry_proxy::status {
 namespace {
 
-constexpr double least_failing_share = 0.05;
-constexpr double least_slow_share = 0.5;
-constexpr double least_bad = 3;
-// A spell is over once the attempts after it would, at its share, have held this many bad ones.
-constexpr double missing_bad = 5;
-// Trouble that is back within this many steps has never been away.
-constexpr Step longest_lull = 4;
-constexpr Step longest_silence = 12;
-
-// Returns how many of a slice's requests or attempts were bad.
-using Badness = std::function<double(const Slice&)>;
-
-double failures_in(const Slice& slice) {
-  const double failed = slice.counts[Count::failed];
-  return failed >= least_failing_share * slice.counts[Count::all] ? failed : 0;
-}
-
-std::optional<Spell> find_spell(std::span<const Slice> slices, const Badness& badness, double least_share,
-                                Step now) {
-  struct Run {
-    const Slice* first = nullptr;
-    const Slice* last = nullptr;
-    double bad = 0;
-    double all = 0;
-    double good_since = 0;
-
-    bool is_over() const { return good_since * bad >= missing_bad * all; }
-  };
-  Run run;
-  Run found;
-  for (const Slice& slice : slices) {
-    const double all = slice.counts[Count::all];
-    if (const double bad = badness(slice); bad > 0) {
-      const bool goes_on =
-          run.first != nullptr && (!run.is_over() || slice.step - run.last->step <= longest_lull);
-      const Run longer{run.first, &slice, run.bad + bad, run.all + run.good_since + all};
-      // Stray failures before a real spell must not water it down.
-      const bool was_stray = run.bad < least_bad && longer.bad < least_share * longer.all;
-      run = goes_on && !was_stray ? longer : Run{&slice, &slice, bad, all};
-      if (run.bad >= least_bad && run.bad >= least_share * run.all) found = run;
-    } else {
-      run.good_since += all;
-    }
-    if (found.last != nullptr && found.last != &slice) found.good_since += all;
-  }
-  if (found.first == nullptr) return std::nullopt;
-  return Spell{found.first->step, found.last->step, sum_up({found.first, found.last + 1}),
-               found.is_over() || now - found.last->step > longest_silence};
-}
+constexpr std::size_t most_spells = 20;
+// A spell is over once the traffic after it would, at its share, have held this many bad ones.
+constexpr std::uint64_t missing_bad = 5;
 
 }  // namespace
 
-std::optional<Spell> find_failing_spell(std::span<const Slice> slices, Step now) {
-  return find_spell(slices, failures_in, least_failing_share, now);
-}
-
-std::optional<double> usual_time(std::span<const Slice> slices) {
-  std::vector<float> means;
-  for (const Slice& slice : slices) {
-    if (slice.counts[Count::timed] > 0 && failures_in(slice) == 0) means.push_back(slice.mean);
+void Spells::note(Spell spell) {
+  for (Spell& known : spells_) {
+    if (known.is_over || known.kind != spell.kind) continue;
+    spell.since = known.since;
+    spell.was_ejected = known.was_ejected;
+    known = std::move(spell);
+    return;
   }
-  if (means.empty()) return std::nullopt;
-  const auto quartile = means.begin() + std::ssize(means) / 4;
-  std::ranges::nth_element(means, quartile);
-  return *quartile;
+  // Kinds are few, so most of so many are over.
+  if (spells_.size() == most_spells) spells_.erase(std::ranges::find(spells_, true, &Spell::is_over));
+  spells_.push_back(std::move(spell));
 }
 
-std::optional<Spell> find_slow_spell(std::span<const Slice> slices, double usual, Step now) {
-  const double slow = std::max(4 * usual, usual + 0.1);
-  const auto slow_ones = [slow](const Slice& slice) -> double {
-    return slice.mean >= slow ? slice.counts[Count::timed] : 0;
+void Spells::end(std::string_view kind) {
+  for (Spell& spell : spells_) spell.is_over = spell.is_over || spell.kind == kind;
+}
+
+void Spells::note_ejection() {
+  for (Spell& spell : spells_) spell.was_ejected = spell.was_ejected || !spell.is_over;
+}
+
+void Spells::forget_old(Duration uptime) {
+  std::erase_if(spells_,
+                [uptime](const Spell& spell) { return spell.is_over && uptime - spell.until >= time_kept; });
+}
+
+const Spell* Spells::present(std::string_view kind) const {
+  for (const Spell& spell : spells_) {
+    if (!spell.is_over && spell.kind == kind) return &spell;
+  }
+  return nullptr;
+}
+
+Spell ShareWatch::Run::as_spell(std::string_view kind, std::string evidence, const Look& look) const {
+  return {kind, std::move(evidence), first * step_length, std::min(look.uptime, (last + 1) * step_length)};
+}
+
+std::optional<ShareWatch::Run> ShareWatch::see(const Look& look, Sample in_step, const Rule& rule) {
+  in_step.bad -= std::min(in_step.bad, dismissed_.bad);
+  in_step.all = std::max(in_step.bad, in_step.all - std::min(in_step.all, dismissed_.all));
+  const auto has_share = [&rule](const Sample& sample) {
+    return sample.bad > 0 && static_cast<double>(sample.bad) >= rule.share * static_cast<double>(sample.all);
   };
-  return find_spell(slices, slow_ones, least_slow_share, now);
+  Run run = run_;
+  if (has_share(in_step)) {
+    const Sample longer{run.during.bad + in_step.bad, run.during.all + run.good_since + in_step.all,
+                        run.during.sum + in_step.sum};
+    // Stray ones before a real spell must not water it down.
+    const bool goes_on = run.is_spell || (run.during.bad > 0 && has_share(longer));
+    run = {goes_on ? run.first : look.step, look.step, goes_on ? longer : in_step, 0, run.is_spell};
+    run.is_spell =
+        run.is_spell || (run.during.bad >= rule.least_bad && run.last - run.first + 1 >= rule.least_steps);
+  } else {
+    run.good_since += in_step.all;
+  }
+  if (look.ends_step) {
+    const Step lull = look.step - run.last;
+    const bool is_disproved = run.good_since * run.during.bad >= missing_bad * run.during.all;
+    if ((lull >= least_lull && is_disproved) || lull >= (run.is_spell ? rule.longest_idle : steps_kept))
+      run = {};
+    run_ = run;
+    dismissed_ = {};
+  }
+  return run.is_spell ? std::optional(run) : std::nullopt;
+}
+
+void ShareWatch::dismiss(const Sample& in_step) {
+  run_ = {};
+  dismissed_ = in_step;
 }
 
 }  // namespace retry_proxy::status

@@ -2,25 +2,80 @@
 
 #include "proxy/status/history.hpp"
 
-// Finds in a history since when something has been failing or slow.
+// Follows troubles as they begin and end.
 namespace retry_proxy::status {
 
+// Trouble that is back within this many steps has never been away.
+inline constexpr Step least_lull = 3;
+
+// One look at the counters. The step's counts grow from look to look, until one ends it.
+struct Look {
+  Step step = 0;
+  bool ends_step = false;
+  Duration uptime{0};
+};
+
+// One stretch of one kind of trouble. Its times are uptimes.
 struct Spell {
-  Step first = 0;
-  Step last = 0;
-  Summary during;
-  // So much has gone well since that chance is no likely cause, or nothing has gone wrong for a minute.
+  std::string_view kind;  // static storage
+  std::string evidence;
+  Duration since{0};
+  Duration until{0};     // so far
+  bool is_grave = true;  // a problem, and not just a notice
+  Sign sign;             // of an endpoint's last failure in it
+  bool was_ejected = false;
   bool is_over = false;
 };
 
-// The latest spell in which at least three failed, in steps where at least one in twenty did.
-std::optional<Spell> find_failing_spell(std::span<const Slice> slices, Step now);
+// The spells of one route, endpoint or queue. One that is over never changes, and is kept for ten minutes.
+class Spells {
+ public:
+  // Begins the spell of that kind, or brings it up to date.
+  void note(Spell spell);
+  void end(std::string_view kind);
+  void note_ejection();
+  void forget_old(Duration uptime);
 
-// The mean time in the quickest quarter of the steps, in seconds. Steps with many failures are left out,
-// as those are often quick.
-std::optional<double> usual_time(std::span<const Slice> slices);
+  const Spell* present(std::string_view kind) const;
+  // Oldest first.
+  std::span<const Spell> all() const { return spells_; }
 
-// The latest spell in which most were slow: in steps whose mean is four times the usual, and 100 ms more.
-std::optional<Spell> find_slow_spell(std::span<const Slice> slices, double usual, Step now);
+ private:
+  std::vector<Spell> spells_;
+};
+
+// Finds the runs of steps in which some share of the requests or attempts were bad.
+class ShareWatch {
+ public:
+  struct Rule {
+    double share = 0;
+    std::uint64_t least_bad = 0;
+    Step least_steps = 1;
+    Step longest_idle = 12;  // with no bad one, however little the traffic
+  };
+  struct Sample {
+    std::uint64_t bad = 0;
+    std::uint64_t all = 0;
+    double sum = 0;  // of anything else that is to be added up over the bad steps
+  };
+  struct Run {
+    Step first = 0;
+    Step last = 0;
+    Sample during;
+    std::uint64_t good_since = 0;
+    bool is_spell = false;
+
+    Spell as_spell(std::string_view kind, std::string evidence, const Look& look) const;
+  };
+
+  // Returns the run if it is a spell. Only a look that ends the step can tell that there is none.
+  std::optional<Run> see(const Look& look, Sample in_step, const Rule& rule);
+  // Forgets the run, and what the step has had so far.
+  void dismiss(const Sample& in_step);
+
+ private:
+  Run run_;  // as of the last step that has ended
+  Sample dismissed_;
+};
 
 }  // namespace retry_proxy::status

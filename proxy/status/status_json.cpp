@@ -48,7 +48,8 @@ json::object status_of(const CallerReading& caller) {
     quotas.push_back({{"name", quota.name},
                       {"limit", figure_of(quota.limit)},
                       {"left", figure_of(quota.left)},
-                      {"resets_in_ms", quota.resets_in.count()}});
+                      {"resets_in_ms", quota.resets_in.count()},
+                      {"spent", quota.is_spent}});
   }
   return {{"id", short_id(caller.id)},
           {"queued", caller.queued},
@@ -151,8 +152,10 @@ json::object process_json(const Scene& scene, const std::vector<Trouble>& troubl
   constexpr std::size_t most_changes = 50;
   const Readings& readings = scene.readings;
   json::array listed;
+  std::array<std::size_t, 3> of_level{};
   for (const Trouble& trouble : troubles) {
-    if (listed.size() < most_troubles) listed.push_back(status_of(trouble, readings));
+    if (of_level.at(static_cast<std::size_t>(trouble.level))++ < most_troubles)
+      listed.push_back(status_of(trouble, readings));
   }
   json::array changes;
   for (const Change& change : recent_changes()) {

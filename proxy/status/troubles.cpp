@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "proxy/status/spells.hpp"
 #include "proxy/status/words.hpp"
 #include "proxy/telemetry/changes.hpp"
 
@@ -45,7 +44,7 @@ void add_trouble_of_circuit(const Scene& scene, const RouteReading& route, const
                         fmt::format("The circuit of route {} is {}", name, is_open ? "open" : "half open"),
                         cause + ' ' + (route.settings->holds_requests() ? waiting_in_hold(route) : refusal),
                         route.circuit_opened});
-  } else if (scene.now - *route.circuit_opened < steps_kept * step_length) {
+  } else if (scene.now - *route.circuit_opened < time_kept) {
     troubles.push_back({Level::over, "circuit", fmt::format("The circuit of route {} was open", name), cause,
                         route.circuit_opened, time_of(changes, Change::Kind::circuit, name, false)});
   }
@@ -68,23 +67,39 @@ void add_troubles_of_route(const Scene& scene, const RouteReading& route, const 
                         waiting_in_hold(route)});
   }
   if (!route.is_paused) add_trouble_of_circuit(scene, route, changes, troubles);
-  if (const auto spell = find_failing_spell(scene.chronicle.of(route), scene.step())) {
-    const auto& counts = spell->during.counts;
-    troubles.push_back({spell->is_over ? Level::over : Level::problem, "requests",
-                        fmt::format("Route {} {} failing requests", name, spell->is_over ? "was" : "is"),
-                        fmt::format("{} of {} failed for the client.", counts[Count::failed],
-                                    counted(counts[Count::all], "request")),
-                        scene.start_of(spell->first)});
-    if (spell->is_over) troubles.back().until = scene.start_of(spell->last + 1);
+  const auto spells = scene.chronicle.spells_of(route);
+  for (auto spell = spells.rbegin(); spell != spells.rend(); ++spell) {
+    troubles.push_back(scene.trouble_of(
+        *spell, fmt::format("Route {} {} {}", name, spell->is_over ? "was" : "is",
+                            spell->kind == "left" ? "losing its clients" : "failing requests")));
+  }
+}
+
+// Dates the troubles from `first` on, which are about who waits at the gate now, and adds its past.
+void add_past_of_gate(const Scene& scene, const Chronicle::Gate& gate, const std::string& what,
+                      std::size_t first, Troubles& troubles) {
+  const QueueWatch* watch = scene.chronicle.of(gate);
+  if (watch == nullptr) return;
+  const bool is_told = first < troubles.size();
+  for (std::size_t i = first; i < troubles.size(); ++i) {
+    if (const auto since = watch->since()) troubles[i].since = scene.time_at(*since);
+  }
+  const auto spells = watch->spells.all();
+  for (auto spell = spells.rbegin(); spell != spells.rend(); ++spell) {
+    if (!spell->is_over && is_told) continue;
+    troubles.push_back(scene.trouble_of(
+        *spell, fmt::format("Requests {}waited for {}", spell->is_over ? "" : "have just ", what)));
   }
 }
 
 void add_troubles_of_upstream(const Scene& scene, const std::string& name,
                               const std::optional<Concurrency::Reading>& limit, Troubles& troubles) {
   const auto upstream = std::ranges::find(scene.readings.upstreams, name, &UpstreamReading::name);
-  for (auto& trouble : find_endpoint_troubles(scene, name, upstream->endpoints)) {
-    if (trouble) troubles.push_back(std::move(*trouble));
+  for (const EndpointReading& endpoint : upstream->endpoints) {
+    for (Trouble& trouble : find_endpoint_troubles(scene, name, endpoint, upstream->endpoints.size() == 1))
+      troubles.push_back(std::move(trouble));
   }
+  const std::size_t first = troubles.size();
   if (limit && limit->queued > 0) {
     troubles.push_back({Level::notice, "concurrency",
                         fmt::format("Upstream {} is at its concurrency limit", name),
@@ -96,40 +111,43 @@ void add_troubles_of_upstream(const Scene& scene, const std::string& name,
                         fmt::format("Every connection to {} is in use", pool.name),
                         fmt::format("{}, with {} open.", waiting(pool.queued), pool.open)});
   }
+  add_past_of_gate(scene, {nullptr, name}, "room at " + name, first, troubles);
 }
 
-// The pacer keeps a little of a quota back, so one that makes requests wait is spent short of zero.
+// Of several, the last to be renewed is the one that binds.
 const QuotaReading* spent_quota_of(const CallerReading& caller) {
   const QuotaReading* spent = nullptr;
   for (const QuotaReading& quota : caller.quotas) {
-    const bool is_spent = quota.left < 1 || (caller.queued > 0 && quota.left <= 0.1 * quota.limit);
-    if (is_spent && (spent == nullptr || quota.resets_in > spent->resets_in)) spent = &quota;
+    if (quota.is_spent && (spent == nullptr || quota.resets_in > spent->resets_in)) spent = &quota;
   }
   return spent;
 }
 
-void add_troubles_of_quotas(const std::string& upstream, const RateLimitReading& limit, Troubles& troubles) {
+void add_troubles_of_quotas(const Scene& scene, const void* quotas, const std::string& upstream,
+                            const RateLimitReading& limit, Troubles& troubles) {
   constexpr std::size_t most_callers = 3;
-  std::size_t named = 0;
+  const std::size_t first = troubles.size();
   std::size_t others_waiting = limit.queued;
   for (const CallerReading& caller : limit.busiest) {
     const QuotaReading* quota = spent_quota_of(caller);
-    if (quota == nullptr || named == most_callers) continue;
-    ++named;
+    if (quota == nullptr || troubles.size() - first == most_callers) continue;
     others_waiting -= std::min(others_waiting, caller.queued);
     troubles.push_back({Level::notice, "quota",
                         fmt::format("Quota \"{}\" of {} is spent{}", clipped(quota->name, 64), upstream,
                                     limit.callers > 1 ? " for caller " + short_id(caller.id) : ""),
-                        fmt::format("{} for it. {:.0f} of {:.0f} are left{}.", waiting(caller.queued),
+                        fmt::format("{} for it. {:.0f} of {:.0f} are left{}{}.", waiting(caller.queued),
                                     std::max(0.0, quota->left), quota->limit,
+                                    quota->left >= 1 ? ", too few to send more" : "",
                                     quota->resets_in > Duration::zero()
                                         ? ", and it resets in " + rough_duration(quota->resets_in)
                                         : "")});
   }
-  if (others_waiting == 0) return;
-  troubles.push_back(
-      {Level::notice, "rate_limit", fmt::format("The rate limit of {} is reached", upstream),
-       fmt::format("{} for a turn{}.", waiting(others_waiting), named > 0 ? ", from other callers" : "")});
+  if (others_waiting > 0) {
+    const char* whose = troubles.size() > first ? ", from other callers" : "";
+    troubles.push_back({Level::notice, "rate_limit", fmt::format("The rate limit of {} is reached", upstream),
+                        fmt::format("{} for a turn{}.", waiting(others_waiting), whose)});
+  }
+  add_past_of_gate(scene, {quotas, ""}, "the rate limit of " + upstream, first, troubles);
 }
 
 void add_troubles_of_process(const Readings& readings, const std::vector<Change>& changes,
@@ -145,16 +163,15 @@ void add_troubles_of_process(const Readings& readings, const std::vector<Change>
   }
 }
 
-// A thousand failing routes must not push one spent quota out of sight.
+// A thousand failing routes must not push one open circuit out of sight.
 Troubles in_order_of_reading(Troubles troubles) {
   constexpr int leaders_of_a_kind = 2;
   std::map<std::pair<Level, std::string_view>, int> seen;
   std::array<Troubles, 6> ranks;
   for (Trouble& trouble : troubles) {
     const bool leads = seen[{trouble.level, trouble.kind}]++ < leaders_of_a_kind;
-    const std::size_t rank = trouble.level == Level::over
-                                 ? (leads ? 4 : 5)
-                                 : (leads ? 0 : 2) + (trouble.level == Level::notice ? 1 : 0);
+    const int rank =
+        2 * (static_cast<int>(Level::problem) - static_cast<int>(trouble.level)) + (leads ? 0 : 1);
     ranks[rank].push_back(std::move(trouble));
   }
   troubles.clear();
@@ -163,6 +180,16 @@ Troubles in_order_of_reading(Troubles troubles) {
 }
 
 }  // namespace
+
+Trouble Scene::trouble_of(const Spell& spell, std::string title) const {
+  Trouble trouble{spell.is_grave ? Level::problem : Level::notice, spell.kind, std::move(title),
+                  spell.evidence, time_at(spell.since)};
+  if (spell.is_over) {
+    trouble.level = Level::over;
+    trouble.until = time_at(spell.until);
+  }
+  return trouble;
+}
 
 std::vector<Trouble> find_troubles(const Scene& scene) {
   const std::vector<Change> changes = recent_changes();
@@ -184,15 +211,17 @@ std::vector<Trouble> find_troubles(const Scene& scene) {
     add_once({nullptr, route.upstream},
              [&] { add_troubles_of_upstream(scene, route.upstream, route.concurrency, troubles); });
     if (route.quotas != nullptr)
-      add_once({route.quotas, ""},
-               [&] { add_troubles_of_quotas(route.upstream, *route.rate_limit, troubles); });
+      add_once({route.quotas, ""}, [&] {
+        add_troubles_of_quotas(scene, route.quotas, route.upstream, *route.rate_limit, troubles);
+      });
     const std::string& fallback = route.fallback_upstream;
     if (!fallback.empty() && fallback != route.upstream)
       add_once({nullptr, fallback},
                [&] { add_troubles_of_upstream(scene, fallback, route.fallback_concurrency, troubles); });
     if (route.fallback_quotas != nullptr && route.fallback_quotas != route.quotas)
-      add_once({route.fallback_quotas, ""},
-               [&] { add_troubles_of_quotas(fallback, *route.fallback_rate_limit, troubles); });
+      add_once({route.fallback_quotas, ""}, [&] {
+        add_troubles_of_quotas(scene, route.fallback_quotas, fallback, *route.fallback_rate_limit, troubles);
+      });
   }
   return in_order_of_reading(std::move(troubles));
 }

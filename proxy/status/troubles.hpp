@@ -24,15 +24,16 @@ struct Scene {
   WallTime now;
 
   Step step() const { return step_at(readings.uptime); }
-  WallTime start_of(Step some) const { return std::min(now, now - readings.uptime + some * step_length); }
+  WallTime time_at(Duration uptime) const { return now - readings.uptime + uptime; }
+  Trouble trouble_of(const Spell& spell, std::string title) const;
 };
 
-// The gravest come first, but two of each present kind come before any third. What several routes share is
-// listed once.
+// Problems come first, then notices, then what is over. Within each, two of each kind come before any third.
+// What several routes share is listed once.
 std::vector<Trouble> find_troubles(const Scene& scene);
 
-// At most one for each of the upstream's endpoints, in their order.
-std::vector<std::optional<Trouble>> find_endpoint_troubles(const Scene& scene, const std::string& upstream,
-                                                           std::span<const EndpointReading> endpoints);
+// The gravest present one, if any, and then those that are over, the latest first.
+std::vector<Trouble> find_endpoint_troubles(const Scene& scene, const std::string& upstream,
+                                            const EndpointReading& endpoint, bool is_alone);
 
 }  // namespace retry_proxy::status

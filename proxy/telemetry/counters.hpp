@@ -71,6 +71,10 @@ struct RouteCounts {
   Tally<std::string_view> grpc_calls;
   Tally<std::string_view> faults_injected;
   Tally<std::string_view> results;  // of the requests that the status page is told of; no metric
+  // These three have no metric either.
+  std::uint64_t won_by_hedge = 0;  // with no failure before
+  std::uint64_t left_unanswered = 0;
+  std::uint64_t failed_by_injection = 0;
   Waits waited;
   std::uint64_t recovered = 0;
   std::uint64_t hedges = 0;

@@ -148,7 +148,7 @@ void add_fallback_family(Families& out, const Readings& readings) {
 std::ptrdiff_t spent_quotas(const RateLimitReading& reading) {
   std::ptrdiff_t spent = 0;
   for (const CallerReading& caller : reading.busiest)
-    spent += std::ranges::count_if(caller.quotas, [](const QuotaReading& quota) { return quota.left < 1; });
+    spent += std::ranges::count_if(caller.quotas, &QuotaReading::is_spent);
   return spent;
 }
 
@@ -182,7 +182,8 @@ void add_rate_limit_families(Families& out, const Readings& readings) {
   add("rate_limit_callers", "Callers whose quotas are being counted.", &RateLimitReading::callers);
   add("rate_limit_left_ratio", "What is left of the emptiest quota of the busiest callers, from 0 to 1.",
       lowest_left_ratio);
-  add("rate_limit_spent_quotas", "Quotas of the busiest callers that have nothing left.", spent_quotas);
+  add("rate_limit_spent_quotas", "Quotas of the busiest callers that have too little left for an attempt.",
+      spent_quotas);
   add("rate_limit_next_turn_seconds", "The longest wait of those callers for their next turn.",
       longest_wait_for_a_turn);
   out.begin(MetricType::Gauge, "fleet_connected", "1 while the fleet's store answers.");
@@ -215,6 +216,9 @@ void RouteCounts::add(const RouteCounts& other) {
   backing_off += other.backing_off;
   held += other.held;
   results += other.results;
+  won_by_hedge += other.won_by_hedge;
+  left_unanswered += other.left_unanswered;
+  failed_by_injection += other.failed_by_injection;
   for (const RouteMetric& metric : route_metrics)
     std::visit([&](auto member) { this->*member += other.*member; }, metric.member);
 }

@@ -96,6 +96,7 @@ void Observer::on_attempt_end(int number, AttemptFacts facts, std::string_view l
   counters_->update([&](RouteCounts& counts) {
     counts.attempts.add(label);
     if (judgement.is_recovery) ++counts.recovered;
+    if (note.hedge && !judgement.is_recovery && label == "success") ++counts.won_by_hedge;
     count_causes(note.facts, counts);
   });
   note.echo = judgement.is_echo;

@@ -34,6 +34,7 @@ struct EndpointReading {
   std::optional<WallTime> failing_since;
   // As in "app:3000", or "app:3000 (2)" if it is listed again. With `ip` it is unique in its upstream.
   std::string name;
+  bool lags = false;  // as the balancer sees it
 };
 
 // The connections to one URL, which is what max_connections bounds.
@@ -64,6 +65,7 @@ struct RouteReading {
   std::uint64_t ejections = 0;
   std::optional<Concurrency::Reading> concurrency;
   std::optional<RateLimitReading> rate_limit;
+  std::size_t quota_queued = 0;  // known even where rate_limit was not read
   std::string upstream;  // its name in Readings::upstreams, which is the same for the routes that share it
   // These are empty unless on_failure is an upstream.
   std::string fallback_upstream;

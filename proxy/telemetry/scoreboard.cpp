@@ -12,7 +12,9 @@ class alignas(64) Scoreboard::Meter final : public EndpointMeter {
     std::array<std::uint64_t, attempt_outcomes.size()> attempts{};
     std::uint64_t failures = 0;
     Histogram reply_time;
-    std::uint64_t replies_timed = 0;
+    std::uint64_t replies = 0;
+    std::uint64_t unanswered = 0;
+    Sign sign;                        // of the last failure
     TimePoint last_answer = at_once;  // that was no failure
     TimePoint first_failure = never;  // since then
     TimePoint last_failure = at_once;
@@ -29,13 +31,15 @@ class alignas(64) Scoreboard::Meter final : public EndpointMeter {
     move_in_flight(-1);
     const std::lock_guard lock(mutex_);
     ++figures_.attempts[outcome];
-    // An endpoint that hangs may see only cancellations. One that came early says nothing of its speed.
-    if (ending.took && (!is_cancelled || is_above_mean(*ending.took))) {
-      figures_.reply_time.observe(*ending.took);
-      ++figures_.replies_timed;
+    if (ending.took) figures_.reply_time.observe(*ending.took);
+    if (ending.sign.status != 0) {
+      ++figures_.replies;
+    } else if (!ending.is_failure && (is_cancelled || is_timeout(ending.sign.fault))) {
+      ++figures_.unanswered;
     }
     if (ending.is_failure) {
       ++figures_.failures;
+      figures_.sign = ending.sign;
       figures_.first_failure = std::min(figures_.first_failure, ending.when);
       figures_.last_failure = ending.when;
     } else if (!is_cancelled && ending.outcome != "network" && ending.outcome != "timeout") {
@@ -53,9 +57,6 @@ class alignas(64) Scoreboard::Meter final : public EndpointMeter {
  private:
   // There is one writer, so this needs no locked instruction.
   void move_in_flight(int step) { in_flight_.store(in_flight() + step, std::memory_order_relaxed); }
-  bool is_above_mean(Seconds took) const {
-    return took.count() * static_cast<double>(figures_.replies_timed) >= figures_.reply_time.sum;
-  }
 
   std::atomic<int> in_flight_ = 0;
   mutable std::mutex mutex_;
@@ -93,6 +94,10 @@ Scoreboard::Score Scoreboard::read(const ReplicaName& name) const {
       if (own.attempts[i] > 0) score.counts.attempts.add(attempt_outcomes[i], own.attempts[i]);
     }
     score.counts.failures += own.failures;
+    score.counts.replies += own.replies;
+    score.counts.unanswered += own.unanswered;
+    if (own.last_failure > all.last_failure) score.counts.last_failure = own.sign;
+    all.last_failure = std::max(all.last_failure, own.last_failure);
     score.counts.reply_time += own.reply_time;
     score.in_flight += meter->in_flight();
     all.last_answer = std::max(all.last_answer, own.last_answer);

@@ -20,7 +20,10 @@ struct EndpointCounts {
   Tally<std::string_view> attempts;  // by outcome, as in RouteCounts; none is listed with zero
   // Of those, the ones that were the endpoint's fault, which a 404 or a wait in the proxy is not.
   std::uint64_t failures = 0;
-  Histogram reply_time;  // to the response's head, or to a timeout
+  Sign last_failure;
+  std::uint64_t replies = 0;     // with any status
+  std::uint64_t unanswered = 0;  // given up before a reply or a failure, as when the client left
+  Histogram reply_time;          // to the response's head, or to a timeout
 };
 
 // Keeps the counts of one upstream's endpoints. Each worker has a meter of its own for each, and a reader

@@ -31,6 +31,15 @@ def endpoint(name, failures=0, seconds=0.01, healthy="1x90", ejected="0x90", att
     }
 
 
+def abandoned(name, count, answered=0):
+    cancelled = f'endpoint_attempts_total{{upstream="app",endpoint="{name}",outcome="cancelled"}}'
+    return endpoint(name, attempts=answered) | {cancelled: a_minute(count)}
+
+
+def clients(left, answered):
+    return {'requests_total{route="a",code="499"}': left, 'requests_total{route="a",code="200"}': answered}
+
+
 def grpc_calls(status, count):
     return {'grpc_calls_total{route="a",status="OK"}': a_minute(100 - count),
             f'grpc_calls_total{{route="a",status="{status}"}}': a_minute(count)}
@@ -49,6 +58,10 @@ OUT = {"healthy": "0x90", "ejected": "1x90"}
 # Each case is judged after 70 minutes, on a route with 100 requests a minute.
 FIRING = [
     ("GivingUp", {'gave_up_total{route="a",reason="attempts"}': a_minute(10)}),
+    # The only endpoint has hung for seven minutes.
+    ("ClientsLeaving", clients("0x63 100+100x26", "0+100x63 6300x26")),
+    ("ClientsLeaving EndpointSilent", clients(a_minute(100), "0x90") | abandoned("a", 100)),
+    ("EndpointSilent", endpoint("a") | abandoned("b", 3)),
     ("ManyRetries", {'retries_total{route="a",reason="network"}': a_minute(30)}),
     ("CircuitOpen", {'circuit_state{route="a"}': "0x65 1 2 1 2 1"}),
     ("CircuitFlapping", {'circuit_openings_total{route="a"}': a_minute(1)}),
@@ -71,6 +84,9 @@ FIRING = [
 ]
 QUIET = [
     ("GivingUp", {'gave_up_total{route="a",reason="not_retryable"}': a_minute(50)}),
+    ("ClientsLeaving", clients(a_minute(30), a_minute(70))),
+    ("ClientsLeaving", clients(a_minute(1), "0x90")),
+    ("EndpointSilent", abandoned("a", 30, answered=70)),
     ("ManyRetries", {'retries_total{route="a",reason="network"}': a_minute(10)}),
     ("CircuitOpen", {'circuit_state{route="a"}': "0x68 1 1"}),
     ("CircuitFlapping", {'circuit_openings_total{route="a"}': "0x60 1 2x30"}),

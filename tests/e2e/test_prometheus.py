@@ -14,7 +14,7 @@ from support.endpoints import states, urls
 from support.http1 import Http1Connection
 from support.programs import program, run
 from support.proxy import open_socket
-from support.upstream import by_path, reply
+from support.upstream import by_path, reply, stall
 from support.waiting import PATIENCE, eventually
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -51,7 +51,7 @@ class Prometheus:
 def proxy(serve, upstream):
     """It has every feature whose series appear on demand."""
     sick, well, gone = upstream(500), upstream(), upstream(up=False)
-    api = upstream(by_path({"/quota": reply(headers=SPENT), "/broken": 503}))
+    api = upstream(by_path({"/quota": reply(headers=SPENT), "/broken": 503, "/broken/hung": stall}))
     routes = [
         {"name": "shop", "match": {"prefix": "/shop"}, "circuit_breaker": {"failure_threshold": 100},
          "upstream": {"url": urls([sick, well]), "eject": {"for": "1h"}, "concurrency": 10},
@@ -89,6 +89,10 @@ def test_every_shipped_query_finds_data(proxy, new_folder):
                 assert [proxy.get(path).status for path in ("/shop", "/broken")] == [200, 503]
                 with pytest.raises(grpc.RpcError):
                     channel.unary_unary("/any.Service/Method")(b"", timeout=PATIENCE)
+                with closing(proxy.connect()) as impatient:
+                    impatient.send("GET", "/broken/hung")
+                    proxy.wait_for_metric("endpoint_in_flight", 1)
+                proxy.wait_for_metric("endpoint_in_flight", 0)
                 return states(proxy)[0] == "ejected"
 
             # The failures must come after the first scrape, or they would have no rate.

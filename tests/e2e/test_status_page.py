@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from support.browser import Browser
-from support.upstream import by_path, reply
+from support.upstream import by_path, reply, stall
 from support.waiting import eventually
 
 ID = "X-Request-Id"
@@ -90,7 +90,8 @@ def test_it_names_an_ejected_replica_with_the_cause(visit, serve, upstream):
     page.text_with("#troubles", "No trouble in the last ten minutes")
 
     eventually(lambda: proxy.get().status == 200 and proxy.metric("ejections_total"), "an ejection")
-    trouble = page.text_with(".trouble", f"{sick.url} is ejected", "in a row")
+    trouble = page.text_with(".trouble", f"{sick.url} is ejected", "in a row failed, the last with status 503")
+    assert trouble.count("the last with") == 1
     assert re.search(r"since \d\d:\d\d:\d\d", trouble)
     page.text_with(".endpoint", sick.url, "ejected", "100% failed")
     page.text_with(".endpoint", well.url, "healthy", " 0% failed")
@@ -145,7 +146,8 @@ def test_it_shows_each_quota_its_queue_and_the_fleet(visit, serve, upstream, sto
         proxy.send("GET", "/")
     page = visit(proxy)
 
-    page.text_with(".trouble", 'Quota "<b>hourly</b>"', "is spent", "2 requests are waiting")
+    # They wait for the stated rate, and not for the quota.
+    page.text_with(".trouble", "The rate limit of", "2 requests are waiting", "since")
     page.text_with(".route", "rate limit 1/min · 2 queued · 1 caller", "<b>hourly</b>", "11 of 200 left")
     assert page.evaluate("document.querySelector('.bar div').style.width") == "5.5%"
     gauges = [proxy.metric(f"rate_limit_{name}") for name in ("queued", "callers", "left_ratio")]
@@ -156,6 +158,61 @@ def test_it_shows_each_quota_its_queue_and_the_fleet(visit, serve, upstream, sto
     server.stop()
     page.text_with("#fleet", "fleet shop: no store")
     page.text_with(".trouble", "The store of fleet shop does not answer")
+
+
+def test_it_names_a_quota_that_has_too_little_left_for_one_more_call(visit, serve, upstream):
+    def tokens(left):
+        figures = {"limit-requests": "500", "remaining-requests": "490", "reset-requests": "1s",
+                   "limit-tokens": "5000", "remaining-tokens": str(left), "reset-tokens": "50s"}
+        return reply(headers={f"x-ratelimit-{name}": value for name, value in figures.items()})
+
+    proxy = serve({"url": upstream(*map(tokens, (4000, 3000, 2000, 1000))).url, "rate_limit": "auto"})
+    assert [proxy.get().status for _ in range(4)] == [200] * 4
+    proxy.send()
+    visit(proxy).text_with(".trouble", 'Quota "tokens"', "1 request is waiting", "1000 of 5000", "resets in")
+    assert proxy.metric("rate_limit_spent_quotas") == 1
+
+
+def test_a_hang_whose_clients_leave_first_is_a_problem(visit, serve, upstream):
+    server = upstream(stall)
+    proxy = serve(server)
+    for number in range(1, 11):
+        client = proxy.connect()
+        client.send("GET", "/")
+        proxy.wait_for_metric("endpoint_in_flight", 1)
+        client.close()
+        proxy.wait_for_metric("requests_total", number)
+    page = visit(proxy)
+    page.text_with(".trouble:has(.problem)", "is losing its clients", "10 of 10 requests left")
+    page.text_with(".tile", "10 left unanswered")
+    eventually(lambda: len(proxy.admin("/status").json["troubles"]) == 2, "ten seconds of silence", 30)
+    page.text_with(".trouble:has(.problem)", f"{server.url} is not answering", "none of 10 attempts", "since")
+    page.text_with(".endpoint", "10 unanswered", "not answering")
+    assert proxy.metric("endpoint_reply_seconds_count") == 0
+
+
+def test_a_request_that_a_hedge_won_is_saved_but_not_recovered(visit, serve, upstream):
+    proxy = serve(upstream(stall, 200), {"hedge": {"after": "200ms"}})
+    assert proxy.get().status == 200
+    page = visit(proxy)
+    page.text_with(".tile", "Saved by retries 1 for 100% extra load")
+    page.text_with(".route summary", "1 request 0 failed")
+    assert proxy.metric("recovered_total") == 0
+
+
+def test_failures_that_are_injected_say_so(visit, serve, upstream):
+    proxy = serve(upstream(200), {"attempts": 1}, fault={"share": 1, "status": 503})
+    assert [proxy.get().status for _ in range(3)] == [503] * 3
+    visit(proxy).text_with(".trouble", "is failing requests", "3 of them with an injected fault")
+
+
+def test_a_link_scrolls_to_its_request_and_a_404_is_not_red(visit, serve, upstream):
+    proxy = serve(upstream(404), request_id=ID)
+    assert proxy.get("/", {ID: "wanted"}).status == 404
+    page = visit(proxy, "#request=wanted", width=400, height=300)
+    page.text_with(".request[open]", "rejected 404")
+    assert page.evaluate("document.querySelector('.request').getBoundingClientRect().top < innerHeight")
+    assert page.evaluate("document.querySelectorAll('.track .problem').length") == 0
 
 
 def test_a_rehearsed_fault_and_its_fallback_are_marked(visit, serve, upstream):

@@ -10,11 +10,12 @@ namespace {
 using namespace std::chrono_literals;
 
 struct ScoreBench {
-  void attempt(const std::shared_ptr<EndpointMeter>& meter, std::string_view outcome, Duration takes) {
+  void attempt(const std::shared_ptr<EndpointMeter>& meter, std::string_view outcome, Duration takes,
+               Sign sign = {200}) {
     Stint stint;
     stint.begin(meter, task);
     loop.advance(takes);
-    if (outcome != "cancelled") stint.end(outcome, outcome == "server_error", true, loop.now());
+    if (outcome != "cancelled") stint.end(outcome, outcome == "server_error", true, loop.now(), sign);
   }
   Scoreboard::Score score() const { return board.read(name); }
 
@@ -42,12 +43,20 @@ TEST_CASE_FIXTURE(ScoreBench,
   CHECK(!score().failing_since);
 }
 
-TEST_CASE_FIXTURE(ScoreBench, "a cancelled attempt can make an endpoint look slow, and never fast") {
+TEST_CASE_FIXTURE(ScoreBench, "a cancelled attempt is unanswered, and has no reply time") {
   attempt(here, "success", 1s);
   attempt(here, "cancelled", 10ms);
+  attempt(there, "cancelled", 5s);
   CHECK(score().counts.reply_time.sum == 1);
-  attempt(here, "cancelled", 5s);
-  CHECK(score().counts.reply_time.sum == 6);
+  CHECK(score().counts.replies == 1);
+  CHECK(score().counts.unanswered == 2);
+}
+
+TEST_CASE_FIXTURE(ScoreBench, "the last failure is the latest of any worker") {
+  attempt(there, "server_error", 1s, {500});
+  attempt(here, "server_error", 1s, {503});
+  attempt(there, "success", 1s);
+  CHECK(score().counts.last_failure.status == 503);
 }
 
 TEST_CASE_FIXTURE(ScoreBench, "the time that a client takes over its body is not the endpoint's") {

@@ -27,7 +27,7 @@ TEST_CASE("a busy route keeps a bounded history, and an idle one none") {
   stage.add_route("idle");
   stage.play(1h, [&] { stage.serve(10); });
   stage.serve(10);
-  CHECK(stage.scene().chronicle.of(stage.readings.routes[0]).size_bytes() <= 5 * 1024 + 512);
+  CHECK(stage.scene().chronicle.of(stage.readings.routes[0]).size_bytes() <= 6 * 1024);
   CHECK(recent(stage, Count::all) == 10 * steps_kept);
   CHECK(stage.chronicle.of(stage.readings.routes[1]).empty());
 }
@@ -81,9 +81,23 @@ TEST_CASE("each step has its own latency, and the mean of all weighs them by the
   stage.play(5s, [&] { stage.serve(300, 0, 40ms); });
   const auto slices = stage.chronicle.of_process();
   CHECK(slices[0].mean == doctest::Approx(0.218));
-  CHECK(slices[0].p95 == doctest::Approx(1.75));
+  CHECK(slices[0].p95 == doctest::Approx(1.955));
   CHECK(slices[1].mean == doctest::Approx(0.04));
   CHECK(*sum_up(slices).mean == doctest::Approx(0.0845));
+}
+
+TEST_CASE("p95 is never above the longest time") {
+  for (const Duration longest : {2ms, 11ms, 101ms, 1'100ms, 31'000ms, 90'000ms}) {
+    for (const int quick : {0, 1, 10, 1'000}) {
+      Stage stage;
+      stage.add_route("shop");
+      stage.serve(quick, 0, longest / 2);
+      stage.serve(5, 0, longest);
+      const double p95 = stage.scene().chronicle.of_process()[0].p95;
+      CHECK(p95 <= 1.0001 * Seconds(longest).count());
+      CHECK(p95 >= Seconds(longest / 2).count() / 3);
+    }
+  }
 }
 
 }  // namespace

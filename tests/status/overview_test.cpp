@@ -58,6 +58,32 @@ TEST_CASE("of many endpoints an opened route shows those in trouble") {
   CHECK(endpoints.back().at("url") == "http://app77");
 }
 
+TEST_CASE("a route that is still quick has no badge for a slow endpoint that it shares") {
+  Stage stage;
+  stage.add_route("quick");
+  stage.add_route("slowed");
+  stage.play(1min, [&] { stage.attempt(0, 100); });
+  stage.play(20s, [&] {
+    stage.attempt(0, 1);
+    stage.serve(1);
+    stage.attempt(0, 99, 0, 2s);
+    stage.serve(99, 0, 2s, 1);
+  });
+  const auto routes = stage.overview().at("routes").as_array();
+  CHECK(routes.at(0).at("trouble").is_null());
+  CHECK(routes.at(1).at("trouble").at("kind") == "slow");
+}
+
+TEST_CASE("many problems do not push a notice out of the overview") {
+  Stage stage;
+  for (std::size_t i = 0; i < 100; ++i) {
+    stage.add_route("r" + std::to_string(i));
+    stage.serve(5, 5, 20ms, i);
+  }
+  stage.add_route("last").is_paused = true;
+  CHECK(stage.overview().at("troubles").at(View::most_troubles).at("kind") == "paused");
+}
+
 TEST_CASE("a query is decoded as a form is, and a broken escape stays as it is") {
   const Query query("/status/overview?open=a+b%26c&filter=100%&open=%3d%zz%2&limit");
   CHECK(query.all("open") == std::vector<std::string>{"a b&c", "=%zz%2"});

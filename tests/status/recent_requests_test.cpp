@@ -118,6 +118,12 @@ TEST_CASE("a request has failed only if the upstream or the proxy is to blame") 
   CHECK(result(200, [](auto& record) { record.grpc_status = 5; }) == "rejected");
   CHECK(result(200, [](auto& record) { record.failed = true; }) == "failed");
   CHECK(result(499, [](auto& record) { record.stop = Stop::client_gone; }) == "left");
+  for (const auto& [grpc_status, name] : {std::pair(1, "left"), std::pair(4, "failed")}) {
+    CHECK(result(499, [status = grpc_status](auto& record) {
+            record.stop = Stop::client_gone;
+            record.grpc_status = status;
+          }) == std::string_view(name));
+  }
   CHECK(result(200, [](auto& record) {
           record.stop = Stop::attempts;
           record.fallback = "response";

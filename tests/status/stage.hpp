@@ -48,7 +48,12 @@ class Stage {
   void attempt(std::size_t place, int attempts, int failed = 0, Duration each = 20ms) {
     endpoint(place).counts.attempts.add("success", attempts);
     endpoint(place).counts.failures += failed;
+    endpoint(place).counts.replies += attempts;
     for (int i = 0; i < attempts; ++i) endpoint(place).counts.reply_time.observe(each);
+  }
+  void abandon(std::size_t place, int attempts) {
+    endpoint(place).counts.attempts.add("cancelled", attempts);
+    endpoint(place).counts.unanswered += attempts;
   }
   // Has the traffic happen in each step of that time.
   void play(

@@ -17,16 +17,16 @@ function sparkline(values, tone, {behind = [], peak = Math.max(...values, ...beh
 }
 
 // Each bar gives its time and figure on hover.
-function chart(values, tone, describe, behind = []) {
+function chart(values, tone, describe, behind = [], describeBehind) {
   const svg = sparkline(values, tone, {behind}), steps = Math.max(LEAST_STEPS, values.length);
   const peak = Math.max(0, ...values, ...behind), end = Date.parse(overview.series_end);
   values.forEach((value, i) => {
     const time = timeOfDay.format(end - (values.length - i) * overview.step_ms);
-    const text = value === null ? time : `${time}: ${describe(value)}${behind[i] ? `, p95 ${describe(behind[i])}` : ""}`;
+    const text = value === null ? time : `${time}: ${describe(value)}${behind[i] ? `, ${describeBehind(behind[i])}` : ""}`;
     svg.append(set(h("rect", h("title", text)), {x: steps - values.length + i, width: 1, height: 100}));
   });
   const span = (steps > 118 ? 6e5 : steps * overview.step_ms) / 1e3;
-  return h("figure", svg, h("figcaption", h("span", `${period(span)} ago`), h("span", peak > 0 && `peak ${describe(peak)}`), h("span", "now")));
+  return h("figure", svg, h("figcaption", h("span", `${period(span)} ago`), h("span", peak > 0 && `peak ${values.includes(peak) ? describe(peak) : describeBehind(peak)}`), h("span", "now")));
 }
 
 // A figure with a word for it, above its small chart.
@@ -34,5 +34,7 @@ function figure(value, word, svg) {
   return h("div.figure", h("b", value), ` ${word}`, svg);
 }
 
+// Those that failed, and behind them those that got no answer as well.
+const withUnanswered = (failed, unanswered) => failed.map((number, i) => unanswered[i] && number + unanswered[i]);
 const savedOf = counts => counts.saved_by_retry + counts.saved_by_hold + counts.saved_by_fallback;
 const savedSeries = series => series.saved_by_retry.map((saved, i) => saved + series.saved_by_hold[i] + series.saved_by_fallback[i]);

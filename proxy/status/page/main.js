@@ -5,7 +5,7 @@ const FEW_ROUTES = 5;
 const view = {search: "", routeLimit: 20, requestLimit: 6, openRoutes: new Set(), openRequests: new Map(), showsAllTroubles: false};
 let overview, recent;
 let latestPoll = 0, timer;
-let isRequestViewNew = true, isSearchNew = false;
+let isRequestViewNew = true, isSearchNew = false, isLinkNew = false;
 
 // Rows that moved would slip from under a click.
 function isPointingAtRequests() {
@@ -36,6 +36,9 @@ function take(latest, requests) {
     poll();
   }
   drawAll();
+  // The parts above it have no height until they are drawn.
+  if (isLinkNew) byId("request-search").scrollIntoView();
+  isLinkNew = false;
 }
 
 async function poll() {
@@ -97,6 +100,7 @@ const ACTIONS = {
 
 function followAddress() {
   const text = new URLSearchParams(location.hash.slice(1)).get("request");
+  isLinkNew = Boolean(text);
   if (text) searchRequests(text);
 }
 

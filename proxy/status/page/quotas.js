@@ -1,9 +1,9 @@
 // The rate limit of an opened route: its busiest callers, and what is left of their quotas.
 const MOST_CALLERS = 5;
 
-function quotaRow({name, limit, left, resets_in_ms: reset}) {
+function quotaRow({name, limit, left, resets_in_ms: reset, spent}) {
   const part = limit > 0 ? Math.min(1, Math.max(0, left / limit)) : 0;
-  return h("div.allowance", h("span", name), h(`div.bar.${part < .1 ? "notice" : "good"}`, set(h("div"), {style: `width: ${100 * part}%`})),
+  return h("div.allowance", h("span", name), h(`div.bar.${spent || part < .1 ? "notice" : "good"}`, set(h("div"), {style: `width: ${100 * part}%`})),
            h("span.dim", phrase(`${count(Math.max(0, Math.floor(left)))} of ${count(limit)} left`, reset > 0 && `resets in ${duration(reset)}`)));
 }
 

@@ -2,8 +2,9 @@
 const CIRCUITS = {closed: ["circuit closed", "idle"], half_open: ["circuit half open", "notice"], open: ["circuit open", "problem"]};
 // The other kinds have a badge already.
 const TROUBLES = {
-  requests: "failing", hint: "asked to wait", concurrency: "at its limit", connections: "at its limit", quota: "quota spent", rate_limit: "at its rate limit",
-  ejected: "endpoint ejected", unhealthy: "endpoint unhealthy", failing: "endpoint failing", slow: "endpoint slow", silent: "endpoint silent",
+  requests: "failing", left: "losing clients", hint: "asked to wait", concurrency: "at its limit", connections: "at its limit", quota: "quota spent", rate_limit: "at its rate limit",
+  ejected: "endpoint ejected", unhealthy: "endpoint unhealthy", failing: "endpoint failing", slow: "endpoint slow", silent: "endpoint not answering",
+  rate_limiting: "endpoint rate limiting",
 };
 
 function describeMatch({match}) {
@@ -62,8 +63,9 @@ function routeDetails(route) {
 function routeRow(route) {
   const {name, last_10m: counts, series} = route, isOpen = view.openRoutes.has(name);
   const summary = h("summary", h("div.name", h("strong", name), routeBadges(route)),
-                    figure(count(counts.requests), "requests", sparkline(series.requests, "plain")),
-                    figure(count(counts.failed), "failed", sparkline(series.failed, "problem")),
+                    figure(count(counts.requests), nouns(counts.requests, "request"), sparkline(series.requests, "plain")),
+                    figure(count(counts.failed), phrase("failed", counts.left && `${count(counts.left)} left`),
+                           sparkline(series.failed, "problem", {behind: withUnanswered(series.failed, series.left)})),
                     figure(count(savedOf(counts)), "saved", sparkline(savedSeries(series), "good")),
                     figure(latency(counts.mean_us), "mean", sparkline(series.mean_us, "hold")));
   set(summary, {"data-action": "toggleRoute", "data-value": name});

@@ -13,17 +13,20 @@ function troubleRow({level, title, detail, since, until, routes, route_count: ro
                h("div", h("strong", title), " ",
                  h("p.dim", detail, routes.map(name => [" ", action(name, "route", name)]).flat(),
                    routeCount > routes.length && ` and ${plural(routeCount - routes.length, "more route")}`)),
-               h("span.dim", when)), {"data-key": title});
+               h("span.dim", when)), {"data-key": `${title} ${level}`});
 }
 
 function drawTroubles() {
   const {troubles, trouble_count: total} = overview;
-  const shown = view.showsAllTroubles ? troubles : troubles.slice(0, FEW_TROUBLES);
+  // No problem is ever folded away, and many of them leave room for the first notices.
+  const problems = troubles.filter(({level}) => level === "problem").length;
+  const few = Math.max(FEW_TROUBLES, problems + FEW_TROUBLES / 2);
+  const shown = view.showsAllTroubles ? troubles : troubles.slice(0, few);
   const isWell = troubles.every(({level}) => level === "over");
   draw("troubles",
        isWell && h("div.trouble", mark("good"), h("strong", total ? "No trouble now" : "No trouble in the last ten minutes"), h("span")),
        shown.map(troubleRow),
-       total > FEW_TROUBLES && h("p.dim", `${count(shown.length)} of ${count(total)} `,
+       total > few && h("p.dim", `${count(shown.length)} of ${count(total)} `,
                                  action(view.showsAllTroubles ? "show fewer" : "show more", "troubles")));
   const present = troubles.filter(({level}) => level !== "over").length;
   document.title = `${present ? `(${present}) ` : ""}retry-proxy`;
@@ -47,10 +50,13 @@ function drawTotals() {
        tile("Requests", count(counts.requests), `in the last ${period(Math.min(uptime, 600))}`,
             latest("requests") !== null && `${perSecond(latest("requests"))} ${lastStep}`, chart(series.requests, "plain", perSecond)),
        tile("Failed for the client", count(counts.failed), `of them (${percent(counts.failed, counts.requests)})`,
-            latest("failed") !== null && `${count(latest("failed"))} ${lastStep}`, chart(series.failed, "problem", count)),
+            counts.left ? [h("strong.notice", count(counts.left)), " left unanswered (faint)"]
+                        : latest("failed") !== null && `${count(latest("failed"))} ${lastStep}`,
+            chart(series.failed, "problem", count, withUnanswered(series.failed, series.left), number => `${count(number)} in all`)),
        tile("Saved by retries", count(counts.saved_by_retry), extraLoad(counts), otherSavings(counts), chart(series.saved_by_retry, "good", count)),
        tile("Latency, with waits", latency(counts.mean_us), "mean",
-            latest("p95_us") !== null && `p95 (faint) ${latency(latest("p95_us"))} ${lastStep}`, chart(series.mean_us, "hold", latency, series.p95_us)));
+            latest("p95_us") !== null && `p95 (faint) ${roughLatency(latest("p95_us"))} ${lastStep}`,
+            chart(series.mean_us, "hold", latency, series.p95_us, us => `p95 ${roughLatency(us)}`)));
 }
 
 function drawChanges() {

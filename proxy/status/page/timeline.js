@@ -9,13 +9,14 @@ function waitsFrom(start, waits = {}, isHinted = false) {
   });
 }
 
-function attemptStep(attempt) {
+// The answer that rejected a request is no trouble of the upstream.
+function attemptStep(attempt, isRejection) {
   const {number, outcome, label, upstream, address, fallback} = attempt;
   const marks = Object.keys(MARKS_OF_ATTEMPTS).filter(name => attempt[name]).map(name => MARKS_OF_ATTEMPTS[name]);
   return {
     text: `${fallback ? "fallback" : `attempt ${number}`}: ${outcome}`,
     note: phrase(marks, upstream && (address ? `${upstream} at ${address}` : upstream)),
-    tone: {success: "good", cancelled: "idle"}[label] ?? "problem", start: attempt.began_ms, ms: attempt.duration_ms,
+    tone: isRejection ? "idle" : {success: "good", cancelled: "idle"}[label] ?? "problem", start: attempt.began_ms, ms: attempt.duration_ms,
   };
 }
 
@@ -33,7 +34,8 @@ function stepsOf(request) {
     if (omitted > 0 && 2 * i === request.attempts.length) {
       steps.push({text: `${plural(omitted, "more attempt")}, with waits`, tone: "wait.idle", start: end(), ms: Math.max(0, waitBegan - end())});
     }
-    steps.push(...waitsFrom(waitBegan, attempt.waited_ms, request.attempts[i - 1]?.hinted), attemptStep(attempt));
+    steps.push(...waitsFrom(waitBegan, attempt.waited_ms, request.attempts[i - 1]?.hinted),
+               attemptStep(attempt, request.result === "rejected" && i === request.attempts.length - 1));
   });
   steps.push(...waitsFrom(end(), request.waited_last_ms, request.attempts.at(-1)?.hinted));
   if (request.command_ms) steps.push({text: "fallback command", tone: "plain", start: end(), ms: request.command_ms});

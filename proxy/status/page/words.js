@@ -22,7 +22,8 @@ const REASONS = {
 };
 
 const count = number => (number < 1e5 ? exact : compact).format(number);
-const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const nouns = (number, noun) => `${noun}${number === 1 ? "" : "s"}`;
+const plural = (number, noun) => `${count(number)} ${nouns(number, noun)}`;
 const phrase = (...parts) => parts.flat().filter(Boolean).join(" · ");
 const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 
@@ -32,9 +33,9 @@ function percent(part, whole) {
   return `${share < 10 ? rough.format(share) : share < 100 ? Math.min(99, Math.round(share)) : exact.format(share)}%`;
 }
 
-function duration(ms) {
+function duration(ms, format = ms < 10 ? rough : compact) {
   const [size, unit] = [[864e5, "d"], [36e5, "h"], [6e4, "min"]].find(([s]) => ms >= 2 * s) ?? (ms >= 999.5 ? [1e3, "s"] : [1, "ms"]);
-  return `${ms ? (ms < 10 ? rough : compact).format(ms / size) : "<1"}\u00a0${unit}`;
+  return `${ms ? format.format(ms / size) : "<1"}\u00a0${unit}`;
 }
 
 // In whole units, for times that keep growing.
@@ -44,6 +45,8 @@ function period(seconds) {
 }
 
 const latency = us => us === null ? "–" : duration(us / 1e3);
+// For what is estimated from buckets.
+const roughLatency = us => `about ${duration(+(us / 1e3).toPrecision(2), rough)}`;
 
 function rate(perSecond) {
   const [size, unit] = [[1, "s"], [60, "min"], [3600, "h"]].find(([s]) => perSecond * s >= 1) ?? [86400, "day"];
