@@ -211,6 +211,9 @@ struct Route {
   std::optional<Injection> fault;
   bool is_unnamed = false;  // `name` was made from its position, and so changes when it moves
   bool is_default = false;  // made from the top-level keys, not an entry of `routes`
+  // Whether these keys of circuit_breaker were left unwritten, and so follow when_open.
+  bool implies_breaker_timeout = true;
+  bool implies_half_open_requests = true;
 
   bool holds_requests() const { return circuit_breaker && circuit_breaker->hold; }
   bool has_on_failure() const { return !std::holds_alternative<StopOnFailure>(on_failure); }
@@ -285,6 +288,7 @@ struct Config {
   std::optional<ServerTls> tls;
   // In file order, then "default" if there is a top-level upstream or no other route.
   std::vector<Route> routes;
+  Route top_level;  // what the routes inherit, whether or not it serves as "default"
   std::optional<Fleet> fleet;
   std::optional<Tracing> tracing;
   std::optional<std::string> request_id;  // the header

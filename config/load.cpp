@@ -24,7 +24,7 @@ Config read_config(const Node* root, Context& context) {
   Config config;
   if (whole && !whole.is_map()) return config;
   file_keys().read(file, config);
-  config.routes = read_routes(file);
+  config.routes = read_routes(file, config.top_level);
   warn_of_foreign_syntax(whole);
   if (context.report.has_errors()) return config;
   warn_of_quotas(file, config);

@@ -14,7 +14,7 @@ const Table<Config>& file_keys();
 // routes.cpp
 extern const Table<Route> route_keys;
 // The entries of `routes`, and then the default route if there is one.
-std::vector<Route> read_routes(const Section& file);
+std::vector<Route> read_routes(const Section& file, Route& top);
 
 // hidden_routes.cpp. Warns, at its place, of each route whose requests an earlier route takes.
 void warn_of_hidden_routes(const std::vector<Route>& routes, const std::vector<Value>& places);

@@ -166,14 +166,20 @@ const Table<Route> route_keys{"route", "in a route", {
    "Fails or delays a share of attempts, to rehearse an outage. Routes inherit the top-level one."}}};
 // clang-format on
 
-std::vector<Route> read_routes(const Section& file) {
+std::vector<Route> read_routes(const Section& file, Route& top) {
   // The top level is read as a route, and each entry of `routes` starts as a copy of it.
-  Route top{.name = std::string(default_name), .upstream = read_default_upstream(file["upstream"])};
+  top.name = default_name;
+  top.upstream = read_default_upstream(file["upstream"]);
   for (const auto& row : route_keys.rows) {
     if (row.names[0] != "upstream" && file_keys().find(row.names[0]) != nullptr) row.read(file, top);
   }
   Context& context = file.context();
   const Implied implied_at_top = context.implied;
+  const auto note_implied = [&context](Route& route) {
+    route.implies_breaker_timeout = context.implied.breaker_timeout;
+    route.implies_half_open_requests = context.implied.half_open_requests;
+  };
+  note_implied(top);
 
   const std::vector<Value> items = file["routes"].items();
   if (!is_affordable(file, items.size())) return {};
@@ -186,6 +192,7 @@ std::vector<Route> read_routes(const Section& file) {
     routes[i].is_unnamed = !names.back();
     context.implied = implied_at_top;
     route_keys.read(section, routes[i]);
+    note_implied(routes[i]);
     if (routes[i].retry.fail_over_after)
       warn_of_idle_fail_over(section.any_spelling("retry_config"), {&routes[i], 1});
   }
@@ -199,7 +206,7 @@ std::vector<Route> read_routes(const Section& file) {
   }
   top.is_default = true;
   const bool fails_over = top.retry.fail_over_after.has_value();
-  if (top.upstream || routes.empty()) routes.push_back(std::move(top));
+  if (top.upstream || routes.empty()) routes.push_back(top);
   if (fails_over) warn_of_idle_fail_over(file.any_spelling("retry_config"), routes);
   return routes;
 }
