@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policies/grpc_status.hpp"
 #include "policies/text.hpp"
 
 namespace retry_proxy::simulation {
@@ -25,12 +26,26 @@ Leg Contender::leg(TimePoint start, Target* target, Duration end, bool is_post) 
 }
 
 Outcome Contender::assess_refusal(int status, bool with_hint) const {
-  Evidence evidence{.status = status,
-                    .reason_phrase = status == 429 ? "Too Many Requests" : "Service Unavailable"};
-  evidence.headers = [with_hint](std::string_view header) {
-    return std::vector<std::string_view>(with_hint && iequals(header, "Retry-After") ? 1 : 0, "1");
+  const AttemptEnd end = ending(1, {}, status);
+  Evidence evidence{.status = end.status};
+  if (audience.is_grpc) {
+    evidence.grpc_status = end.grpc_status;
+  } else {
+    evidence.reason_phrase = status == 429 ? "Too Many Requests" : "Service Unavailable";
+  }
+  const std::string_view hint = audience.is_grpc ? "grpc-retry-pushback-ms" : "Retry-After";
+  evidence.headers = [with_hint, hint](std::string_view header) {
+    return std::vector<std::string_view>(with_hint && iequals(header, hint) ? 1 : 0, "1");
   };
   return assess(retry, evidence, WallTime{});
+}
+
+AttemptEnd Contender::ending(int number, const Outcome& outcome, int status) const {
+  if (!audience.is_grpc || (status != 429 && status != 503)) return {number, outcome, status};
+  return {.number = number,
+          .outcome = outcome,
+          .status = 200,
+          .grpc_status = status == 429 ? grpc_resource_exhausted : grpc_unavailable};
 }
 
 std::vector<Contender> built_in_contenders() {

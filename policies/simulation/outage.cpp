@@ -56,7 +56,8 @@ void play_episode(const Outage& scenario, const Contender& contender, const Leg&
     if (failure.hint)
       failure.hint =
           std::clamp(std::chrono::ceil<Duration>(recovery - now), Duration{0}, Outage::longest_hint);
-    run.on_attempt_end(succeeds ? AttemptEnd{attempts, {}, 200} : AttemptEnd{attempts, failure, 503}, now);
+    run.on_attempt_end(succeeds ? AttemptEnd{attempts, {}, 200} : contender.ending(attempts, failure, 503),
+                       now);
   }
   run.cancel(now);
 

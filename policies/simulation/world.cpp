@@ -247,11 +247,11 @@ class World {
     if (response.fault != Fault::none)
       return {number, assess(contender_.retry, {.fault = response.fault, .sent = response.was_sent}, {})};
     if (response.status == 200) return {number, {}, 200};
-    if (response.status == 503) return {number, unavailable_, 503};
+    if (response.status == 503) return contender_.ending(number, unavailable_, 503);
     const bool is_over_quota = response.status == 429 && response.hint;
-    AttemptEnd end{number,
-                   is_over_quota ? over_quota_ : assess(contender_.retry, {.status = response.status}, {}),
-                   response.status};
+    AttemptEnd end = contender_.ending(
+        number, is_over_quota ? over_quota_ : assess(contender_.retry, {.status = response.status}, {}),
+        response.status);
     if (contender_.retry.retry_after.enabled) end.outcome.hint = response.hint;
     return end;
   }
