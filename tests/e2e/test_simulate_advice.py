@@ -1,5 +1,6 @@
 """`simulate` on a whole file: its flags, its findings and its advice."""
 import json
+import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,7 @@ POLICIES = {
     "bare": {},
     "timid": {
         **APP,
-        "retry_config": {"attempts": 1, "retry_budget": "1s", "retry_after": False, "backoff": "linear"},
+        "retry_config": {"attempts": 2, "retry_budget": "1s", "retry_after": False, "backoff": "linear"},
         "timeouts": {"attempt": "100ms", "total": "2s"},
     },
     "picky": {
@@ -40,6 +41,13 @@ POLICIES = {
         },
         "retry_config": {"throttle": {"ratio": 0.01, "min_per_second": 0}},
         "circuit_breaker": {"timeout": "1m", "failure_threshold": 2},
+    },
+    "inherited": {
+        **APP,
+        "retry_config": {"throttle": {"ratio": 0.01}},
+        "circuit_breaker": {"half_open_requests": 3, "failure_threshold": 2},
+        "routes": [{"name": "eager", "match": {"path": "/"}, "circuit_breaker": False,
+                    "retry_config": {"throttle": False, "attempts": 9, "initial_delay": "1ms"}}],
     },
     "switched off": {
         "upstream": {"url": "http://app", "concurrency": {"limit": 1, "max_queued": 0}},
@@ -105,12 +113,35 @@ def pasted(config, name, text):
     return {**config, "routes": routes}
 
 
+def keys_of(text):
+    return [(block, key) for block, value in yaml.safe_load(text).items()
+            for key in (value if isinstance(value, dict) else [None])]
+
+
+def check_worth(changes):
+    """No key is advised twice, and each change saves some requests or sheds load without slowing them."""
+    keys = [key for change in changes for key in keys_of(change["yaml"]) if key != ("upstream", "url")]
+    assert len(keys) == len(set(keys))
+    for change in changes:
+        steps = [(effect["before"], effect["after"]) for effect in change["effects"]]
+        if any(before["cut_short"] or before["lost"] - after["lost"] > 1 for before, after in steps):
+            continue
+        assert any(before["multiplies_load"] and after["mean_attempts"] < before["mean_attempts"]
+                   for before, after in steps)
+        assert all(after["p95_ms"] <= 2 * before["p95_ms"] + 1000 for before, after in steps)
+
+
+def example(name):
+    return yaml.safe_load((ROOT / "config" / "examples" / f"{name}.yaml").read_text())
+
+
 def check_advice(rehearse, config, flags, every_step=False):
     """Returns how many changes were advised."""
     count = 0
     for policy in rehearse(config, *flags)["policies"]:
         name, changes = policy["routes"][0], policy["changes"]
         count += len(changes)
+        check_worth(changes)
         assert not any(word in policy["yaml"] for word in ("idempoten", "retry_unless", "false", "off"))
         before, stepwise = figures(policy), config
         for change in changes:
@@ -119,7 +150,7 @@ def check_advice(rehearse, config, flags, every_step=False):
             assert any(effect["helps"] for effect in effects)
             for effect in effects:
                 if not effect["before"]["cut_short"] and not effect["after"]["cut_short"]:
-                    assert effect["worse"] or effect["after"]["lost"] <= effect["before"]["lost"]
+                    assert effect["worse"] or effect["after"]["lost"] <= 1.01 * effect["before"]["lost"]
                     assert effect["worse"] or (
                         effect["after"]["multiplies_load"] <= effect["before"]["multiplies_load"])
             before = {effect["scenario"]: effect["after"] for effect in effects}
@@ -139,7 +170,7 @@ def test_each_change_loads_and_gives_the_promised_figures(rehearse, name, flags)
 
 @pytest.mark.parametrize("path", sorted((ROOT / "config" / "examples").iterdir()), ids=lambda path: path.stem)
 def test_the_advice_for_the_examples_gives_the_promised_figures(rehearse, path):
-    assert check_advice(rehearse, yaml.safe_load(path.read_text()), ("--episodes", "250")) > 0
+    assert check_advice(rehearse, yaml.safe_load(path.read_text()), ("--episodes", "500")) > 0
 
 
 def test_a_file_alone_is_rehearsed_as_the_manual_shows(simulate):
@@ -223,8 +254,123 @@ def test_retry_unless_is_respected_and_it_says_that_nothing_helps(simulate):
 
 
 def test_a_change_that_costs_another_scenario_says_so(simulate):
-    config = {**APP, "retry_config": {"max_delay": "2s", "initial_delay": "100ms", "throttle": True}}
-    assert "outage-30s        MORE LOAD: " in simulate(config)
+    retry = {"attempts": 2, "hedge": {"after": "5ms"}, "max_delay": "1s"}
+    config = {**APP, "retry_config": retry, "timeouts": {"attempt": "10ms", "total": "2s"}}
+    assert "restart-5s        MORE LOAD: " in simulate(config)
+
+
+def test_fewer_attempts_are_not_bought_with_much_slower_requests(review):
+    policy = review(example("grpc"), "--route", "catalog")
+    assert "initial_delay" not in policy["yaml"]
+    last = {effect["scenario"]: effect["after"] for effect in policy["changes"][-1]["effects"]}
+    assert last["flaky-restart"]["p95_ms"] < 1000 and not last["outage-30s"]["multiplies_load"]
+
+
+def test_a_setting_that_a_later_one_makes_needless_is_taken_back(review):
+    policy = review({**APP, "retry_config": {"attempts": 100, "initial_delay": "1ms", "max_delay": "1ms"}})
+    assert yaml.safe_load(policy["yaml"])["retry_config"] == {"max_delay": "5s"}
+
+
+def test_each_finding_of_trouble_points_to_its_change(simulate):
+    assert "Loses 5 of 1,000: they ran out of attempts. See change 1." in simulate(example("github"))
+
+
+def test_a_loss_or_two_is_reported_and_is_not_worth_a_change(review):
+    policy = review(example("llm-api"))
+    assert [change["yaml"] for change in policy["changes"]] == ["upstream:\n  concurrency: auto\n"]
+    summary = policy["findings"][SCENARIOS.index("flaky-restart")]["summary"]
+    assert summary == "Nearly fine. It loses 1 of 1,000: it ran out of attempts."
+
+
+def test_an_effect_names_only_the_figures_that_move(simulate):
+    config = {**PROTECTED, "retry_config": {"attempts": 8, "max_delay": "2s"}}
+    assert re.search(r"\n  outage-30s +attempts [\d.]+ → [\d.]+\n", simulate(config))
+
+
+@pytest.mark.parametrize("key, config", [
+    ("timeouts.total", {"timeouts": {"total": "2s"}}),
+    ("retry_budget", {"retry_config": {"retry_budget": "2s"}}),
+    ("max_hold", {"circuit_breaker": {"when_open": "hold", "max_hold": "2s"}}),
+])
+def test_a_deadline_is_raised_once_and_with_its_cost(simulate, key, config):
+    text = " ".join(simulate({**APP, **config}, "--scenario", "all", *FEW).split())
+    (value,) = re.findall(rf" {key.split('.')[-1]}: (\w+)", text)
+    assert f"cost It raises {key} from 2s to {value}" in text and "your clients' deadline" in text
+
+
+HOLDING = {"when_open": "hold", "failure_threshold": 3, "max_hold": "45s"}
+
+
+@pytest.mark.parametrize("top, own, advised", [
+    (HOLDING, False, True),
+    ({"failure_threshold": 3}, False, {"when_open": "hold"}),
+    ({"timeout": "30s"}, False, {"timeout": "250ms", "when_open": "hold"}),
+    (False, True, {"when_open": "hold"}),
+    (False, {"timeout": "30s"}, {"timeout": "250ms", "when_open": "hold"}),
+])
+def test_advice_names_only_the_keys_that_must_be_written(review, top, own, advised):
+    route = {"name": "only", **APP, "circuit_breaker": own, "retry_config": {"attempts": 6}}
+    config = {"circuit_breaker": top, "routes": [route]}
+    flags = (*FEW, "--outage", "20s")
+    policy = review(config, *flags)
+    assert yaml.safe_load(policy["yaml"])["circuit_breaker"] == advised
+    assert any("circuit_breaker: false" in change["costs"] for change in policy["changes"]) == (not own)
+    promised = {effect["scenario"]: effect["after"] for effect in policy["changes"][-1]["effects"]}
+    assert figures(review(pasted(config, "only", policy["yaml"]), *flags)) == promised
+
+
+@pytest.mark.parametrize("name", ["hold-through-restarts", "flaky-service"])
+def test_a_route_that_fails_at_once_is_not_told_to_retry_or_hold(review, name):
+    policy = review(example(name), "--route", "health")
+    assert policy["yaml"] == "upstream:\n  concurrency: auto\n"
+    assert policy["findings"][0]["summary"] == "Loses 1,000 of 1,000, by choice."
+    assert [scenario for scenario, found in figures(policy).items() if not found["by_choice"]] == ["overload"]
+    # Only the route in flaky-service.yaml would inherit a hold that is added at the top level.
+    assert any("circuit_breaker: false" in note for note in policy["notes"]) == (name == "flaky-service")
+
+
+def test_grpc_calls_are_resent_only_on_idempotent_routes(rehearse):
+    stops = {route: figures(policy)["restart-5s"]["stops"]
+             for policy in rehearse(example("grpc"), *FEW)["policies"] for route in policy["routes"]}
+    assert stops["default"] == stops["watch"] == {"not_idempotent": 100}
+    assert list(stops["catalog"]) == list(stops["get-item"]) == ["attempts"]
+
+
+def test_matchers_see_the_status_of_a_grpc_call(review):
+    def restart(status):
+        retry = {"idempotent": True, "retry_on": [{"grpc": status}]}
+        return figures(review({**APP, "retry_config": retry}, *FEW))["restart-5s"]["stops"]
+
+    assert (restart("unavailable"), restart("aborted")) == ({"attempts": 40}, {"not_retryable": 100})
+
+
+def test_only_routes_that_the_file_shows_to_carry_grpc_are_played_so(rehearse):
+    def at(host, **keys):
+        return {"upstream": {"url": f"http://{host}", "http2": True, **keys}}
+
+    routes = {
+        "by-path": {"match": {"prefix": "/shop.Catalog"}, **at("a")},
+        "by-sibling": {"match": {"host": "a"}, **at("a")},
+        "by-check": {"match": {"host": "b"}, **at("b", health_check={"grpc": True})},
+        "by-type": {"match": {"headers": {"content-type": "application/grpc"}}, **at("c")},
+        "page": {"match": {"path": "/index.html"}, **at("a")},
+        "reads": {"match": {"methods": ["GET"]}, **at("a")},
+        "http1": {"match": {"prefix": "/shop.Orders"}, **APP},
+        "h2c": at("d"),
+    }
+    config = {"routes": [{"name": name, **route} for name, route in routes.items()]}
+    played = {route for policy in rehearse(config, "--episodes", "5")["policies"]
+              for route in policy["routes"] if "gRPC" in " ".join(policy["notes"])}
+    assert played == {name for name in routes if name.startswith("by-")}
+
+
+def test_routes_that_come_out_the_same_share_a_report_and_keep_their_notes(simulate):
+    text = simulate(example("grpc"), "--scenario", "all", *FEW)
+    assert re.findall(r"^routes? (.*?): Trouble in", text, re.M) == ["get-item, catalog", "watch, default"]
+    assert "All together" not in text
+    faulty = {"name": "faulty", "match": {"path": "/"}, "fault": {"share": 1, "status": 500}}
+    text = simulate({**APP, "routes": [faulty]}, "--scenario", "all", *FEW)
+    assert "routes faulty, default: " in text and "Of route faulty: It is played without its fault." in text
 
 
 def test_on_failure_takes_requests_over_and_fail_over_hastens_that(review):

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "proxy/cli/rehearsal/patch.hpp"
 #include "proxy/cli/rehearsal/remedies.hpp"
 
 namespace retry_proxy::cli {
@@ -17,6 +18,10 @@ constexpr int most_easings_in_vain = 3;
 constexpr double price_of_a_setting = 0.02;
 // Such a limit fits the scenario's upstream rather than the user's, so `auto` must do clearly worse.
 constexpr double price_of_a_stated_limit = 0.1;
+// For each scenario that a change only slows, while it saves requests in another.
+constexpr double price_of_slowness = 0.1;
+
+unsigned bit_of(Knob knob) { return 1U << static_cast<unsigned>(knob); }
 
 std::optional<std::size_t> limit_of(const Contender& policy) {
   return policy.concurrency ? policy.concurrency->limit : std::nullopt;
@@ -57,8 +62,6 @@ class Search {
     Figures figures;
     unsigned knobs = 0;
   };
-
-  static unsigned bit_of(Knob knob) { return 1U << static_cast<unsigned>(knob); }
 
   // With very many requests, looking on for a smaller change would leave the other scenarios with none.
   bool has_searched_enough() const {
@@ -124,9 +127,18 @@ class Search {
     const double harm = total_harm(version.figures);
     const bool states_limit =
         limit_of(candidate.policy) && limit_of(candidate.policy) != limit_of(start_.policy);
-    const double price = harm + price_of_a_setting * std::popcount(candidate.knobs) +
-                         (states_limit ? price_of_a_stated_limit : 0);
-    if (harm >= total_harm(start_.figures) || (best_ && price >= best_price_)) return;
+    double price = harm + price_of_a_setting * std::popcount(candidate.knobs) +
+                   (states_limit ? price_of_a_stated_limit : 0);
+    bool saves = false;
+    bool slows = false;
+    for (std::size_t i = 0; i < version.figures.size(); ++i) {
+      const Figures& before = start_.figures[i];
+      saves |= before.is_cut_short || version.figures[i].saves_requests_of(before);
+      if (!version.figures[i].is_slower_than(before)) continue;
+      slows = true;
+      price += price_of_slowness;
+    }
+    if ((slows && !saves) || harm >= total_harm(start_.figures) || (best_ && price >= best_price_)) return;
     best_ = std::move(version);
     best_price_ = price;
   }
@@ -140,27 +152,75 @@ class Search {
   double best_price_ = 0;
 };
 
-bool improves(const Version& before, const Version& after) {
-  bool helps_somewhere = false;
+// Has a bit for each scenario.
+unsigned helped_by(const Version& before, const Version& after) {
+  unsigned helped = 0;
   for (std::size_t i = 0; i < before.figures.size(); ++i)
-    helps_somewhere |= helps(before.figures[i], after.figures[i]);
-  return helps_somewhere && total_harm(after.figures) < total_harm(before.figures);
+    helped |= helps(before.figures[i], after.figures[i]) ? 1U << i : 0;
+  return helped;
 }
 
-// A change that only takes an earlier one's settings further becomes part of that one, if each still helps.
-void add_change(Trial& trial, const Version& route, std::vector<Version>& changes, const Version& change) {
-  std::vector<Version> folded = changes;
-  changes.push_back(change);
-  std::size_t first = folded.size();
-  while (first > 0 && (folded[first - 1].knobs & change.knobs) == 0) --first;
-  if (first-- == 0 || (change.knobs & ~folded[first].knobs) != 0) return;
-  for (std::size_t i = first; i < folded.size(); ++i) {
-    for (unsigned left = change.knobs; left != 0; left &= left - 1)
-      copy_setting(static_cast<Knob>(std::countr_zero(left)), folded[i].policy, change.policy);
-    folded[i].figures = trial.play_all(folded[i].policy);
-    if (!improves(i > 0 ? folded[i - 1] : route, folded[i])) return;
+// Gives these settings their values from `source`, in the change at `first` and in all that build on it.
+void rewrite(Trial& trial, std::vector<Version>& changes, std::size_t first, const Version& source,
+             unsigned knobs) {
+  for (std::size_t i = first; i < changes.size(); ++i) {
+    for (unsigned left = knobs; left != 0; left &= left - 1)
+      copy_setting(static_cast<Knob>(std::countr_zero(left)), changes[i].policy, source.policy);
+    changes[i].figures = i + 1 == changes.size() ? source.figures : trial.play_all(changes[i].policy);
   }
-  changes = std::move(folded);
+}
+
+// Takes back those of a change's settings that a later one has made needless.
+void prune(Trial& trial, const Version& route, std::vector<Version>& changes, std::size_t index,
+           unsigned knobs) {
+  for (; knobs != 0 && !trial.effort().is_spent(); knobs &= knobs - 1) {
+    const auto knob = static_cast<Knob>(std::countr_zero(knobs));
+    Version smaller = changes.back();
+    // It is the first delay that slows requests, while the longest may still be needed for hints.
+    Duration& delay = smaller.policy.retry.backoff.initial_delay;
+    const bool is_partly = knob == Knob::delays && delay != route.policy.retry.backoff.initial_delay;
+    if (is_partly) {
+      delay = route.policy.retry.backoff.initial_delay;
+    } else {
+      copy_setting(knob, smaller.policy, route.policy);
+    }
+    smaller.figures = trial.play_all(smaller.policy);
+    if (total_harm(smaller.figures) > total_harm(changes.back().figures)) continue;
+    rewrite(trial, changes, index, smaller, bit_of(knob));
+    if (!is_partly) changes[index].knobs &= ~bit_of(knob);
+  }
+}
+
+// A change becomes part of the first one that has any of its settings, so that no key is advised twice. So
+// does one that only finishes an earlier one's work, unless it has a cost that the reader must weigh apart.
+void add_change(Trial& trial, const Version& route, std::vector<Version>& changes, const Version& change) {
+  const auto before = [&](std::size_t i) -> const Version& { return i > 0 ? changes[i - 1] : route; };
+  const Version& latest = before(changes.size());
+  const unsigned helped = helped_by(latest, change);
+  const bool is_free = costs_of(latest.policy, change.policy).empty();
+  std::size_t first = 0;
+  while (first < changes.size() && (changes[first].knobs & change.knobs) == 0) ++first;
+  if (first == changes.size() && is_free) {
+    first = 0;
+    while (first < changes.size() && (helped & ~helped_by(before(first), changes[first])) != 0) ++first;
+  }
+  if (first == changes.size()) return changes.push_back(change);
+
+  const unsigned older_knobs = changes[first].knobs & ~change.knobs;
+  for (Version& version : changes) version.knobs &= ~change.knobs;
+  changes[first].knobs |= change.knobs;
+  rewrite(trial, changes, first, change, change.knobs);
+  prune(trial, route, changes, first, older_knobs);
+  // One that no longer helps by itself is joined to a neighbour.
+  for (std::size_t i = first; i < changes.size() && changes.size() > 1;) {
+    if (helped_by(before(i), changes[i]) != 0) {
+      ++i;
+      continue;
+    }
+    i = std::min(i, changes.size() - 2);
+    changes[i + 1].knobs |= changes[i].knobs;
+    changes.erase(changes.begin() + static_cast<std::ptrdiff_t>(i));
+  }
 }
 
 }  // namespace
@@ -168,28 +228,38 @@ void add_change(Trial& trial, const Version& route, std::vector<Version>& change
 bool helps(const Figures& before, const Figures& after) {
   constexpr double least_gain = 0.25;
   if (before.harm == 0 || after.is_cut_short || after.harm > (1 - least_gain) * before.harm) return false;
+  if (before.is_cut_short) return true;
+  const bool sheds_load = before.multiplies && after.attempts < 0.9 * before.attempts;
   // Load is easy to shed by giving up.
-  return before.is_cut_short || after.unserved() <= before.unserved();
+  return after.unserved() <= before.unserved() && (sheds_load || after.saves_requests_of(before));
+}
+
+bool mends(const Figures& before, const Figures& after) {
+  return helps(before, after) ||
+         (before.needs_mending && !after.needs_mending && !after.is_worse_than(before));
 }
 
 Advice advise(Trial& trial, const Version& route) {
   Advice advice;
-  std::vector<bool> is_hopeless(route.figures.size());
+  unsigned hopeless = 0;  // a bit for each scenario
   while (true) {
     const Version& latest = advice.changes.empty() ? route : advice.changes.back();
     // The worst comes first, as what mends it often mends others.
     std::optional<std::size_t> worst;
     for (std::size_t i = 0; i < latest.figures.size(); ++i) {
-      if (!is_hopeless[i] && latest.figures[i].harm > (worst ? latest.figures[*worst].harm : 0)) worst = i;
+      const Figures& figures = latest.figures[i];
+      if (figures.needs_mending && (hopeless >> i & 1U) == 0 &&
+          (!worst || figures.harm > latest.figures[*worst].harm))
+        worst = i;
     }
     if (!worst) return advice;
     if (advice.changes.size() == most_changes || trial.effort().is_spent()) break;
     std::optional<Version> change = Search(trial, latest, *worst).find();
     if (change) {
       add_change(trial, route, advice.changes, *change);
-      is_hopeless.assign(is_hopeless.size(), false);
-    } else {
-      is_hopeless[*worst] = !trial.effort().is_spent();
+      hopeless = 0;
+    } else if (!trial.effort().is_spent()) {
+      hopeless |= 1U << *worst;
     }
   }
   advice.is_complete = false;

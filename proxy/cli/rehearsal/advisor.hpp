@@ -21,5 +21,7 @@ Advice advise(Trial& trial, const Version& route);
 
 // Whether the difference is worth a change to the file.
 bool helps(const Figures& before, const Figures& after);
+// Whether it helps, or removes a finding that was only just worth a change.
+bool mends(const Figures& before, const Figures& after);
 
 }  // namespace retry_proxy::cli

@@ -31,6 +31,39 @@ Audience audience_of(const config::Route& route) {
   return audience;
 }
 
+// The "package.Service" that the route's path starts with, or nothing if it starts otherwise.
+std::string_view service_of(const config::Match& match) {
+  std::string_view name = match.path.empty() ? match.prefix : match.path;
+  if (name.empty()) return name;
+  name = name.substr(1, name.find('/', 1) - 1);
+  const std::string_view service = name.substr(name.rfind('.') + 1);
+  return !service.empty() && service[0] >= 'A' && service[0] <= 'Z' ? name : "";
+}
+
+bool may_carry_grpc(const config::Route& route) {
+  const config::Match& match = route.match;
+  if (route.upstream && route.upstream->http2 == config::Http2::never) return false;
+  return (match.methods.empty() || std::ranges::count(match.methods, "POST") > 0) &&
+         ((match.path.empty() && match.prefix.empty()) || !service_of(match).empty());
+}
+
+bool shows_grpc(const config::Route& route) {
+  if (!may_carry_grpc(route)) return false;
+  for (const auto* matchers : {&route.retry.retry_on, &route.retry.retry_unless, &route.retry.fail_over_on}) {
+    for (const Matcher& matcher : *matchers) {
+      if (!matcher.grpc_statuses.empty()) return true;
+    }
+  }
+  for (const auto& [name, value] : route.match.headers) {
+    if (iequals(name, "Content-Type") && (value + "+").starts_with("application/grpc+")) return true;
+  }
+  const config::Upstream* upstream = route.upstream.get();
+  if (upstream == nullptr) return false;
+  if (upstream->health_check && upstream->health_check->grpc) return true;
+  return (upstream->http2 == config::Http2::always || upstream->uses_tls()) &&
+         service_of(route.match).find('.') != std::string_view::npos;
+}
+
 Handover handover_of(const config::Route& route, bool is_last) {
   if (std::holds_alternative<config::FallbackResponse>(route.on_failure)) return Handover::response;
   if (std::holds_alternative<config::FallbackCommand>(route.on_failure)) return Handover::command;
@@ -62,9 +95,27 @@ config::Words unplayed_keys(const config::Route& route, bool has_fleet) {
   return keys;
 }
 
-std::vector<std::string> notes_on(const config::Route& route, const Contender& contender, bool has_fleet) {
+std::vector<std::string> notes_on(const config::Config& config, const config::Route& route,
+                                  const Contender& contender) {
   std::vector<std::string> notes;
-  if (contender.audience.writes == true) {
+  if (contender.fails_at_once()) {
+    notes.emplace_back(
+        "It has attempts: 1 and holds nothing, so it is taken to fail at once by choice, and no retry or "
+        "hold is advised.");
+    if (!route.is_default && !contender.inherited_circuit && config.top_level.upstream)
+      notes.emplace_back(
+          "If the top level gets a hold, keep this route out of it with circuit_breaker: false.");
+  }
+  if (contender.audience.is_grpc) {
+    notes.emplace_back(
+        "It is played as gRPC: each call is a POST with no key, a 503 is UNAVAILABLE and a 429 is "
+        "RESOURCE_EXHAUSTED.");
+    if (!route.retry.idempotent)
+      notes.emplace_back(
+          "It is not idempotent, so it resends only a call that never reached the service. That saves more "
+          "than is "
+          "shown here if a restart closes the port.");
+  } else if (contender.audience.writes == true) {
     notes.emplace_back(contender.audience.is_harmless
                            ? "It takes only PUTs or the like, so those are played."
                            : "It takes no reads, so every request is a POST with no key.");
@@ -81,7 +132,7 @@ std::vector<std::string> notes_on(const config::Route& route, const Contender& c
     notes.emplace_back("What goes to on_failure is followed no further, and is not counted as lost.");
   if (contender.on_failure == Handover::route) notes.emplace_back("A later route is taken to match it.");
   if (has_body_patterns(route.retry)) notes.emplace_back("Responses have no body for its patterns to match.");
-  if (const config::Words keys = unplayed_keys(route, has_fleet); !keys.empty())
+  if (const config::Words keys = unplayed_keys(route, config.fleet.has_value()); !keys.empty())
     notes.push_back("It is played without its " + config::one_of(keys) + ".");
   return notes;
 }
@@ -116,20 +167,37 @@ std::string policy_key(const config::Route& route) {
   return config::compact(config::describe(with_policy({}, contender_of(route))));
 }
 
+bool may_inherit_upstream(const config::Config& config, const config::Route& route) {
+  const auto& top = config.top_level.upstream;
+  return top && route.upstream && top->endpoints.front().url == route.upstream->endpoints.front().url;
+}
+
 std::vector<Role> cast(const config::Config& config, const std::optional<std::string>& only_route) {
   std::vector<Role> roles;
   std::map<std::string, std::size_t> places;
+  // One route that shows gRPC speaks for the others to an upstream with `http2: true`.
+  std::map<std::string, std::size_t> grpc_routes;
+  for (const config::Route& route : config.routes) {
+    if (route.upstream && shows_grpc(route)) ++grpc_routes[route.upstream->endpoints.front().url];
+  }
   for (const config::Route& route : config.routes) {
     if (only_route && route.name != *only_route) continue;
     Contender contender = contender_of(route);
     contender.audience = audience_of(route);
+    const bool shares_grpc = route.upstream && route.upstream->http2 == config::Http2::always &&
+                             grpc_routes.contains(route.upstream->endpoints.front().url);
+    if (shows_grpc(route) || (shares_grpc && may_carry_grpc(route)))
+      contender.audience = {.writes = true, .is_grpc = true};
+    contender.inherited_circuit = config.top_level.circuit_breaker;
+    contender.inherited_throttle = config.top_level.retry.throttle;
     contender.on_failure = handover_of(route, &route == &config.routes.back());
     contender.replicas = replicas_of(route.upstream.get());
-    std::vector<std::string> notes = notes_on(route, contender, config.fleet.has_value());
+    std::vector<std::string> notes = notes_on(config, route, contender);
 
-    std::string key = fmt::format("{} {} {} {} {}", policy_key(route), static_cast<int>(contender.on_failure),
-                                  contender.replicas.value_or(0), contender.audience.is_harmless,
-                                  route.upstream != nullptr);
+    std::string key = fmt::format(
+        "{} {} {} {} {} {} {} {}", policy_key(route), static_cast<int>(contender.on_failure),
+        contender.replicas.value_or(0), contender.audience.is_harmless, route.upstream != nullptr,
+        may_inherit_upstream(config, route), route.implies_breaker_timeout, route.implies_half_open_requests);
     for (const std::string& note : notes) key += note;
     const auto [place, is_new] = places.emplace(std::move(key), roles.size());
     if (is_new) roles.push_back({{}, std::move(contender), std::move(notes)});

@@ -13,6 +13,9 @@ config::Route with_policy(config::Route route, const simulation::Contender& cont
 // Routes that have the same key play alike under contender_of().
 std::string policy_key(const config::Route& route);
 
+// Whether the route has the top level's URL.
+bool may_inherit_upstream(const config::Config& config, const config::Route& route);
+
 // Routes that play alike in a rehearsal.
 struct Role {
   std::vector<const config::Route*> routes;

@@ -1,5 +1,7 @@
 #include "proxy/cli/rehearsal/patch.hpp"
 
+#include <fmt/core.h>
+
 #include <boost/json/value.hpp>
 
 #include "config/emit/emit.hpp"
@@ -36,15 +38,35 @@ std::string flow_of(const json::value& value) {
   return text;
 }
 
-// What a block has when it is switched on and nothing else is said.
-json::object description_of_defaults() {
-  Contender all_on{.retry = {.throttle = ThrottleSettings{}, .hedge = HedgeSettings{}},
-                   .circuit_breaker = holding_circuit_defaults,
-                   .concurrency = ConcurrencySettings{},
-                   .rate_limit = RateLimitSettings{}};
+// What each block has when the route switches it on and says nothing else.
+json::object description_of_defaults(const config::Config& config, const config::Route& route,
+                                     const Contender& policy) {
+  const Contender all_on{
+      .retry = {.throttle = policy.inherited_throttle.value_or(ThrottleSettings{}), .hedge = HedgeSettings{}},
+      .circuit_breaker = policy.inherited_circuit.value_or(CircuitSettings{}),
+      .concurrency = ConcurrencySettings{},
+      .rate_limit = RateLimitSettings{}};
   json::object description = config::describe(with_policy({}, all_on));
-  description["circuit_breaker"].as_object().erase("when_open");
+  if (!may_inherit_upstream(config, route)) return description;
+  // A route that repeats the top level's URL inherits nothing, and looks the same once it is loaded. So a key
+  // that the top level sets is not relied on.
+  json::object top = config::describe(config.top_level);
+  for (auto& [name, block] : description["upstream"].as_object()) {
+    const json::value* inherited = top["upstream"].as_object().if_contains(name);
+    if (!block.is_object() || inherited == nullptr || !inherited->is_object()) continue;
+    for (const auto& [key, value] : inherited->get_object()) {
+      if (block.get_object()[key] != value) block.get_object().erase(key);
+    }
+  }
   return description;
+}
+
+// The keys of a circuit that nobody wrote follow when_open by themselves.
+void follow_hold(const config::Route& route, std::optional<CircuitSettings>& circuit) {
+  if (!circuit) return;
+  if (route.implies_breaker_timeout) circuit->timeout = holding_circuit_defaults.timeout;
+  if (route.implies_half_open_requests)
+    circuit->half_open_requests = holding_circuit_defaults.half_open_requests;
 }
 
 json::value difference(std::string_view name, const json::value& before, const json::value& after,
@@ -67,32 +89,30 @@ json::value difference(std::string_view name, const json::value& before, const j
   return changed.empty() ? json::value(true) : json::value(std::move(changed));
 }
 
-// A route that switches a block on again inherits the top level's keys rather than the defaults. The top
-// level shows only in the routes, so the defaults are not relied on for a block that any route has.
-void doubt_defaults(const config::Config& config, json::object& defaults) {
-  for (const config::Route& route : config.routes) {
-    if (route.circuit_breaker) defaults["circuit_breaker"].emplace_object();
-    if (route.retry.throttle) defaults["retry_config"].as_object()["throttle"].emplace_object();
-    if (!route.upstream) continue;
-    json::object& upstream = defaults["upstream"].as_object();
-    if (route.upstream->concurrency) upstream["concurrency"].emplace_object();
-    if (route.upstream->rate_limit) upstream["rate_limit"].emplace_object();
-    if (route.upstream->balancing.eject) upstream["eject"].emplace_object();
-  }
+void add_raise(std::string& raises, std::string_view key, Timeout before, Timeout after) {
+  if (!before || !after || *after <= *before) return;
+  raises += fmt::format("{}{} from {} to {}", raises.empty() ? "" : " and ", key, format_duration(*before),
+                        format_duration(*after));
 }
 
 }  // namespace
 
 std::string patch_of(const config::Config& config, const config::Route& route, const Contender& before,
                      const Contender& after) {
-  json::object defaults = description_of_defaults();
-  doubt_defaults(config, defaults);
-  const json::value changed = difference("", config::describe(with_policy(route, before)),
-                                         config::describe(with_policy(route, after)), defaults);
+  Contender base = before;
+  if (after.circuit_breaker && after.circuit_breaker->hold) {
+    if (!base.inherited_circuit) base.inherited_circuit.emplace();
+    follow_hold(route, base.circuit_breaker);
+    follow_hold(route, base.inherited_circuit);
+  }
+  const json::value changed =
+      difference("", config::describe(with_policy(route, base)), config::describe(with_policy(route, after)),
+                 description_of_defaults(config, route, base));
   std::string yaml;
   if (!changed.is_object()) return yaml;
   for (const auto& [key, block] : changed.get_object()) {
-    yaml.append(key).append(":\n");
+    yaml.append(key).append(block.is_object() ? ":\n" : ": true\n");
+    if (!block.is_object()) continue;
     // An upstream does not load without one.
     if (key == "upstream" && !route.upstream) yaml += "  url: http://your-service\n";
     for (const auto& [setting, value] : block.as_object()) {
@@ -103,6 +123,32 @@ std::string patch_of(const config::Config& config, const config::Route& route, c
     }
   }
   return yaml;
+}
+
+std::string costs_of(const Contender& before, const Contender& after) {
+  std::string raises;
+  add_raise(raises, "timeouts.total", before.total_timeout, after.total_timeout);
+  add_raise(raises, "timeouts.attempt", before.attempt_timeout, after.attempt_timeout);
+  add_raise(raises, "retry_budget", before.retry.retry_budget, after.retry.retry_budget);
+  // No remedy takes a block away, so `after` has each that `before` has.
+  if (before.circuit_breaker && before.circuit_breaker->hold)
+    add_raise(raises, "max_hold", before.circuit_breaker->max_hold, after.circuit_breaker->max_hold);
+  if (before.concurrency)
+    add_raise(raises, "concurrency.max_wait", before.concurrency->max_wait, after.concurrency->max_wait);
+  if (before.rate_limit)
+    add_raise(raises, "rate_limit.max_wait", before.rate_limit->max_wait, after.rate_limit->max_wait);
+  std::string text;
+  if (!raises.empty()) {
+    text =
+        "It raises " + raises +
+        ", so a client may wait that long to hear of a failure, and keeps a connection meanwhile. If the old "
+        "value is your clients' deadline, keep it: a request whose client has left is not saved.";
+  }
+  if (!before.circuit_breaker && before.inherited_circuit && after.circuit_breaker) {
+    text += text.empty() ? "" : " ";
+    text += "It undoes the route's circuit_breaker: false, which may be there for a reason.";
+  }
+  return text;
 }
 
 }  // namespace retry_proxy::cli

@@ -8,4 +8,7 @@ namespace retry_proxy::cli {
 std::string patch_of(const config::Config& config, const config::Route& route,
                      const simulation::Contender& before, const simulation::Contender& after);
 
+// Sentences on what the step from the one policy to the other gives up, which its figures do not show.
+std::string costs_of(const simulation::Contender& before, const simulation::Contender& after);
+
 }  // namespace retry_proxy::cli

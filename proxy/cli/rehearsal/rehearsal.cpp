@@ -15,11 +15,11 @@ void add_advice(const config::Config& config, Review& review, Trial& trial) {
   const Version* latest = &route;
   for (const Version& next : advice.changes) {
     for (std::size_t i = 0; i < review.findings.size(); ++i) {
-      if (helps(latest->figures[i], next.figures[i]))
+      if (mends(latest->figures[i], next.figures[i]))
         review.findings[i].helped_by.push_back(review.changes.size());
     }
-    review.changes.push_back(
-        {patch_of(config, written, latest->policy, next.policy), latest->figures, next.figures});
+    review.changes.push_back({patch_of(config, written, latest->policy, next.policy),
+                              costs_of(latest->policy, next.policy), latest->figures, next.figures});
     latest = &next;
   }
   review.yaml = patch_of(config, written, route.policy, latest->policy);
@@ -30,10 +30,12 @@ void add_advice(const config::Config& config, Review& review, Trial& trial) {
     Finding& finding = review.findings[i];
     finding.mended = latest->figures[i];
     const auto& stops = finding.mended.stops;
-    const bool needs_keys = !stops.empty() && stops.front().first == Stop::not_idempotent;
+    const bool needs_keys =
+        !finding.mended.is_by_choice && !stops.empty() && stops.front().first == Stop::not_idempotent;
     if (!needs_keys || keyed.retry.idempotency_headers.empty() || trial.effort().is_spent()) continue;
     const Figures figures = trial.play(keyed, i);
-    if (!figures.is_cut_short && figures.lost < finding.mended.lost) finding.lost_if_keyed = figures.lost;
+    if (!figures.is_cut_short && figures.saves_requests_of(finding.mended))
+      finding.lost_if_keyed = figures.lost;
   }
 }
 
@@ -50,7 +52,8 @@ std::uint64_t most_effort(std::span<const Scenario> scenarios) {
 Rehearsal rehearse(const config::Config& config, std::vector<Role> roles, std::vector<Scenario> scenarios,
                    Effort& effort) {
   constexpr std::size_t most_reviews = 50;
-  Rehearsal rehearsal{.scenarios = std::move(scenarios), .has_inheritors = !config.routes.front().is_default};
+  Rehearsal rehearsal{.scenarios = std::move(scenarios),
+                      .has_inheritors = config.routes.size() > 1 && config.routes.back().is_default};
   // Every policy gets its findings before any gets advice, which costs far more.
   std::vector<Trial> trials;
   for (Role& role : roles) {

@@ -17,6 +17,7 @@ struct Finding {
 
 struct Change {
   std::string yaml;
+  std::string costs;            // sentences; may be empty
   std::vector<Figures> before;  // for each scenario
   std::vector<Figures> after;
 };
@@ -34,7 +35,7 @@ struct Rehearsal {
   std::uint32_t seed = 0;
   std::vector<Review> reviews;
   std::vector<const config::Route*> left_out;  // for want of time
-  bool has_inheritors = false;                 // the file has routes beside the default one
+  bool has_inheritors = false;                 // the file has a default route and others
 };
 
 // The effort that a rehearsal of these scenarios may take.

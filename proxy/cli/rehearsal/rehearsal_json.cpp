@@ -14,6 +14,7 @@ json::object figures_as_json(const Figures& figures) {
   for (const auto& [stop, count] : figures.stops) stops[name_of(stop)] = count;
   json::object object;
   object["loses_requests"] = figures.loses;
+  object["by_choice"] = figures.is_by_choice;
   object["multiplies_load"] = figures.multiplies;
   object["cut_short"] = figures.is_cut_short;
   object["mean_attempts"] = figures.attempts;
@@ -50,13 +51,14 @@ json::object change_as_json(const Rehearsal& rehearsal, const Review& review, co
     if (!review.findings[i].is_played) continue;
     json::object& effect = effects.emplace_back(json::object()).as_object();
     effect["scenario"] = rehearsal.scenarios[i].name;
-    effect["helps"] = helps(change.before[i], change.after[i]);
+    effect["helps"] = mends(change.before[i], change.after[i]);
     effect["worse"] = change.after[i].is_worse_than(change.before[i]);
     effect["before"] = figures_as_json(change.before[i]);
     effect["after"] = figures_as_json(change.after[i]);
   }
   json::object object;
   object["yaml"] = change.yaml;
+  object["costs"] = change.costs;
   object["effects"] = std::move(effects);
   return object;
 }

@@ -33,7 +33,8 @@ std::string losses_as_text(const Finding& finding) {
   if (!figures.loses) {
     return fmt::format("It loses {}, about the least possible: {}.", count, finding.unavoidable.cause);
   }
-  std::string text = "Loses " + count;
+  if (figures.is_by_choice) return "Loses " + count + ", by choice.";
+  std::string text = (figures.needs_mending ? "Loses " : "Nearly fine. It loses ") + count;
   const char* joint = ": ";
   for (const auto& [stop, requests] : figures.stops) {
     text += fmt::format("{}{} {}", std::exchange(joint, ", "),
@@ -54,13 +55,13 @@ std::string outlook_of(const Review& review, const Finding& finding) {
                                                        : " See change ",
                         change + 1);
   if (!text.empty()) text += ".";
-  if (finding.mended.harm > 0 && finding.figures.harm > 0 && review.is_complete)
+  if (finding.mended.needs_mending && finding.figures.needs_mending && review.is_complete)
     text += text.empty() ? " No setting was found that helps." : " No setting was found that helps further.";
   if (finding.lost_if_keyed) {
     text +=
-        fmt::format(" If each POST had an {}, {} would be lost{}.",
+        fmt::format(" With {}an {} on each, it loses {}.", review.changes.empty() ? "" : "the changes and ",
                     displayable(review.role.contender.retry.idempotency_headers.front()),
-                    with_commas(*finding.lost_if_keyed), review.changes.empty() ? "" : " after the changes");
+                    with_commas(*finding.lost_if_keyed));
   }
   return text;
 }
@@ -76,21 +77,24 @@ std::string names_as_text(const std::vector<const config::Route*>& routes) {
 
 std::string effect_as_text(const Figures& before, const Figures& after) {
   if (after.is_cut_short) return "could not be played to the end";
-  const auto step = [&](const std::string& from, const std::string& to) {
-    return from == to || before.is_cut_short ? to : from + " → " + to;
+  std::string text;
+  const auto add = [&](std::string_view name, const std::string& from, const std::string& to) {
+    if (from == to && !before.is_cut_short) return;
+    text +=
+        fmt::format("{}{} {}{}", text.empty() ? "" : ", ", name, before.is_cut_short ? "" : from + " → ", to);
   };
   const auto seconds = [](Duration time) { return fmt::format("{:.2f}s", Seconds(time).count()); };
-  std::string text = "lost " + step(with_commas(before.lost), with_commas(after.lost));
+  add("lost", with_commas(before.lost), with_commas(after.lost));
   if (before.handed_over + after.handed_over > 0)
-    text += ", on_failure " + step(with_commas(before.handed_over), with_commas(after.handed_over));
-  return text + ", attempts " +
-         step(fmt::format("{:.2f}", before.attempts), fmt::format("{:.2f}", after.attempts)) + ", p95 " +
-         step(seconds(before.p95), seconds(after.p95));
+    add("on_failure", with_commas(before.handed_over), with_commas(after.handed_over));
+  add("attempts", fmt::format("{:.2f}", before.attempts), fmt::format("{:.2f}", after.attempts));
+  add("p95", seconds(before.p95), seconds(after.p95));
+  return text;
 }
 
 std::string_view drawback_of(const Figures& before, const Figures& after) {
-  if (after.is_cut_short || after.lost > before.lost || after.unserved() > before.unserved()) return "WORSE:";
-  return after.attempts > before.attempts ? "MORE LOAD:" : "SLOWER:";
+  if (after.is_cut_short || after.loses_more_than(before)) return "WORSE:";
+  return after.is_slower_than(before) ? "SLOWER:" : "MORE LOAD:";
 }
 
 std::string yaml_as_text(std::string_view yaml) {
@@ -107,36 +111,98 @@ std::string change_as_text(const Rehearsal& rehearsal, const Change& change, std
     const Figures& before = change.before[i];
     const Figures& after = change.after[i];
     const bool is_worse = after.is_worse_than(before);
-    if (!is_worse && !helps(before, after)) continue;
+    if (!is_worse && !mends(before, after)) continue;
     text += labelled(
         rehearsal.scenarios[i].name,
         (is_worse ? paint(Ink::red, drawback_of(before, after)) + " " : "") + effect_as_text(before, after));
   }
-  return text;
+  return change.costs.empty() ? text : text + labelled("cost", change.costs);
 }
 
-std::string review_as_text(const Rehearsal& rehearsal, const Review& review) {
-  std::string text = "\n" + paint(Ink::bold, names_as_text(review.role.routes)) + "\n";
+std::string verdict_of(const Review& review) {
+  std::size_t played = 0;
+  std::size_t troubled = 0;
+  bool has_chosen_losses = false;
+  for (const Finding& finding : review.findings) {
+    played += finding.is_played ? 1 : 0;
+    troubled += finding.figures.needs_mending ? 1 : 0;
+    has_chosen_losses |= finding.figures.is_by_choice;
+  }
+  const std::string choice = has_chosen_losses ? "Fails at once by choice. " : "";
+  if (troubled == 0)
+    return choice + paint(Ink::green, has_chosen_losses ? "Nothing needs to change."
+                                                        : "All is well: nothing needs to change.");
+  const std::size_t changes = review.changes.size();
+  return choice + paint(Ink::red, fmt::format("Trouble in {} of {} scenarios.", troubled, played)) +
+         (changes == 0 ? "" : fmt::format(" {} change{} would help.", changes, changes == 1 ? "" : "s"));
+}
+
+std::string findings_as_text(const Rehearsal& rehearsal, const Review& review) {
+  std::string text = verdict_of(review) + "\n";
   for (std::size_t i = 0; i < review.findings.size(); ++i)
     text += labelled(rehearsal.scenarios[i].name,
                      summary_of(review.findings[i]) + outlook_of(review, review.findings[i]));
-  std::string notes;
-  for (const std::string& note : review.role.notes) notes += (notes.empty() ? "" : " ") + note;
-  if (!notes.empty()) text += labelled("note", notes);
+  return text;
+}
 
+std::string advice_as_text(const Rehearsal& rehearsal, const Review& review) {
+  // No two changes have a key in common, so a few are as easy to merge one by one.
+  constexpr std::size_t most_without_a_sum = 3;
+  std::string text;
   for (std::size_t i = 0; i < review.changes.size(); ++i)
     text += change_as_text(rehearsal, review.changes[i], i + 1);
-  if (review.changes.size() > 1) text += "\n  All together:\n" + yaml_as_text(review.yaml);
+  if (review.changes.size() > most_without_a_sum) text += "\n  All together:\n" + yaml_as_text(review.yaml);
   if (!review.is_complete) {
     text += rehearsal.reviews.size() > 1
                 ? "\n  The search for changes was stopped early. --route gives all its time to one route.\n"
                 : "\n  The search for changes was stopped early. Make these and run it again, or play fewer "
                   "requests.\n";
   }
-  const auto is_well = [](const Finding& finding) { return finding.figures.harm == 0; };
-  return std::ranges::all_of(review.findings, is_well)
-             ? text + "\n  " + paint(Ink::green, "All is well: nothing needs to change.") + "\n"
-             : text;
+  return text;
+}
+
+// Says each note once, and names the routes of one that does not hold for them all.
+std::string notes_as_text(const std::vector<const Review*>& reviews) {
+  std::string shared;
+  std::string own;
+  for (const Review* review : reviews) {
+    std::string rest;
+    for (const std::string& note : review->role.notes) {
+      const auto has_it = [&](const Review* other) {
+        return std::ranges::count(other->role.notes, note) > 0;
+      };
+      if (!std::ranges::all_of(reviews, has_it)) {
+        rest += " " + note;
+      } else if (review == reviews.front()) {
+        shared += (shared.empty() ? "" : " ") + note;
+      }
+    }
+    if (!rest.empty()) own += labelled("note", "Of " + names_as_text(review->role.routes) + ":" + rest);
+  }
+  return (shared.empty() ? "" : labelled("note", shared)) + own;
+}
+
+// Policies that differ may still come out the same, and then share a report.
+std::string reviews_as_text(const Rehearsal& rehearsal) {
+  const std::vector<Review>& reviews = rehearsal.reviews;
+  std::vector<std::string> reports(reviews.size());
+  for (std::size_t i = 0; i < reviews.size(); ++i)
+    reports[i] = findings_as_text(rehearsal, reviews[i]) + advice_as_text(rehearsal, reviews[i]);
+  std::string text;
+  for (std::size_t i = 0; i < reviews.size(); ++i) {
+    if (reports[i].empty()) continue;
+    std::vector<const Review*> alike;
+    std::vector<const config::Route*> routes;
+    for (std::size_t j = i; j < reviews.size(); ++j) {
+      if (reports[j] != reports[i]) continue;
+      alike.push_back(&reviews[j]);
+      routes.insert(routes.end(), reviews[j].role.routes.begin(), reviews[j].role.routes.end());
+      if (j > i) reports[j].clear();
+    }
+    text += "\n" + paint(Ink::bold, names_as_text(routes)) + ": " + findings_as_text(rehearsal, reviews[i]) +
+            notes_as_text(alike) + advice_as_text(rehearsal, reviews[i]);
+  }
+  return text;
 }
 
 std::string closing_of(const Rehearsal& rehearsal) {
@@ -146,9 +212,9 @@ std::string closing_of(const Rehearsal& rehearsal) {
   if (std::ranges::all_of(rehearsal.reviews, [](const Review& review) { return review.changes.empty(); }))
     return text;
   text +=
-      " Attempts are the mean for a request, and the p95 is of the time that requests took. Merge a change "
-      "into its route, "
-      "in place of any key that sets the same thing; a bare upstream URL moves under url.";
+      " Attempts are the mean for a request, and the p95 is of the time that requests took: compare it with "
+      "your clients' timeout. Merge a change into its route, in place of any key that sets the same thing; a "
+      "bare upstream URL moves under url.";
   return rehearsal.has_inheritors ? text +
                                         " The default route is the top level, which the other routes "
                                         "inherit, so rehearse again after changing it."
@@ -165,7 +231,7 @@ std::string summary_of(const Finding& finding) {
                ? "Multiplies load: it retries so often that the play was stopped."
                : "Too many requests wait for too long to be played to the end. Lower --load or --outage.";
   }
-  std::string text = figures.harm == 0 && figures.handed_over == 0 ? "Fine." : "";
+  std::string text = !figures.loses && !figures.multiplies && figures.handed_over == 0 ? "Fine." : "";
   const auto add = [&](const std::string& sentence) { text += (text.empty() ? "" : " ") + sentence; };
   if (figures.lost > 0) add(losses_as_text(finding));
   if (figures.handed_over > 0)
@@ -178,7 +244,7 @@ std::string summary_of(const Finding& finding) {
 std::string rehearsal_as_text(const Rehearsal& rehearsal) {
   std::string text = paint(Ink::bold, "scenarios") + "\n";
   for (const Scenario& scenario : rehearsal.scenarios) text += labelled(scenario.name, scenario.story);
-  for (const Review& review : rehearsal.reviews) text += review_as_text(rehearsal, review);
+  text += reviews_as_text(rehearsal);
   if (!rehearsal.left_out.empty())
     text += "\n" + wrapped("There are too many policies to play them all. Use --route for " +
                            names_as_text(rehearsal.left_out) + ".");

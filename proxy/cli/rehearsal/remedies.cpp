@@ -42,8 +42,9 @@ Knob widen(std::size_t& room, Duration& limit, const Scenario& scenario, Knob kn
 
 Turned hold(Contender& policy, const Scenario& /*scenario*/) {
   auto& circuit = policy.circuit_breaker;
-  if (circuit && circuit->hold) return std::nullopt;
-  if (!circuit) circuit.emplace();
+  if ((circuit && circuit->hold) || policy.fails_at_once()) return std::nullopt;
+  if (!circuit) circuit = policy.inherited_circuit.value_or(CircuitSettings{});
+  if (circuit->hold) return Knob::circuit;
   circuit->hold = true;
   circuit->timeout = holding_circuit_defaults.timeout;
   circuit->half_open_requests = holding_circuit_defaults.half_open_requests;
@@ -109,7 +110,7 @@ Turned hedge_later(Contender& policy, const Scenario& scenario) {
 
 Turned throttle(Contender& policy, const Scenario& /*scenario*/) {
   if (policy.retry.throttle) return std::nullopt;
-  policy.retry.throttle.emplace();
+  policy.retry.throttle = policy.inherited_throttle.value_or(ThrottleSettings{});
   return Knob::throttle;
 }
 
@@ -149,7 +150,7 @@ Turned eject(Contender& policy, const Scenario& scenario) {
 }
 
 Turned try_more(Contender& policy) {
-  if (policy.retry.attempts >= most_advised_attempts) return std::nullopt;
+  if (policy.retry.attempts >= most_advised_attempts || policy.fails_at_once()) return std::nullopt;
   policy.retry.attempts = std::min(2 * policy.retry.attempts, most_advised_attempts);
   return Knob::attempts;
 }

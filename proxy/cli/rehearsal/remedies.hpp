@@ -5,7 +5,8 @@
 #include "proxy/cli/rehearsal/scenarios.hpp"
 
 // The changes to a policy that are worth a replay. None lets a request be resent that the route would not
-// trust, overrides retry_unless, drops a protection, or raises a stated rate or concurrency.
+// trust, overrides retry_unless, drops a protection, raises a stated rate or concurrency, or has a route that
+// fails at once retry or hold.
 namespace retry_proxy::cli {
 
 // The settings that a remedy can change.

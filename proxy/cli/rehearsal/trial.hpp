@@ -17,10 +17,18 @@ struct Figures {
   bool is_cut_short = false;  // then only the attempts are known, and not even those unless it multiplies
   bool loses = false;         // more than is unavoidable
   bool multiplies = false;
-  double harm = 0;  // zero if it does neither
+  bool is_by_choice = false;   // the losses are those of a route that is meant to fail at once
+  bool needs_mending = false;  // the harm is worth a change to the file
+  double harm = 0;             // zero if it does neither, or does so by choice
 
   bool operator==(const Figures&) const = default;
   std::uint64_t unserved() const { return lost + handed_over; }
+  // Enough of them to be worth a change to the file.
+  bool saves_requests_of(const Figures& before) const;
+  // A hundredth more is put down to chance.
+  bool loses_more_than(const Figures& before) const;
+  // Requests take much longer, and none to speak of are saved by that.
+  bool is_slower_than(const Figures& before) const;
   bool is_worse_than(const Figures& before) const;
 };
 
@@ -50,6 +58,7 @@ class Trial {
   std::span<const Scenario> scenarios_;
   Effort& effort_;
   bool has_replicas_;
+  bool fails_at_once_;
   std::vector<Unavoidable> unavoidable_;
 };
 
