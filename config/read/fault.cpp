@@ -27,6 +27,15 @@ std::optional<Fault> read_fault_name(const Value& value) {
 const Type<Fault> fault_name_type{
     {"text"}, read_fault_name, [](Fault fault) { return type::as_is(describe(fault)); }};
 
+std::optional<double> read_share(const Value& value) {
+  const auto text = value.text();
+  const auto share = text ? parse_typed_number(*text) : std::nullopt;
+  if (!text || (share >= 0 && share <= 1)) return share;
+  return value.expected("a number from 0 to 1, such as 0.3 for 30%");
+}
+
+const Type<double> share_type{{"fraction", 0}, read_share, type::as_is};
+
 // What a route names replaces all that it inherits, so that a delay never gains an inherited failure.
 void choose_injection(const Section& section, Injection& fault) {
   if (!section.value().is_map()) return;
@@ -58,7 +67,7 @@ const Table<Injection> fault_keys{"fault", "under fault", {
    "They get a response with this status.", choose_injection},
   {"error", &Injection::error, type::optional(fault_name_type), "They fail with this error, such as connection reset."},
   {"delay", &Injection::delay, type::optional(type::positive_duration), "They first wait this long."},
-  {"share", &Injection::share, type::optional(type::number(0, 1)), "The share of attempts, from 0 to 1.",
+  {"share", &Injection::share, type::optional(share_type), "The share of attempts, from 0 to 1.",
    warn_of_injection}},
   Empty::left_out};
 // clang-format on

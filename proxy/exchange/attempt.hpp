@@ -80,6 +80,7 @@ class Attempt final : public Answer {
   TimePoint queued_until_ = TimePoint::min();
   std::size_t endpoint_ = 0;
   std::string address_;
+  std::unique_ptr<const config::Injection> injection_;
   std::unique_ptr<Flight> flight_;  // while a pause must wait for it
   std::unique_ptr<Lease> lease_;    // while connecting
   Booking booking_;                 // from then on

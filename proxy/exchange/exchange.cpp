@@ -2,7 +2,6 @@
 
 #include <cassert>
 
-#include "policies/grpc_status.hpp"
 #include "proxy/exchange/grpc_fields.hpp"
 #include "proxy/exchange/grpc_problems.hpp"
 #include "proxy/exchange/problems.hpp"
@@ -264,15 +263,11 @@ void Exchange::abandon(Stop reason) {
   finish();
 }
 
-// What the client's library makes of the call.
-int Exchange::grpc_status_at_end() const {
-  if (const auto status = relay_ ? relay_->grpc_status() : std::nullopt) return *status;
-  if (is_at_grpc_deadline(context_)) return grpc_deadline_exceeded;
-  return context_.client.watch_presence() == Presence::present ? grpc_unavailable : grpc_cancelled;
-}
-
 void Exchange::finish() {
-  if (context_.is_grpc_call()) context_.observer.on_grpc_status(grpc_status_at_end());
+  if (context_.is_grpc_call()) {
+    const std::optional<int> sent = relay_ ? relay_->grpc_status() : std::nullopt;
+    context_.observer.on_grpc_status(sent ? *sent : status_of_unfinished_call(context_));
+  }
   relay_.reset();
   dispatcher_.reset();
   context_.client.close();

@@ -32,7 +32,6 @@ class Exchange final : public Task {
   void end_at_drain_deadline();
   void break_off(const std::string& why);
   void abandon(Stop reason);
-  int grpc_status_at_end() const;
   void finish();
 
   Context context_;

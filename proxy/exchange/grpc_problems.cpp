@@ -23,13 +23,22 @@ bool is_grpc_over_http1(const Context& context) {
 
 }  // namespace
 
-bool is_at_grpc_deadline(const Context& context) {
-  return context.task.now() + early_cancel_margin >= context.itinerary.grpc_deadline();
+void blame_grpc_deadline(Problem& problem, const Context& context) {
+  if (problem.grpc_status == grpc_cancelled &&
+      context.task.now() + early_cancel_margin >= context.itinerary.grpc_deadline())
+    problem.grpc_status = grpc_deadline_exceeded;
 }
 
-void blame_grpc_deadline(Problem& problem, const Context& context) {
-  if (problem.grpc_status == grpc_cancelled && is_at_grpc_deadline(context))
-    problem.grpc_status = grpc_deadline_exceeded;
+int status_of_unfinished_call(const Context& context) {
+  // A client that times out just cancels, and its clock began before the call arrived.
+  constexpr Duration longest_way_here{100};
+  const TimePoint deadline = context.itinerary.grpc_deadline();
+  if (deadline != never) {
+    const Elapsed margin = std::clamp<Elapsed>((deadline - context.itinerary.arrived()) / 10,
+                                               early_cancel_margin, longest_way_here);
+    if (context.task.now() + margin >= deadline) return grpc_deadline_exceeded;
+  }
+  return context.client.watch_presence() == Presence::present ? grpc_unavailable : grpc_cancelled;
 }
 
 void suggest_http2(Problem& problem, const Failure& failure, const Context& context) {

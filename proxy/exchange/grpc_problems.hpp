@@ -6,7 +6,8 @@
 // What the circumstances of a gRPC call add to the proxy's errors.
 namespace retry_proxy {
 
-bool is_at_grpc_deadline(const Context& context);
+// What the client's library makes of a call that ends before it is sent a status.
+int status_of_unfinished_call(const Context& context);
 
 // A server resets a call whose time is up with CANCEL, which libraries then report as DEADLINE_EXCEEDED.
 void blame_grpc_deadline(Problem& problem, const Context& context);

@@ -35,7 +35,8 @@ TEST_CASE("a fault's error is read as people type it") {
 TEST_CASE("a fault that is incomplete or contradicts itself is refused") {
   check_refused("fault: {status: 503}", "needs a share");
   check_refused("fault: {share: 0.1}", "needs status: 503");
-  check_refused("fault: {share: 10, status: 503}", "a number from 0 to 1");
+  for (const std::string share : {"30", "30%", "-1"})
+    check_refused("fault: {status: 503, share: " + share + "}", "0.3 for 30%");
   check_refused("fault: {share: 0.1, status: 200}", "from 400 to 599");
   check_refused("fault: {share: 0.1, status: 503, error: reset}", "keep one of them");
   check_refused("fault: true", "expected");

@@ -396,4 +396,16 @@ TEST_CASE("a gRPC call whose client leaves before it is sent the status counts a
   }
 }
 
+TEST_CASE("a gRPC call that its client cancels just before the deadline counts as having passed it") {
+  for (const Duration left_after : {800ms, 950ms}) {
+    Rig rig;
+    Client& client = start_grpc(rig, native_grpc, {{"grpc-timeout", "1S"}});
+    rig.advance(left_after);
+    client.become(Presence::gone);
+    rig.settle();
+    CHECK(rig.counts().grpc_calls.begin()->first ==
+          (left_after == 950ms ? "DEADLINE_EXCEEDED" : "CANCELLED"));
+  }
+}
+
 }  // namespace retry_proxy::testing

@@ -175,4 +175,25 @@ TEST_CASE("clients that give up on a delay teach nothing to the upstream's limit
   }
 }
 
+TEST_CASE("a reload that ends a rehearsal spares the next attempt of each request that waits") {
+  for (const std::string breaker : {"off", "{when_open: hold, failure_threshold: 1}"}) {
+    for (const std::string new_route :
+         {"", "\nroutes: [{match: {prefix: /new}, fault: {share: 1, status: 500}}]"}) {
+      const std::string policy =
+          "retry_config: {attempts: 9, backoff: fixed, initial_delay: 1s}\ncircuit_breaker: " + breaker;
+      Rig rig(policy + "\nfault: {share: 1, status: 503}");
+      const std::array clients{&rig.request(), &rig.request(), &rig.request()};
+      rig.advance(2s);
+      rig.reload(policy + new_route);
+      for (int step = 0; step < 30; ++step) {
+        rig.advance(100ms);
+        for (Call& call : rig.upstream.calls) {
+          if (call.is_open()) call.respond(200);
+        }
+      }
+      for (const Client* client : clients) CHECK(client->status() == 200);
+    }
+  }
+}
+
 }  // namespace retry_proxy::testing
