@@ -18,8 +18,9 @@ add_layer(telemetry
   changes.cpp journal.cpp known_labels.cpp metric_families.cpp scoreboard.cpp upstream_metrics.cpp
   USES config message fmt::fmt PkgConfig::PROMETHEUS)
 add_layer(status
-  chronicle.cpp endpoint_troubles.cpp history.cpp history_json.cpp kept_request.cpp overview.cpp page.cpp
-  query.cpp recent_requests.cpp result.cpp spells.cpp status_json.cpp troubles.cpp watches.cpp words.cpp
+  chronicle.cpp endpoint_troubles.cpp endpoint_watch.cpp history.cpp history_json.cpp kept_request.cpp
+  overview.cpp page.cpp query.cpp recent_requests.cpp result.cpp spells.cpp status_json.cpp troubles.cpp
+  watches.cpp words.cpp
   USES telemetry)
 # The shared library would take 400 KiB of the idle process's memory, for the little of it that is used.
 target_link_libraries(telemetry PRIVATE spdlog::spdlog_header_only)

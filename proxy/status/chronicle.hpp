@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "proxy/status/endpoint_watch.hpp"
 #include "proxy/status/watches.hpp"
 
 namespace retry_proxy::status {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "policies/grpc_status.hpp"
 #include "proxy/status/troubles.hpp"
 #include "proxy/status/words.hpp"
@@ -72,8 +74,8 @@ std::vector<Trouble> find_endpoint_troubles(const Scene& scene, const std::strin
   } else if (gravest != nullptr) {
     troubles.push_back(trouble_of(scene, endpoint, *gravest, is_alone));
   }
-  for (auto spell = spells.all().rbegin(); spell != spells.all().rend(); ++spell) {
-    if (spell->is_over) troubles.push_back(trouble_of(scene, endpoint, *spell, is_alone));
+  for (const Spell& spell : std::views::reverse(spells.all())) {
+    if (spell.is_over) troubles.push_back(trouble_of(scene, endpoint, spell, is_alone));
   }
   return troubles;
 }

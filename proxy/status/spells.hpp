@@ -78,4 +78,6 @@ class ShareWatch {
   Sample dismissed_;
 };
 
+inline constexpr ShareWatch::Rule rule_of_failures{.share = 0.05, .least_bad = 3};
+
 }  // namespace retry_proxy::status

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "proxy/status/words.hpp"
 #include "proxy/telemetry/changes.hpp"
 
@@ -68,10 +70,10 @@ void add_troubles_of_route(const Scene& scene, const RouteReading& route, const 
   }
   if (!route.is_paused) add_trouble_of_circuit(scene, route, changes, troubles);
   const auto spells = scene.chronicle.spells_of(route);
-  for (auto spell = spells.rbegin(); spell != spells.rend(); ++spell) {
+  for (const Spell& spell : std::views::reverse(spells)) {
     troubles.push_back(scene.trouble_of(
-        *spell, fmt::format("Route {} {} {}", name, spell->is_over ? "was" : "is",
-                            spell->kind == "left" ? "losing its clients" : "failing requests")));
+        spell, fmt::format("Route {} {} {}", name, spell.is_over ? "was" : "is",
+                           spell.kind == "left" ? "losing its clients" : "failing requests")));
   }
 }
 
@@ -85,10 +87,10 @@ void add_past_of_gate(const Scene& scene, const Chronicle::Gate& gate, const std
     if (const auto since = watch->since()) troubles[i].since = scene.time_at(*since);
   }
   const auto spells = watch->spells.all();
-  for (auto spell = spells.rbegin(); spell != spells.rend(); ++spell) {
-    if (!spell->is_over && is_told) continue;
+  for (const Spell& spell : std::views::reverse(spells)) {
+    if (!spell.is_over && is_told) continue;
     troubles.push_back(scene.trouble_of(
-        *spell, fmt::format("Requests {}waited for {}", spell->is_over ? "" : "have just ", what)));
+        spell, fmt::format("Requests {}waited for {}", spell.is_over ? "" : "have just ", what)));
   }
 }
 

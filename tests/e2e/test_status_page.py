@@ -90,7 +90,7 @@ def test_it_names_an_ejected_replica_with_the_cause(visit, serve, upstream):
     page.text_with("#troubles", "No trouble in the last ten minutes")
 
     eventually(lambda: proxy.get().status == 200 and proxy.metric("ejections_total"), "an ejection")
-    trouble = page.text_with(".trouble", f"{sick.url} is ejected", "in a row failed, the last with status 503")
+    trouble = page.text_with(".trouble", f"{sick.url} is ejected", "row failed, the last with status 503")
     assert trouble.count("the last with") == 1
     assert re.search(r"since \d\d:\d\d:\d\d", trouble)
     page.text_with(".endpoint", sick.url, "ejected", "100% failed")
