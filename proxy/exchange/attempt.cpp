@@ -112,7 +112,7 @@ void Attempt::poll_lease() {
   const IoStatus status = lease_->poll();
   queued_until_ = std::max(queued_until_, lease_->queued_until());
   endpoint_ = lease_->endpoint();
-  address_ = lease_->address();
+  if (const std::string_view address = lease_->address(); address != address_) address_ = address;
   had_choice_ = had_choice_ || !lease_->booking().is_empty();
   if (status == IoStatus::blocked) return;
   if (status != IoStatus::ok) return fail(lease_->failure());

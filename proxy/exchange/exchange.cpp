@@ -149,7 +149,8 @@ void Exchange::commit(std::unique_ptr<Answer> answer) {
   const bool has_route = !context_.routes.empty();
   context_.observer.on_commit(head.status, now());
   if (has_route) add_retry_fields(head.fields);
-  trade_logged_fields(head.fields);
+  const config::Config& settings = *context_.surroundings.table->config;
+  if (settings.request_id || !settings.log.headers.empty()) trade_logged_fields(head.fields, settings);
   // Attempts that are still open go now, with any place in a queue.
   if (!resumption_) dispatcher_.reset();
   context_.table.reset();
@@ -160,8 +161,7 @@ void Exchange::commit(std::unique_ptr<Answer> answer) {
 }
 
 // Notes the response's headers that are logged, and gives it the request's id.
-void Exchange::trade_logged_fields(Fields& fields) {
-  const config::Config& settings = *context_.surroundings.table->config;
+void Exchange::trade_logged_fields(Fields& fields, const config::Config& settings) {
   const std::string& id = context_.observer.record().id;
   for (const std::string& name : settings.log.headers) {
     if (fields.contains(name)) context_.observer.on_logged_header(name, fields.join(name, ", "));
@@ -181,8 +181,8 @@ void Exchange::add_retry_fields(Fields& fields) {
       fields.remove(name);
   }
   fields.add("X-Retry-Attempts", std::to_string(record.attempts));
-  if (const Duration waited = std::chrono::round<Duration>(record.waited.total()); waited > Duration::zero())
-    fields.set("X-Retry-Wait-Ms", std::to_string(waited.count()));
+  if (const Elapsed waited = record.waited.total(); waited > std::chrono::microseconds(500))
+    fields.set("X-Retry-Wait-Ms", std::to_string(std::chrono::round<Duration>(waited).count()));
   // The next proxy's count includes this one's.
   if (context_.grpc_form != GrpcForm::none && record.attempts > 1 && !fields.contains(previous_grpc_attempts))
     state_previous_grpc_attempts(fields, context_.request, record.attempts - 1);

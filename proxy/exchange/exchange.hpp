@@ -23,7 +23,7 @@ class Exchange final : public Task {
   void answer_with_failure(Dispatcher::Result& result);
   void answer_with(const Problem& problem, Duration retry_after = Duration::zero());
   void commit(std::unique_ptr<Answer> answer);
-  void trade_logged_fields(Fields& fields);
+  void trade_logged_fields(Fields& fields, const config::Config& settings);
   void add_retry_fields(Fields& fields);
   void poll_relay();
   void end_broken_answer();

@@ -26,8 +26,7 @@ void Observer::on_route(std::string_view name, RouteCounters& counters) {
   counters_ = &counters;
 }
 
-void Observer::await(Elapsed Waits::*cause, TimePoint now) {
-  if (cause == awaited_) return;
+void Observer::change_wait(Elapsed Waits::*cause, TimePoint now) {
   if (awaited_ != nullptr) {
     record_.after_attempts.*awaited_ += now - awaited_since_;
     count_wait(awaited_, now - awaited_since_);
@@ -87,7 +86,7 @@ void Observer::on_connection_wait(int number, Elapsed time) {
   count_wait(&Waits::queue, time);
 }
 
-void Observer::on_attempt_end(int number, AttemptFacts facts, std::string_view label,
+void Observer::on_attempt_end(int number, AttemptFacts&& facts, std::string_view label,
                               const Judgement& judgement) {
   AttemptNote& note = note_of(number);
   note.facts = std::move(facts);

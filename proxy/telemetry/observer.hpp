@@ -23,7 +23,7 @@ class Observer {
   // The attempt spent its first moments waiting for room under max_connections.
   void on_connection_wait(int number, Elapsed time);
   // `label` is the outcome's, or "cancelled".
-  void on_attempt_end(int number, AttemptFacts facts, std::string_view label, const Judgement& judgement);
+  void on_attempt_end(int number, AttemptFacts&& facts, std::string_view label, const Judgement& judgement);
   void on_break(Fault fault, std::string_view label, const Judgement& judgement);
   // The attempts on this route are over.
   void on_ending(const Deliver& ending, TimePoint now);
@@ -48,7 +48,10 @@ class Observer {
 
  private:
   // Ends the wait that is under way, and begins one with this cause unless it is null.
-  void await(Elapsed Waits::*cause, TimePoint now);
+  void await(Elapsed Waits::*cause, TimePoint now) {
+    if (cause != awaited_) change_wait(cause, now);
+  }
+  void change_wait(Elapsed Waits::*cause, TimePoint now);
   void count_wait(Elapsed Waits::*cause, Elapsed time);
   AttemptNote& note_of(int number);
   void note_retry(AttemptNote& note, std::string_view label, const Judgement& judgement);
