@@ -54,7 +54,7 @@ TEST_CASE("an injected failure is never sent, and ends as the real one does") {
   const auto compare = [](const std::string& injection, const std::function<void(Call&)>& fail) {
     for (const std::string method : {"GET", "POST"}) {
       INFO(method, " with ", injection);
-      Rig rehearsal(quick_retries + "fault: {share: 1, " + injection + "}");
+      Rig rehearsal(fmt::format("{}fault: {{share: 1, {}}}", quick_retries, injection));
       const Client& client = rehearsal.upload_whole(method, "body");
       rehearsal.advance(1s);
       Rig real(quick_retries);
@@ -103,7 +103,7 @@ TEST_CASE("a delayed attempt is sent late, with its body and what is left of its
 
 TEST_CASE("a delay that outlasts a timeout, or the client, is never sent") {
   for (const std::string timeouts : {"attempt: 1s", "total: 1s", "attempt: 2s"}) {
-    Rig rig(quick_retries + "timeouts: {" + timeouts + "}\nfault: {share: 1, delay: 2s}");
+    Rig rig(fmt::format("{}timeouts: {{{}}}\nfault: {{share: 1, delay: 2s}}", quick_retries, timeouts));
     const Client& client = rig.request("POST");
     rig.advance(1min);
     CHECK(client.status() == 504);
