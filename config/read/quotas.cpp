@@ -74,13 +74,8 @@ Type<std::optional<RateLimitSettings>> rate_limit_type() {
 }
 
 Type<std::optional<Fleet>> fleet_type() {
-  auto type = type::block_or_off(fleet_keys, Bare::first_key);
-  type.show = [show = type.show](const std::optional<Fleet>& fleet) {
-    json::value shown = show(fleet);
-    if (fleet && !fleet->store.tls) shown.as_object().stable_erase("tls");
-    return shown;
-  };
-  return type;
+  return type::showing_tls_if(type::block_or_off(fleet_keys, Bare::first_key),
+                              [](const Fleet& fleet) { return fleet.store.tls; });
 }
 
 void warn_of_quotas(const Section& file, const Config& config) {

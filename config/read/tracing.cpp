@@ -102,13 +102,8 @@ const Table<Tracing> tracing_keys{"tracing", "under tracing", {
 }  // namespace
 
 Type<std::optional<Tracing>> tracing_type() {
-  auto type = type::block_or_off(tracing_keys, Bare::first_key);
-  type.show = [show = type.show](const std::optional<Tracing>& tracing) {
-    json::value shown = show(tracing);
-    if (tracing && !tracing->endpoint.tls) shown.as_object().stable_erase("tls");
-    return shown;
-  };
-  return type;
+  return type::showing_tls_if(type::block_or_off(tracing_keys, Bare::first_key),
+                              [](const Tracing& tracing) { return tracing.endpoint.tls; });
 }
 
 }  // namespace retry_proxy::config

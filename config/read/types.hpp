@@ -133,6 +133,17 @@ Type<Setting> secret(Type<Setting> type) {
   return type;
 }
 
+// The same type, whose description has its `tls` key only if `uses_tls` holds for the settings.
+template <class Settings, class Predicate>
+Type<std::optional<Settings>> showing_tls_if(Type<std::optional<Settings>> type, Predicate uses_tls) {
+  type.show = [show = type.show, uses_tls](const std::optional<Settings>& settings) {
+    json::value shown = show(settings);
+    if (settings && !uses_tls(*settings)) shown.as_object().stable_erase("tls");
+    return shown;
+  };
+  return type;
+}
+
 // The same type, for a key that a rule reads together with other keys.
 template <class Setting>
 Type<Setting> read_by_rule(const Type<Setting>& type) {

@@ -1,18 +1,16 @@
 #include "proxy/status/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <ctime>
+
+#include "proxy/telemetry/access_log.hpp"
 
 namespace retry_proxy::status {
 
 std::string timestamp(WallTime time) {
   const auto ms = std::chrono::floor<Duration>(time.time_since_epoch()).count();
-  const std::time_t seconds = ms / 1'000;
-  std::tm utc{};
-  gmtime_r(&seconds, &utc);
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900, utc.tm_mon + 1,
-                     utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec, ms % 1'000);
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(ms / 1'000)), ms % 1'000);
 }
 
 std::string rough_duration(Seconds time) {
@@ -34,11 +32,7 @@ std::string clipped(std::string_view text, std::size_t longest) {
   std::string result;
   for (const char c : text) {
     if (result.size() >= longest) return result + "...";
-    if (c >= ' ' && c <= '~') {
-      result += c;
-    } else {
-      result += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-    }
+    append_printable(result, c, ' ');
   }
   return result;
 }

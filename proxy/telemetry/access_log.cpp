@@ -13,16 +13,9 @@ namespace {
 
 constexpr std::size_t longest_logged_text = 2'048;
 
-// Percent-encodes every byte that is below `lowest`, or is not ASCII.
 std::string printable(std::string_view text, char lowest = '!') {
   std::string result;
-  for (const char c : text.substr(0, longest_logged_text)) {
-    if (c >= lowest && c <= '~') {
-      result += c;
-    } else {
-      result += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-    }
-  }
+  for (const char c : text.substr(0, longest_logged_text)) append_printable(result, c, lowest);
   return result;
 }
 
@@ -78,16 +71,18 @@ std::int64_t body_ms_of(const RequestRecord& record, Elapsed took) {
   return whole_ms(body);
 }
 
-void add_gates_as_text(Line& line, const Waits& waits, std::string_view before, std::string_view after) {
+// Returns "held 100ms, queued 3ms", or nothing.
+std::string gates_as_text(const Waits& waits) {
+  std::string text;
   for (const auto& [word, time] :
        {std::pair{"held", waits.hold}, {"quota", waits.quota}, {"queued", waits.queue}}) {
-    if (whole_ms(time) > 0) line.add("{}{} {}ms{}", before, word, whole_ms(time), after);
-    if (whole_ms(time) > 0 && after.empty()) before = ", ";
+    if (whole_ms(time) > 0) text += fmt::format("{}{} {}ms", text.empty() ? "" : ", ", word, whole_ms(time));
   }
+  return text;
 }
 
 void add_as_text(Line& line, const AttemptNote& note) {
-  add_gates_as_text(line, note.before, "", ", ");
+  if (const std::string gates = gates_as_text(note.before); !gates.empty()) line.add("{}, ", gates);
   line.add("{}{}{}{}{}{} {}ms", note.is_fallback ? "fallback " : "", note.hedge ? "hedge " : "",
            note.probe ? "probe " : "", note.echo ? "echo " : "", note.facts.injected ? "injected " : "",
            outcome_of(note.facts), whole_ms(note.facts.took));
@@ -107,7 +102,8 @@ std::string text_line(const RequestHead& request, const RequestRecord& record, E
     if (&note != record.notes.data()) line.add("; ");
     add_as_text(line, note);
   }
-  add_gates_as_text(line, record.after_attempts, record.notes.empty() ? "" : "; ", "");
+  if (const std::string gates = gates_as_text(record.after_attempts); !gates.empty())
+    line.add("{}{}", record.notes.empty() ? "" : "; ", gates);
   line.add("]");
   if (const auto body = body_ms_of(record, took); body >= notable_body_ms) line.add(" body={}ms", body);
   if (record.grpc_status) line.add(" grpc={}", grpc_status_label(*record.grpc_status));
@@ -188,6 +184,14 @@ std::string json_line(const RequestHead& request, const RequestRecord& record, E
 }
 
 }  // namespace
+
+void append_printable(std::string& text, char byte, char lowest) {
+  if (byte >= lowest && byte <= '~') {
+    text += byte;
+  } else {
+    text += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+  }
+}
 
 std::string_view trace_id_of(const RequestHead& request) {
   std::string_view parent = request.fields.find("traceparent").value_or("");

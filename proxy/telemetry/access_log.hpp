@@ -18,4 +18,7 @@ std::string_view trace_id_of(const RequestHead& request);
 // "503", "grpc unavailable" or "connection refused".
 std::string outcome_of(const AttemptFacts& facts);
 
+// Percent-encodes the byte if it is below `lowest`, or is not printable ASCII.
+void append_printable(std::string& text, char byte, char lowest);
+
 }  // namespace retry_proxy
