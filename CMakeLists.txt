@@ -4,6 +4,7 @@ project(retry-proxy VERSION 0.1.0 DESCRIPTION "HTTP reverse proxy that retries s
 option(RETRY_PROXY_TESTS "Build the tests" OFF)
 option(RETRY_PROXY_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
 set(RETRY_PROXY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+set(RETRY_PROXY_PROFILE "" CACHE STRING "The step of a profile-guided build with GCC: record or use")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)

@@ -29,6 +29,17 @@ check_linker_flag(CXX "LINKER:--fatal-warnings,-z,pack-relative-relocs" CAN_PACK
 if(CAN_PACK_RELOCATIONS)
   add_link_options($<$<CONFIG:Release>:LINKER:-z$<COMMA>pack-relative-relocs>)
 endif()
+# cmake/tune.sh builds twice in one folder: to record a profile, and then to use it.
+if(RETRY_PROXY_PROFILE STREQUAL "record")
+  add_compile_options(-fprofile-generate)
+  add_link_options(-fprofile-generate)
+elseif(RETRY_PROXY_PROFILE STREQUAL "use")
+  # Threads count without locks, so the counts may disagree a little.
+  add_compile_options(-fprofile-use -fprofile-correction)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+elseif(RETRY_PROXY_PROFILE)
+  message(FATAL_ERROR "RETRY_PROXY_PROFILE must be record, use or empty")
+endif()
 # GCC 12 sees an overlap in every `"text" + std::string`: GCC bug 105329.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)

@@ -34,7 +34,7 @@ class ClientRequest final : public ClientStream {
   void send_interim(const ResponseHead& head) override;
   void send_head(const ResponseHead& head) override;
   void write_body(std::string_view bytes) override { writer_.write(bytes); }
-  void finish(const Fields& trailers) override { writer_.finish(trailers); }
+  void finish(const Fields& trailers) override;
   void flush() override { wire_.flush(); }
   Backlog backlog() const override { return wire_.backlog(); }
   Pipe* pipe() override { return writer_.pipe(); }
@@ -42,6 +42,7 @@ class ClientRequest final : public ClientStream {
 
  private:
   void write_status_line(const ResponseHead& head);
+  void end_output_if_last();
   bool is_http10() const { return request_.version == "1.0"; }
 
   Task& connection_;

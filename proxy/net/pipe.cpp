@@ -54,7 +54,7 @@ bool Pipe::open() {
 
 Io Pipe::fill(Socket& from, std::size_t most) {
   assert(ends_ && size_ == 0);
-  const Io io = from.splice_to(ends_->write.get(), std::min<std::size_t>(most, pipe_size));
+  const Io io = from.splice_to(ends_->write.get(), most);
   size_ = io.bytes;
   give_back_if_empty();
   return io;

@@ -17,6 +17,11 @@ namespace {
 constexpr int most_unsent = 64 << 10;
 // Splicing pays only if the socket takes a whole pipe at once, so such a socket may queue more.
 constexpr int most_unsent_when_splicing = 1 << 20;
+// A wake-up for each packet would cost more than moving the packet.
+constexpr std::size_t most_gathered = 512 << 10;
+constexpr Duration longest_gathering{5};
+// A peer that sends less than this at a time would gather too little to be worth the delay.
+constexpr std::size_t fast_piece = 32 << 10;
 
 }  // namespace
 
@@ -40,7 +45,23 @@ std::optional<int> Socket::poll_connect() {
   return error;
 }
 
+void Socket::gather(std::size_t owed) {
+  set_option(watch_.fd(), SOL_SOCKET, SO_RCVLOWAT, static_cast<int>(std::min(owed, most_gathered)));
+  gathers_until_ = watch_.task()->now() + longest_gathering;
+  watch_.task()->wake_at(gathers_until_);
+}
+
+// The mark must not outlast one wait, or a message smaller than it would never be reported.
+void Socket::stop_gathering_if_due() {
+  const bool is_waiting = watch_.waiting(Direction::read);
+  if (is_waiting && !watch_.task()->reached_or_wake_at(gathers_until_)) return;
+  gathers_until_ = never;
+  set_option(watch_.fd(), SOL_SOCKET, SO_RCVLOWAT, 1);
+  if (is_waiting) watch_.take_turns();
+}
+
 bool Socket::may_read_or_wait() {
+  if (gathers_until_ != never) stop_gathering_if_due();
   if (reads_left_ == 0) {
     reads_left_ = reads_per_turn;
     watch_.take_turns();
@@ -71,14 +92,15 @@ Io Socket::read(std::span<char> into) {
 
 Io Socket::write(std::string_view first, std::string_view second) {
   if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
+  const int flags = MSG_NOSIGNAL | (expects_shutdown_ ? MSG_MORE : 0);
   ssize_t result = 0;
   if (second.empty()) {
-    result = ::syscall(SYS_sendto, watch_.fd(), first.data(), first.size(), MSG_NOSIGNAL, nullptr, 0);
+    result = ::syscall(SYS_sendto, watch_.fd(), first.data(), first.size(), flags, nullptr, 0);
   } else {
     std::array<iovec, 2> parts{
         {{const_cast<char*>(first.data()), first.size()}, {const_cast<char*>(second.data()), second.size()}}};
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    result = ::sendmsg(watch_.fd(), &message, MSG_NOSIGNAL);
+    result = ::sendmsg(watch_.fd(), &message, flags);
   }
   Io io = note_write(result);
   if (io.status == IoStatus::ok && io.bytes < first.size() + second.size()) {
@@ -90,7 +112,10 @@ Io Socket::write(std::string_view first, std::string_view second) {
 
 Io Socket::splice_to(int pipe, std::size_t most) {
   if (!may_read_or_wait()) return {IoStatus::blocked};
-  return note_read(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK));
+  const Io io = note_read(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK));
+  if (io.status == IoStatus::blocked && flows_fast_) gather(most);
+  flows_fast_ = io.bytes >= fast_piece && io.bytes < most;
+  return io;
 }
 
 Io Socket::splice_from(int pipe, std::size_t count) {

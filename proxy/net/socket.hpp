@@ -23,6 +23,7 @@ class Socket final : public Transport {
   bool may_read_or_wait() override;
   Io read(std::span<char> into) override;
   Io write(std::string_view first, std::string_view second) override;
+  void expect_shutdown() override { expects_shutdown_ = true; }
   bool shutdown_write() override;
   void reset_on_close() override;
   bool peer_closed() const override;
@@ -35,7 +36,8 @@ class Socket final : public Transport {
   // an errno value.
   std::optional<int> poll_connect();
 
-  // These move bytes to and from a pipe inside the kernel.
+  // These move bytes to and from a pipe inside the kernel. The peer must owe at least `most` bytes: while they
+  // come fast, the task is woken for many at once, or after a few milliseconds.
   Io splice_to(int pipe, std::size_t most);
   Io splice_from(int pipe, std::size_t count);
 
@@ -45,11 +47,16 @@ class Socket final : public Transport {
 
   Io note_read(ssize_t result);
   Io note_write(ssize_t result);
+  void gather(std::size_t owed);
+  void stop_gathering_if_due();
 
   Watch watch_;
+  TimePoint gathers_until_ = never;
   int reads_left_ = reads_per_turn;
   bool was_reset_ = false;
   bool has_spliced_ = false;
+  bool flows_fast_ = false;
+  bool expects_shutdown_ = false;
 };
 
 }  // namespace retry_proxy

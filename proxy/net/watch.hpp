@@ -44,6 +44,7 @@ class Watch {
 
   int fd() const { return descriptor_.get(); }
   void set_task(Task* task) { task_ = task; }
+  Task* task() const { return task_; }
   // Call this only when the descriptor is known not to be ready. epoll reports changes, so a wait for one
   // that is ready already might never end.
   void wait(Direction direction);

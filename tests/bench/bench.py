@@ -2,26 +2,31 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import first_content
 import footprint
 import hedging
+import kernel_work
 import speed
+import traffic
 from command_line import make_parser, positive, run
 from origin import running_origin
 from proxies import HAPROXY, NGINX, ours
-from report import Row, describe_machine, print_head, print_line, spread, verdict
+from report import Row, describe_machine, print_head, print_line, ratio, spread
 from rounds import Bench
 
 MEASURES: dict[str, Callable[[Bench], list[Row]]] = {
-    "get": speed.get,
-    "post": speed.post,
-    "tls": speed.tls,
-    "http2": speed.http2,
-    "connect": speed.connect,
-    "large": speed.large,
-    "large-non-root": speed.large_non_root,
+    "get": speed.cpu_of(traffic.small_gets),
+    "post": speed.cpu_of(traffic.posts),
+    "tls": speed.cpu_of(traffic.to_tls_upstream),
+    "http2": speed.cpu_of(traffic.from_http2_clients),
+    "connect": speed.cpu_of(traffic.on_new_connections),
+    "large": speed.cpu_of(traffic.large_responses),
+    "large-non-root": speed.cpu_of(partial(traffic.large_responses, non_root=True)),
+    "protections": speed.cpu_of(traffic.with_every_protection),
+    "kernel": kernel_work.kernel_work,
     "latency": speed.latency,
     "routes": speed.routes,
     "endpoints": speed.endpoints,
@@ -58,10 +63,10 @@ def main() -> None:
                 rows += MEASURES[name](Bench(origin, proxies, options.rounds, options.seconds))
     finally:  # a measure that fails does not cost the figures of those before it
         print(f"\nMedian (lowest–highest) of {options.rounds} × {options.seconds} s. {describe_machine()}.\n")
-        print_head(["measure", *(proxy.name for proxy in proxies), "target", "result"])
+        print_head(["measure", *(proxy.name for proxy in proxies), "ratio"])
         for row in rows:
             figures = [spread(row.samples.get(proxy.name)) for proxy in proxies]
-            print_line([f"{row.label} ({row.unit})", *figures, *verdict(row)])
+            print_line([f"{row.label} ({row.unit})", *figures, ratio(row)])
 
 
 if __name__ == "__main__":

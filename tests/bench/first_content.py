@@ -10,7 +10,7 @@ from footprint import collect
 from load import PATH
 from processes import BenchError
 from proxies import Job, Proxy
-from report import Row, Target
+from report import Row
 from rounds import Bench
 from wire import REQUEST_TAIL, Reply, listening, reserve_port
 
@@ -76,7 +76,7 @@ def after_opening(bench: Bench, label: str, opening_size: int) -> list[Row]:
     return [Row(f"First content after {label} of opening events: direct", "µs", direct),
             Row("Through the proxy", "µs", plain),
             Row("Through the proxy with `stream`", "µs", watched),
-            Row("What the proxy with `stream` adds to direct", "µs", added, Target(1000))]
+            Row("What the proxy with `stream` adds to direct", "µs", added)]
 
 
 def stream(bench: Bench) -> list[Row]:

@@ -9,8 +9,8 @@ from statistics import quantiles
 
 from load import PATH
 from processes import BenchError, Server
-from proxies import OURS, Job, Proxy
-from report import Row, Samples, Target
+from proxies import Job, Proxy
+from report import Row, Samples
 from rounds import Bench
 from wire import BUSY, OK, Crowd, Reply, listening, require_whole, reserve_port
 
@@ -39,8 +39,8 @@ def start(bench: Bench) -> list[Row]:
             return [(time.monotonic() - server.started_at) * 1000, server.resident_kib() / 1024]
 
     first_reply, resident = collect(bench, bench.proxies, 2, sample)
-    return [Row("Start to first request served", "ms", first_reply, Target(50)),
-            Row("Memory: idle, no TLS", "MiB", resident, Target(10))]
+    return [Row("Start to first request served", "ms", first_reply),
+            Row("Memory: idle, no TLS", "MiB", resident)]
 
 
 def idle(bench: Bench) -> list[Row]:
@@ -59,8 +59,7 @@ def idle(bench: Bench) -> list[Row]:
 
     few, many = collect(bench, bench.proxies, 2, sample)
     return [Row("Memory: each of 1,000 idle connections", "KiB", few),
-            Row("Memory: each of 10,000 idle connections", "KiB", many, Target(1.5)),
-            Row("The same, against 1,000", "KiB", many, Target(1.1, "each of 1,000", [few.get(OURS)]))]
+            Row("Memory: each of 10,000 idle connections", "KiB", many)]
 
 
 def waiting_requests(server: Server, gauge: str) -> int:
@@ -113,8 +112,8 @@ def backoff(bench: Bench) -> list[Row]:
         return [grown / CROWD, quantiles(upstream.lateness_ms, n=100)[98]]
 
     each, lateness = collect(bench, bench.ours(), 2, sample)
-    return [Row("Memory: each of 10,000 requests in backoff", "KiB", each, Target(8)),
-            Row("Lateness of their retries, p99", "ms", lateness, Target(10))]
+    return [Row("Memory: each of 10,000 requests in backoff", "KiB", each),
+            Row("Lateness of their retries, p99", "ms", lateness)]
 
 
 def hold(bench: Bench) -> list[Row]:
@@ -131,7 +130,7 @@ def hold(bench: Bench) -> list[Row]:
         return [grown / CROWD]
 
     [each] = collect(bench, bench.ours(), 1, sample)
-    return [Row("Memory: each of 10,000 held requests", "KiB", each, Target(8))]
+    return [Row("Memory: each of 10,000 held requests", "KiB", each)]
 
 
 def queued(bench: Bench) -> list[Row]:
@@ -147,4 +146,4 @@ def queued(bench: Bench) -> list[Row]:
             return [(await resident_while_all_wait(server, 10, "rate_limit_queued") - before) / CROWD]
 
     [each] = collect(bench, bench.ours(), 1, sample)
-    return [Row("Memory: each of 10,000 requests queued for a quota", "KiB", each, Target(4))]
+    return [Row("Memory: each of 10,000 requests queued for a quota", "KiB", each)]

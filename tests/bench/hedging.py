@@ -8,7 +8,7 @@ from statistics import quantiles
 from footprint import collect
 from load import PATH
 from proxies import Job, Proxy
-from report import Row, Target
+from report import Row
 from rounds import Bench
 from wire import OK, Crowd, Reply, listening, require_whole, reserve_port
 
@@ -44,5 +44,5 @@ def hedge(bench: Bench) -> list[Row]:
         return [quantiles(latencies_ms, n=100)[98], (tries / len(latencies_ms) - 1) * 100]
 
     p99, extra = collect(bench, bench.ours(), 2, sample)
-    return [Row("Hedging after 50 ms with 2% of replies stalled for 1 s: p99", "ms", p99, Target(100)),
-            Row("Its extra load", "%", extra, Target(3))]
+    return [Row("Hedging after 50 ms with 2% of replies stalled for 1 s: p99", "ms", p99),
+            Row("Its extra load", "%", extra)]

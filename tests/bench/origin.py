@@ -21,6 +21,7 @@ ECHO_MODULE = "/usr/lib/nginx/modules/ngx_http_echo_module.so"
 class Origin:
     port: int
     tls_port: int
+    http2_port: int
     certificate: Path
 
 
@@ -28,7 +29,7 @@ class Origin:
 def running_origin() -> Iterator[Origin]:
     with tempfile.TemporaryDirectory(prefix="retry-proxy-bench-") as name:
         folder = Path(name)
-        origin = Origin(free_port(), free_port(), folder / "cert.pem")
+        origin = Origin(free_port(), free_port(), free_port(), folder / "cert.pem")
         (folder / "large").write_bytes(b"x" * LARGE)
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
                         "-nodes", "-keyout", "key.pem", "-out", "cert.pem", "-subj", f"/CN={TLS_NAME}",
@@ -42,6 +43,7 @@ def running_origin() -> Iterator[Origin]:
             server {{
                 {listens}
                 listen 127.0.0.1:{origin.tls_port} ssl;
+                listen 127.0.0.1:{origin.http2_port} http2;
                 ssl_certificate cert.pem;
                 ssl_certificate_key key.pem;
                 ssl_protocols TLSv1.3;
@@ -52,6 +54,7 @@ def running_origin() -> Iterator[Origin]:
                 client_body_buffer_size 32k;
                 location / {{ {reply} }}
                 location /flaky {{ if ($fails) {{ return 503 "busy"; }} {reply} }}
+                location /chunked {{ echo_duplicate {SMALL} x; }}
                 location /metered {{ {quotas} {reply} }}
                 # `return` alone would answer before the body has arrived.
                 location /upload {{ echo_read_request_body; echo_exec /; }}

@@ -43,10 +43,17 @@ class Server:
         children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
         return [int(child) for child in children] or [self.pid]
 
+    def scheduler_count(self, column: int) -> int:
+        files = [file for pid in self.workers() for file in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+        return sum(int(file.read_text().split()[column]) for file in files)
+
     def cpu_seconds(self) -> float:
         """User and kernel time of every thread, from the scheduler's own count of nanoseconds."""
-        files = [file for pid in self.workers() for file in Path(f"/proc/{pid}/task").glob("*/schedstat")]
-        return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+        return self.scheduler_count(0) / 1e9
+
+    def wake_ups(self) -> int:
+        """The times that any of its threads was given a core."""
+        return self.scheduler_count(2)
 
     def resident_kib(self) -> int:
         # `status` and `statm` give a cached count; `smaps_rollup` walks the page tables.

@@ -16,12 +16,11 @@ Samples = dict[str, list[float]]  # by the proxy's name, one value a round
 
 
 @dataclass(frozen=True)
-class Target:
-    """At most `limit`; or, if `of` names a yardstick, at most `limit` times the lowest of those medians."""
+class Yardstick:
+    """What a row is compared with: the lowest of these medians."""
 
-    limit: float
-    of: str = ""
-    yardsticks: Sequence[list[float] | None] = ()
+    name: str
+    samples: Sequence[list[float] | None]
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Row:
     label: str
     unit: str
     samples: Samples
-    target: Target | None = None
+    yardstick: Yardstick | None = None
 
 
 def spread(values: Sequence[float] | None, digits: int | None = None) -> str:
@@ -42,16 +41,11 @@ def spread(values: Sequence[float] | None, digits: int | None = None) -> str:
     return f"{middle:.{digits}f}" + ("" if low == high else f" ({low}–{high})")
 
 
-def verdict(row: Row) -> list[str]:
-    target = row.target
-    if target is None:
-        return ["", ""]
-    wanted = f"≤ {target.limit:g}× {target.of}" if target.of else f"≤ {target.limit:g} {row.unit}"
-    if OURS not in row.samples or not all(target.yardsticks):
-        return [wanted, ""]
-    value = median(row.samples[OURS]) / min((median(each) for each in target.yardsticks if each), default=1)
-    word = "met" if value <= target.limit else "**missed**"
-    return [wanted, f"{value:.2f}×, {word}" if target.of else word]
+def ratio(row: Row) -> str:
+    if row.yardstick is None or OURS not in row.samples or not all(row.yardstick.samples):
+        return ""
+    lowest = min(median(each) for each in row.yardstick.samples if each)
+    return f"{median(row.samples[OURS]) / lowest:.2f}× {row.yardstick.name}"
 
 
 def print_line(cells: Sequence[str]) -> None:

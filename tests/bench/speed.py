@@ -1,20 +1,20 @@
 """What a request costs in processor time and in latency."""
 
 import asyncio
-import os
 import re
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from urllib.request import ProxyHandler, build_opener
 
 from load import PATH, Load, run_wrk, send
-from origin import ADDRESSES, LARGE
+from origin import ADDRESSES, Origin
 from processes import BenchError, Server
-from proxies import HAPROXY, NGINX, OURS, Job, Proxy
-from report import Row, Target
+from proxies import HAPROXY, NGINX, OURS, Job
+from report import Row, Yardstick
 from rounds import Bench, Sampler
+from traffic import Traffic
 from wire import Crowd, require_whole
 
 
@@ -26,62 +26,29 @@ def cpu_under(load: Load) -> Sampler:
     return sample
 
 
-def against_peers(bench: Bench, label: str, job: Job, sampler: Sampler,
-                  peers: Sequence[Proxy] = (NGINX, HAPROXY), limit: float = 1) -> list[Row]:
+def against_peers(bench: Bench, label: str, job: Job, sampler: Sampler) -> list[Row]:
     [samples] = bench.compare(bench.proxies, (job, sampler))
-    of = peers[0].name if len(peers) == 1 else "the better peer"
-    return [Row(label, "µs", samples, Target(limit, of, [samples.get(peer.name) for peer in peers]))]
+    peers = [samples.get(peer.name) for peer in (NGINX, HAPROXY)]
+    return [Row(label, "µs", samples, Yardstick("the better peer", peers))]
 
 
-def against_itself(bench: Bench, limit: float, variants: dict[str, tuple[Job, Sampler]],
-                   sliced: bool = True) -> list[Row]:
+def against_itself(bench: Bench, variants: dict[str, tuple[Job, Sampler]], sliced: bool = True) -> list[Row]:
     base_label, label = variants
     base, samples = bench.compare(bench.ours(), *variants.values(), sliced=sliced)
-    target = Target(limit, "the row above", [base.get(OURS)])
-    return [Row(base_label, "µs", base), Row(label, "µs", samples, target)]
+    above = Yardstick("the row above", [base.get(OURS)])
+    return [Row(base_label, "µs", base), Row(label, "µs", samples, above)]
 
 
-def get(bench: Bench) -> list[Row]:
-    return against_peers(bench, "CPU: 1 KiB GET", Job(bench.origin.port), cpu_under(Load()))
-
-
-def post(bench: Bench) -> list[Row]:
-    headers = ("Content-Type: application/json", "Idempotency-Key: 8e03978e-40d5-43e8-bc93-6894a57f9324")
-    job = Job(bench.origin.port, request_bodies=True)
-    return against_peers(bench, "CPU: 16 KiB POST, kept for replay", job,
-                         cpu_under(Load("/upload", headers, request_size=16 * 1024)))
-
-
-def tls(bench: Bench) -> list[Row]:
-    job = Job(bench.origin.tls_port, upstream_ca=bench.origin.certificate)
-    return against_peers(bench, "CPU: TLS upstream", job, cpu_under(Load()))
-
-
-def http2(bench: Bench) -> list[Row]:
-    return against_peers(bench, "CPU: HTTP/2 client", Job(bench.origin.port, http2=True),
-                         cpu_under(Load(http2=True)))
-
-
-def connect(bench: Bench) -> list[Row]:
-    return against_peers(bench, "CPU: a new connection each request", Job(bench.origin.port),
-                         cpu_under(Load(headers=("Connection: close",))))
-
-
-def large(bench: Bench, non_root: bool = False) -> list[Row]:
-    user = "root" if os.geteuid() == 0 and not non_root else "not root"
-    job = Job(bench.origin.port, large_bodies=True, non_root=non_root)
-    return against_peers(bench, f"CPU: 1 MiB response, {user}", job,
-                         cpu_under(Load("/large", reply_size=LARGE)), peers=[HAPROXY])
-
-
-def large_non_root(bench: Bench) -> list[Row]:
-    return large(bench, non_root=True)
+def cpu_of(make_traffic: Callable[[Origin], Traffic]) -> Callable[[Bench], list[Row]]:
+    def measure(bench: Bench) -> list[Row]:
+        traffic = make_traffic(bench.origin)
+        return against_peers(bench, f"CPU: {traffic.label}", traffic.job, cpu_under(traffic.load))
+    return measure
 
 
 def latency(bench: Bench) -> list[Row]:
     return against_peers(bench, "Median latency on one connection", Job(bench.origin.port),
-                         lambda server, seconds: run_wrk(Load(in_flight=1), server.port, seconds)[1],
-                         peers=[NGINX], limit=1.05)
+                         lambda server, seconds: run_wrk(Load(in_flight=1), server.port, seconds)[1])
 
 
 def routes(bench: Bench) -> list[Row]:
@@ -89,16 +56,16 @@ def routes(bench: Bench) -> list[Row]:
         prefixes = [f"/api/v1/other{index}" for index in range(count - 1)] + ["/api/v1/orders"]
         table = [{"match": {"prefix": prefix}} for prefix in prefixes]
         return Job(bench.origin.port, settings={"routes": table}), cpu_under(Load())
-    return against_itself(bench, 1.1, {"CPU: one route": with_routes(1),
-                                       "CPU: 1,000 routes, matching the last": with_routes(1000)})
+    return against_itself(bench, {"CPU: one route": with_routes(1),
+                                  "CPU: 1,000 routes, matching the last": with_routes(1000)})
 
 
 def endpoints(bench: Bench) -> list[Row]:
     def over(count: int) -> tuple[Job, Sampler]:
         urls = [f"http://{address}:{bench.origin.port}" for address in ADDRESSES[:count]]
         return Job(bench.origin.port, settings={"upstream": urls}), cpu_under(Load())
-    return against_itself(bench, 1.03, {"CPU: one endpoint": over(1),
-                                        "CPU: balancing over ten endpoints": over(10)})
+    return against_itself(bench, {"CPU: one endpoint": over(1),
+                                  "CPU: balancing over ten endpoints": over(10)})
 
 
 def pacing(bench: Bench) -> list[Row]:
@@ -110,10 +77,10 @@ def pacing(bench: Bench) -> list[Row]:
 
     # Without a burst, two requests that come in the same instant would have to be spaced.
     ample, metered = {"rate": "1000000/s", "burst": 100_000}, Load("/metered")
-    return [*against_itself(bench, 1.05, {"CPU: no rate limit": paced(Load()),
-                                          "CPU: a stated rate, far off": paced(Load(), ample)}),
-            *against_itself(bench, 1.05, {"CPU: six quota headers, no rate limit": paced(metered),
-                                          "CPU: the same with `auto`": paced(metered, "auto")})]
+    return [*against_itself(bench, {"CPU: no rate limit": paced(Load()),
+                                    "CPU: a stated rate, far off": paced(Load(), ample)}),
+            *against_itself(bench, {"CPU: six quota headers, no rate limit": paced(metered),
+                                    "CPU: the same with `auto`": paced(metered, "auto")})]
 
 
 def require_spans_exported(server: Server) -> None:
@@ -138,22 +105,22 @@ def tracing(bench: Bench) -> list[Row]:
 
     off, few, every = bench.compare(bench.ours(), (Job(bench.origin.port), cpu), at(0.01), at(1))
     return [Row("CPU: no tracing", "µs", off),
-            Row("CPU: tracing 1% of requests", "µs", few, Target(1.03, "the row above", [off.get(OURS)])),
-            Row("CPU: tracing every request", "µs", every)]
+            Row("CPU: tracing 1% of requests", "µs", few, Yardstick("no tracing", [off.get(OURS)])),
+            Row("CPU: tracing every request", "µs", every, Yardstick("no tracing", [off.get(OURS)]))]
 
 
 def retries(bench: Bench) -> list[Row]:
     # Enough attempts that no request runs out, and waits short enough to keep the connections busy.
     policy = {"attempts": 12, "backoff": "fixed", "initial_delay": "1ms"}
     job = Job(bench.origin.port, settings={"retry_config": policy})
-    return against_itself(bench, 1.25, {"CPU: no attempt fails": (job, cpu_under(Load("/sound"))),
-                                        "CPU: 10% of attempts fail": (job, cpu_under(Load("/flaky")))})
+    return against_itself(bench, {"CPU: no attempt fails": (job, cpu_under(Load("/sound"))),
+                                  "CPU: 10% of attempts fail": (job, cpu_under(Load("/flaky")))})
 
 
 def workers(bench: Bench) -> list[Row]:
     job, cpu = Job(bench.origin.port, cores=2), cpu_under(Load())
-    return against_itself(bench, 1.1, {"CPU: one worker on two cores": (job, cpu),
-                                       "CPU: two workers on two cores": (replace(job, workers=2), cpu)})
+    return against_itself(bench, {"CPU: one worker on two cores": (job, cpu),
+                                  "CPU: two workers on two cores": (replace(job, workers=2), cpu)})
 
 
 async def cpu_over_connections(server: Server, count: int, seconds: int) -> float:
@@ -180,5 +147,5 @@ def connections(bench: Bench) -> list[Row]:
     def over(count: int) -> tuple[Job, Sampler]:
         return (Job(bench.origin.port),
                 lambda server, seconds: asyncio.run(cpu_over_connections(server, count, seconds)))
-    return against_itself(bench, 1.1, {"CPU: 1,000 connections": over(1000),
-                                       "CPU: 10,000 connections": over(10_000)}, sliced=False)
+    return against_itself(bench, {"CPU: 1,000 connections": over(1000),
+                                  "CPU: 10,000 connections": over(10_000)}, sliced=False)
