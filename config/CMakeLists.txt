@@ -31,5 +31,3 @@ add_library(config STATIC
   yaml/text.cpp
   yaml/tree.cpp)
 target_link_libraries(config PUBLIC policies Boost::json PRIVATE Boost::url yaml-cpp::yaml-cpp OpenSSL::Crypto)
-# This runs only at a load, and its code counts in the idle process's memory.
-target_compile_options(config PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -20,8 +20,9 @@ inline std::string to_lower(std::string_view text) {
 }
 
 constexpr bool iequals(std::string_view a, std::string_view b) {
-  return a.size() == b.size() &&
-         std::equal(a.begin(), a.end(), b.begin(), [](char x, char y) { return to_lower(x) == to_lower(y); });
+  return a.size() == b.size() && std::equal(a.begin(), a.end(), b.begin(), [](char x, char y) {
+           return x == y || to_lower(x) == to_lower(y);
+         });
 }
 
 constexpr bool istarts_with(std::string_view text, std::string_view prefix) {

@@ -79,8 +79,15 @@ add_executable(retry-proxy
   cli/local_call.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp cli/simulate_flags.cpp
   cli/demo/services.cpp cli/demo/story.cpp cli/demo/traffic.cpp)
 target_link_libraries(retry-proxy PRIVATE server rehearsal CLI11::CLI11)
+# A sanitizer must see every block freed.
+if(NOT RETRY_PROXY_SANITIZE)
+  target_sources(retry-proxy PRIVATE cli/allocation.cpp)
+endif()
 
-# These serve no ordinary request, and their code counts in the idle process's memory.
-foreach(target simulation reports rehearsal status retry-proxy)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
-endforeach()
+# These serve no ordinary request, and their code counts in the idle process's memory. A profile finds such
+# code by itself, and their -Os copies of inline functions could then not be inlined anywhere.
+if(NOT RETRY_PROXY_PROFILE)
+  foreach(target config simulation reports rehearsal status retry-proxy)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endforeach()
+endif()

@@ -65,7 +65,7 @@ void ClientRequest::send_head(const ResponseHead& head) {
     wire_.write("Content-Length: 0\r\n");
   }
   writer_.end_head(head, !is_http10());
-  if (!is_tunnel_) return end_output_if_last();
+  if (!is_tunnel_) return expect_close_if_last();
   writer_.begin_tunnel();
   // The tunnel's bytes come after the body, however early the 101 is.
   if (said_body_end_ || !request_.has_body) parser_.begin_tunnel();
@@ -73,12 +73,11 @@ void ClientRequest::send_head(const ResponseHead& head) {
 
 void ClientRequest::finish(const Fields& trailers) {
   writer_.finish(trailers);
-  end_output_if_last();
+  expect_close_if_last();
 }
 
-// The close then shares a packet with the end of the response, which saves a tenth of such a request's cost.
-void ClientRequest::end_output_if_last() {
-  if (writer_.finished() && client_has_finished() && !client_.secure) wire_.end_output();
+void ClientRequest::expect_close_if_last() {
+  if (writer_.finished() && client_has_finished()) wire_.transport().expect_close();
 }
 
 void ClientRequest::close() {

@@ -42,7 +42,7 @@ class ClientRequest final : public ClientStream {
 
  private:
   void write_status_line(const ResponseHead& head);
-  void end_output_if_last();
+  void expect_close_if_last();
   bool is_http10() const { return request_.version == "1.0"; }
 
   Task& connection_;

@@ -1,8 +1,10 @@
 #include "proxy/http1/line_reader.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <boost/endian/conversion.hpp>
+#include <cstring>
 #include <utility>
 
 namespace retry_proxy::http1 {
@@ -10,19 +12,24 @@ namespace {
 
 bool is_control(char c) { return (static_cast<unsigned char>(c) < ' ' && c != '\t') || c == '\x7f'; }
 
-// Tests eight bytes at once, and counts those before the first that is a control byte or a tab.
-std::size_t plain_bytes_in_word(const char* bytes) {
-  constexpr std::uint64_t each_byte = 0x0101010101010101;
-  // A borrow may mark bytes above a true find, so the first byte must be the lowest.
-  const std::uint64_t word = boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(bytes));
-  const std::uint64_t under_space = word - each_byte * ' ';
-  const std::uint64_t at_delete = (word ^ (each_byte * 0x7f)) - each_byte;
-  return std::countr_zero((under_space | at_delete) & ~word & (each_byte * 0x80)) / 8;
+// The compiler turns operations on this into the processor's vector instructions.
+using Block = unsigned char __attribute__((vector_size(16)));
+
+// Counts the bytes of a block that come before its first control byte or tab.
+std::size_t plain_bytes_in_block(const char* bytes) {
+  Block block;
+  std::memcpy(&block, bytes, sizeof block);
+  const auto finds = std::bit_cast<std::array<std::uint64_t, 2>>((block < ' ') | (block == 0x7f));
+  const auto bytes_before_find = [](std::uint64_t half) {
+    return std::countr_zero(boost::endian::little_to_native(half)) / 8;
+  };
+  if ((finds[0] | finds[1]) == 0) return sizeof block;
+  return finds[0] != 0 ? bytes_before_find(finds[0]) : 8 + bytes_before_find(finds[1]);
 }
 
 std::size_t find_control(std::string_view bytes, std::size_t at) {
-  for (std::size_t plain = 8; plain == 8 && at + 8 <= bytes.size(); at += plain)
-    plain = plain_bytes_in_word(&bytes[at]);
+  for (std::size_t plain = sizeof(Block); plain == sizeof(Block) && at + plain <= bytes.size(); at += plain)
+    plain = plain_bytes_in_block(&bytes[at]);
   while (at < bytes.size() && !is_control(bytes[at])) ++at;
   return at;
 }

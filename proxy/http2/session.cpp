@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "proxy/http2/channel.hpp"
+#include "proxy/net/block_cache.hpp"
 
 namespace retry_proxy::http2 {
 namespace {
@@ -19,6 +20,13 @@ std::uint8_t* bytes_of(std::string_view text) {
 std::string_view text_of(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
 }
+
+// nghttp2 allocates for each header, and does not say how large a block was when it frees it.
+nghttp2_mem cached_memory{
+    .malloc = [](std::size_t size, void*) { return BlockCache::allocate(size); },
+    .free = [](void* block, void*) { BlockCache::release(block); },
+    .calloc = [](std::size_t count, std::size_t size, void*) { return std::calloc(count, size); },
+    .realloc = [](void* block, std::size_t size, void*) { return std::realloc(block, size); }};
 
 bool ends_stream(const nghttp2_frame& frame) {
   return (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
@@ -124,8 +132,8 @@ struct Session::Callbacks {
     nghttp2_option_set_max_send_header_block_length(options, 4 * owner.header_limit_ + ByteQueue::block_size);
 
     nghttp2_session* handle = nullptr;
-    (role == Role::server ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(&handle, callbacks,
-                                                                                       &owner, options);
+    (role == Role::server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
+        &handle, callbacks, &owner, options, &cached_memory);
     nghttp2_option_del(options);
     nghttp2_session_callbacks_del(callbacks);
     if (handle == nullptr) throw std::bad_alloc();

@@ -19,7 +19,7 @@ constexpr int most_unsent = 64 << 10;
 constexpr int most_unsent_when_splicing = 1 << 20;
 // A wake-up for each packet would cost more than moving the packet.
 constexpr std::size_t most_gathered = 512 << 10;
-constexpr Duration longest_gathering{5};
+constexpr Duration longest_gathering{20};
 // A peer that sends less than this at a time would gather too little to be worth the delay.
 constexpr std::size_t fast_piece = 32 << 10;
 
@@ -92,7 +92,7 @@ Io Socket::read(std::span<char> into) {
 
 Io Socket::write(std::string_view first, std::string_view second) {
   if (watch_.waiting(Direction::write)) return {IoStatus::blocked};
-  const int flags = MSG_NOSIGNAL | (expects_shutdown_ ? MSG_MORE : 0);
+  const int flags = MSG_NOSIGNAL | (expects_close_ ? MSG_MORE : 0);
   ssize_t result = 0;
   if (second.empty()) {
     result = ::syscall(SYS_sendto, watch_.fd(), first.data(), first.size(), flags, nullptr, 0);

@@ -23,7 +23,7 @@ class Socket final : public Transport {
   bool may_read_or_wait() override;
   Io read(std::span<char> into) override;
   Io write(std::string_view first, std::string_view second) override;
-  void expect_shutdown() override { expects_shutdown_ = true; }
+  void expect_close() override { expects_close_ = true; }
   bool shutdown_write() override;
   void reset_on_close() override;
   bool peer_closed() const override;
@@ -36,8 +36,8 @@ class Socket final : public Transport {
   // an errno value.
   std::optional<int> poll_connect();
 
-  // These move bytes to and from a pipe inside the kernel. The peer must owe at least `most` bytes: while they
-  // come fast, the task is woken for many at once, or after a few milliseconds.
+  // These move bytes to and from a pipe inside the kernel. The peer must owe at least `most` bytes: while
+  // they come fast, the task is woken for many at once, or after 20 ms.
   Io splice_to(int pipe, std::size_t most);
   Io splice_from(int pipe, std::size_t count);
 
@@ -56,7 +56,7 @@ class Socket final : public Transport {
   bool was_reset_ = false;
   bool has_spliced_ = false;
   bool flows_fast_ = false;
-  bool expects_shutdown_ = false;
+  bool expects_close_ = false;
 };
 
 }  // namespace retry_proxy

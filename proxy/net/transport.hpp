@@ -50,8 +50,9 @@ class Transport {
   // Sends `first` and then `second`, and reports the bytes taken whatever the status. The next call must
   // begin with the bytes that were left, because TLS may have encrypted them already.
   virtual Io write(std::string_view first, std::string_view second) = 0;
-  // Says that shutdown_write() will follow as soon as all is written, so the two may share a packet.
-  virtual void expect_shutdown() {}
+  // Says that a close or a shutdown will follow the next bytes at once, so that they may share its packet. If
+  // none does, the kernel sends them after 200 ms.
+  virtual void expect_close() {}
   // Closes the sending side. If it returns false, call it again when the task is woken.
   virtual bool shutdown_write() = 0;
   // Makes the close a reset, which a peer cannot take for an orderly end.

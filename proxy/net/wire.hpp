@@ -35,10 +35,7 @@ class Wire {
   // Returns null unless bytes put in the pipe would be the next ones sent.
   Pipe* pipe();
   // Has flush() close the sending side once every byte is sent.
-  void end_output() {
-    shutdown_pending_ = true;
-    transport_->expect_shutdown();
-  }
+  void end_output() { shutdown_pending_ = true; }
   void flush();
 
   Backlog backlog() const { return {output_.size() + pipe_.size(), shutdown_pending_, write_failed_}; }

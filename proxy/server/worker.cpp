@@ -3,6 +3,7 @@
 #include <random>
 
 #include "proxy/exchange/exchange.hpp"
+#include "proxy/net/block_cache.hpp"
 #include "proxy/net/child_process.hpp"
 #include "proxy/telemetry/log.hpp"
 
@@ -31,7 +32,10 @@ Worker::Worker(std::size_t index, Commons& commons, const std::shared_ptr<const 
 Worker::~Worker() { stop(); }
 
 void Worker::start() {
-  thread_ = std::thread([this] { loop_.run(); });
+  thread_ = std::thread([this] {
+    BlockCache cache;
+    loop_.run();
+  });
 }
 
 void Worker::stop() {
