@@ -1,5 +1,6 @@
 # A rate-limited LLM API, such as OpenAI's or Anthropic's. Point the SDK's base URL here; its API key passes through.
 # Run it:  LLM_API=https://api.openai.com retry-proxy -c llm-api.yaml
+# Add --admin 9901 for a status page with each quota and its queue.
 listen: 127.0.0.1:8080
 upstream:
   url: ${LLM_API:-https://api.example.com}

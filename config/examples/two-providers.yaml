@@ -1,6 +1,7 @@
 # Two providers of the same API. The first gets every request that it can serve, and the second gets the rest.
 # Run it:  FIRST_API=https://api.openai.com/v1 FIRST_KEY=… SECOND_API=https://NAME.openai.azure.com/openai/v1 \
 #          SECOND_KEY=… retry-proxy -c two-providers.yaml
+# Each URL has its own /v1, so the SDK's base URL is http://127.0.0.1:8080, with none.
 listen: 127.0.0.1:8080
 
 retry_config:
