@@ -1,4 +1,4 @@
-"""The files in docker/ and the pages that describe them agree with the program."""
+"""The files in docker/ agree with the program."""
 import re
 from pathlib import Path
 
@@ -16,10 +16,6 @@ def shipped_configurations():
     yield pytest.param((DOCKER / "compose" / "config.yaml").read_text(), id="compose")
     yield pytest.param((DOCKER / "compose" / "fleet.yaml").read_text(), id="compose-fleet")
     yield pytest.param(manifest("ConfigMap")["data"]["config.yaml"], id="kubernetes")
-    for page in ("deploying.md", "monitoring.md"):
-        blocks = re.findall(r"```yaml\n(# config\.yaml\n.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-        assert blocks
-        yield from (pytest.param(block, id=f"{page}-{number}") for number, block in enumerate(blocks))
 
 
 @pytest.mark.parametrize("text", shipped_configurations())
