@@ -148,6 +148,8 @@ class Requester {
   virtual bool can_race() const { return true; }
   // Whether the upstream may have any of an attempt that has not ended.
   virtual bool has_sent(int /*number*/) const { return true; }
+  // Whether `fault` has taken such an attempt. A client that leaves it says nothing of the upstream's load.
+  virtual bool is_injected(int /*number*/) const { return false; }
   virtual TimePoint drain_deadline() const { return never; }
   virtual Alternative alternative() const { return {}; }
   // A function that any thread may call to have the driver ask for the next action. Needed with a gate.

@@ -79,11 +79,11 @@ void RequestRun::cancel(TimePoint now) {
     report(queued->place->pass, unused_pass, now);
   }
   if (const auto* race = std::get_if<Racing>(&state_)) {
-    for (const auto& [number, is_injected, pass, slot, turn] : race->attempts) {
+    for (const auto& [number, pass, slot, turn] : race->attempts) {
       report(pass, {AttemptReport::Kind::abandoned}, now);
       const AttemptReport cut{.kind = AttemptReport::Kind::abandoned,
                               .was_sent = requester_.has_sent(number)};
-      free_slot(slot, is_injected ? unused_pass : cut, now);
+      free_slot(slot, requester_.is_injected(number) ? unused_pass : cut, now);
       QuotaTicket::report(leg_, applicant(), turn, cut, now);
       retries_.count_raced_attempt();
     }
@@ -129,11 +129,6 @@ void RequestRun::write_off(int number, TimePoint now) {
   for (Runner& runner : race->attempts) {
     if (runner.number == number) free_slot(std::exchange(runner.slot, 0), unused_pass, now);
   }
-}
-
-void RequestRun::mark_injected(int number) {
-  auto& attempts = std::get<Racing>(state_).attempts;
-  std::ranges::find(attempts, number, &Runner::number)->is_injected = true;
 }
 
 std::optional<Action> RequestRun::step(Racing& state, TimePoint now) {
@@ -327,7 +322,7 @@ void RequestRun::watch_client(Racing& race, TimePoint now) {
   if (race.is_forsaken || requester_.is_present(false)) return;
   race.is_forsaken = true;
   for (const Runner& runner : race.attempts) {
-    if (runner.slot != 0 && !runner.is_injected)
+    if (runner.slot != 0 && !requester_.is_injected(runner.number))
       leg_.concurrency->queue().report_forsaken({.tick = runner.slot}, now);
   }
 }

@@ -31,8 +31,6 @@ class RequestRun {
   // The attempt is stuck at an endpoint that hangs. It gives up its slot, or a few such would shut out the
   // endpoints that work.
   void write_off(int number, TimePoint now);
-  // `fault` has taken the attempt, so a client that leaves it says nothing of the upstream's load.
-  void mark_injected(int number);
   // The response that was delivered broke off, and the driver can ask for the rest.
   Judgement on_break(Fault fault, TimePoint now);
   // Whether an attempt whose pooled connection was dead may try a new one. A request is allowed that once,
@@ -82,7 +80,6 @@ class RequestRun {
   };
   struct Runner {
     int number = 0;
-    bool is_injected = false;
     Pass pass;
     std::uint64_t slot = 0;  // the tick of the concurrency limit's pass, or zero
     TimePoint turn = never;  // when the rate limit let it go

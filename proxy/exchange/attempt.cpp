@@ -33,7 +33,7 @@ Attempt::Attempt(Context& context, const Destination& destination, const Plan& p
 }
 
 void Attempt::connect_unless_held() {
-  if (injected_ != Injected::nothing && !gets_past_injection()) return;
+  if (injection_ && !gets_past_injection()) return;
   if ((!flight_ || !flight_->is_held) && !awaits_start_of_body()) connect(false);
 }
 
@@ -194,7 +194,7 @@ void Attempt::check_timeouts(Pump::State upload) {
   };
   const config::Timeouts& timeouts = route().timeouts;
   Timeout for_reply = timeouts.attempt;
-  if (for_reply && injected_ != Injected::nothing) *for_reply -= injected_delay();
+  if (for_reply && injection_) *for_reply -= injected_delay();
   if (upload != Pump::State::awaiting_source && has_passed(for_reply)) return fail({Fault::attempt_timeout});
   if (upload != Pump::State::done && has_passed(timeouts.idle)) fail({Fault::idle_timeout});
 }

@@ -31,6 +31,7 @@ class Attempt final : public Answer {
   bool is_in_flight() const { return state_ == State::awaiting_head || state_ == State::holding; }
   // Nothing is open, and the response is small enough to keep through a wait.
   bool is_cheap_to_keep() const { return !stream_ && response_.bytes.size() <= (4 << 10); }
+  Injected injected() const { return injection_ ? injection_->effect : Injected::nothing; }
   bool client_stalled() const { return awaited_client_ && failure_.fault == Fault::idle_timeout; }
 
   ResponseHead& head() override { return response_.head; }
@@ -43,6 +44,10 @@ class Attempt final : public Answer {
 
  private:
   enum class State : std::uint8_t { paused, connecting, awaiting_head, holding, answered, failed };
+  struct Injection {
+    config::Injection fault;  // a copy, as a reload may free the settings that it came from
+    Injected effect = Injected::delay;
+  };
 
   void draw_injection();
   // False while it is delayed, and once it has been failed.
@@ -75,15 +80,14 @@ class Attempt final : public Answer {
   Plan plan_;
   State state_ = State::paused;
   Stakes stakes_ = Stakes::once;
-  Injected injected_ = Injected::nothing;
   TimePoint began_;
   TimePoint queued_until_ = TimePoint::min();
   std::size_t endpoint_ = 0;
   std::string address_;
-  std::unique_ptr<const config::Injection> injection_;
-  std::unique_ptr<Flight> flight_;  // while a pause must wait for it
-  std::unique_ptr<Lease> lease_;    // while connecting
-  Booking booking_;                 // from then on
+  std::unique_ptr<Injection> injection_;  // null unless `fault` has taken it
+  std::unique_ptr<Flight> flight_;        // while a pause must wait for it
+  std::unique_ptr<Lease> lease_;          // while connecting
+  Booking booking_;                       // from then on
   std::unique_ptr<UpstreamStream> stream_;
   std::optional<ReplayBody::Cursor> cursor_;
   Pump upload_;

@@ -25,18 +25,16 @@ void Attempt::draw_injection() {
   // A fallback upstream is spared, or failing over could not be rehearsed.
   const config::Injection* fault = plan_.run.leg().otherwise ? nullptr : latest_fault_of(context_);
   if (fault == nullptr || context_.surroundings.random.fraction() >= *fault->share) return;
-  injection_ = std::make_unique<const config::Injection>(*fault);
-  injected_ = Injected::delay;
-  plan_.run.mark_injected(plan_.number);
+  injection_ = std::make_unique<Injection>(Injection{*fault});
   context_.observer.on_injection(*fault);
 }
 
 Duration Attempt::injected_delay() const {
-  return injection_ ? injection_->delay.value_or(Duration{0}) : Duration{0};
+  return injection_ ? injection_->fault.delay.value_or(Duration{0}) : Duration{0};
 }
 
 bool Attempt::gets_past_injection() {
-  const config::Injection& fault = *injection_;
+  const config::Injection& fault = injection_->fault;
   const Duration limit = route().timeouts.attempt.value_or(Duration::max());
   // An upstream would have taken the body, and one left unread would cost the client its connection.
   context_.body.read_ahead(context_.task);
@@ -55,10 +53,10 @@ bool Attempt::gets_past_injection() {
     response_.bytes = *reply.body;
     response_.is_grpc = context_.is_grpc;
     response_.ended = true;
-    injected_ = Injected::failure;
+    injection_->effect = Injected::failure;
     judge_response(true);
   }
-  return injected_ == Injected::delay;
+  return injected() == Injected::delay;
 }
 
 }  // namespace retry_proxy

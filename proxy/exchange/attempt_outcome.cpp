@@ -68,8 +68,8 @@ void Attempt::turn_addresses(Fields& fields) const {
 void Attempt::fail(Failure failure) {
   failure_ = std::move(failure);
   // Whatever the codec says, an upstream that began to answer has seen the request.
-  if (state_ == State::paused && injected_ != Injected::nothing) injected_ = Injected::failure;
-  const bool may_be_sent = state_ == State::awaiting_head || injected_ == Injected::failure;
+  if (state_ == State::paused && injection_) injection_->effect = Injected::failure;
+  const bool may_be_sent = state_ == State::awaiting_head || injected() == Injected::failure;
   failure_.sent = state_ == State::holding || (may_be_sent && failure_.sent);
   stream_.reset();
   flight_.reset();
@@ -102,7 +102,7 @@ void Attempt::report_to_balancer(int status, TimePoint when) {
 Showing Attempt::showing(int status) const {
   if (plan_.run.leg().blames_deadline_for(outcome_, status)) return Showing::abandoned;
   // The delay took some of the time that the endpoint should have had.
-  if (injected_ == Injected::delay && failure_.fault == Fault::attempt_timeout) return Showing::abandoned;
+  if (injected() == Injected::delay && failure_.fault == Fault::attempt_timeout) return Showing::abandoned;
   // An error event has no status to say whose fault it is. One that retry_unless names is like a 400.
   if (status != 0 && stream_failed_ && outcome_.ruled_out) return Showing::declined;
   const int grpc_status = status != 0 ? response_.grpc_status().value_or(0) : 0;
@@ -132,7 +132,7 @@ AttemptEnd Attempt::end() const {
           .is_blameless = is_blameless(),
           .client_stalled = client_stalled(),
           .grpc_status = has_response() && outcome_.failed ? response_.grpc_status().value_or(0) : 0,
-          .injected = injected_};
+          .injected = injected()};
 }
 
 Elapsed Attempt::time_queued() const {
@@ -149,7 +149,7 @@ AttemptFacts Attempt::facts() const {
           .fault = failure_.fault,
           .stream_failed = stream_failed_,
           .had_choice = had_choice_,
-          .injected = injected_ != Injected::nothing};
+          .injected = injection_ != nullptr};
 }
 
 }  // namespace retry_proxy

@@ -160,6 +160,12 @@ bool Dispatcher::has_sent(int number) const {
   });
 }
 
+bool Dispatcher::is_injected(int number) const {
+  return std::ranges::any_of(racing_, [number](const auto& attempt) {
+    return attempt->injected() != Injected::nothing && attempt->number() == number;
+  });
+}
+
 bool Dispatcher::can_race() const {
   // A client that signed in on one connection is a stranger on a second, whose 401 would win the race.
   const auto authorization = authorization_to_send(context_.request, *context_.route().upstream);

@@ -58,6 +58,7 @@ class Dispatcher final : private Requester {
   bool can_resend(bool was_sent) const override { return context_.body.can_resend(was_sent); }
   bool can_race() const override;
   bool has_sent(int number) const override;
+  bool is_injected(int number) const override;
   TimePoint drain_deadline() const override { return context_.surroundings.drain_deadline; }
   Alternative alternative() const override;
   std::function<void()> waker() override { return bell_.button(); }
