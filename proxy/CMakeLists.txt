@@ -45,7 +45,7 @@ add_layer(exchange
   block_file.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp
   event_splitter.cpp exchange.cpp request_id.cpp
   flights.cpp forwarding.cpp grpc_body.cpp grpc_fields.cpp grpc_problems.cpp grpc_scanner.cpp
-  held_response.cpp inflater.cpp inspection.cpp itinerary.cpp leg_gates.cpp problems.cpp pump.cpp
+  held_response.cpp inflater.cpp inspection.cpp itinerary.cpp last_attempt.cpp leg_gates.cpp problems.cpp pump.cpp
   relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp
   traces.cpp url_parts.cpp
   USES routing telemetry tracing upstream ZLIB::ZLIB)

@@ -33,6 +33,8 @@ class Attempt final : public Answer {
   bool is_cheap_to_keep() const { return !stream_ && response_.bytes.size() <= (4 << 10); }
   Injected injected() const { return injection_ ? injection_->effect : Injected::nothing; }
   bool client_stalled() const { return awaited_client_ && failure_.fault == Fault::idle_timeout; }
+  // Leaves the attempt fit only to be destroyed.
+  HeldResponse take_response() { return std::move(response_); }
 
   ResponseHead& head() override { return response_.head; }
   Piece read_body(Pipe* pipe) override;

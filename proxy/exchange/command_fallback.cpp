@@ -31,10 +31,9 @@ class Turn {
 std::atomic<int> admitted;
 std::atomic<int> running;
 
-std::vector<std::string> variables_of(const Context& context, Stop stop, Attempt* last) {
+std::vector<std::string> variables_of(const Context& context, Stop stop, const LastAttempt& last) {
   const RequestHead& request = context.request;
   const std::string_view query = std::string_view(request.target).substr(request.path().size());
-  const bool has_response = last && last->has_response();
   std::vector<std::string> variables;
   const auto set = [&](std::string_view name, std::string_view value) {
     variables.push_back(std::string("RETRY_PROXY_").append(name).append("=").append(value));
@@ -47,8 +46,8 @@ std::vector<std::string> variables_of(const Context& context, Stop stop, Attempt
   set("ROUTE", context.route().name);
   set("ATTEMPTS", std::to_string(context.observer.record().attempts));
   set("STOP", name_of(stop));
-  set("STATUS", has_response ? std::to_string(last->head().status) : "");
-  set("ERROR", last && !has_response ? describe(last->failure().fault) : "");
+  set("STATUS", last.response ? std::to_string(last.response->head().status) : "");
+  set("ERROR", last.miss ? describe(last.miss->failure.fault) : "");
   return variables;
 }
 
@@ -138,7 +137,7 @@ class CommandRun final : public CommandFallback {
 
 }  // namespace
 
-std::unique_ptr<CommandFallback> make_command_fallback(Context& context, Stop stop, Attempt* last) {
+std::unique_ptr<CommandFallback> make_command_fallback(Context& context, Stop stop, const LastAttempt& last) {
   const auto& fallback = std::get<config::FallbackCommand>(context.route().on_failure);
   return std::make_unique<CommandRun>(context, fallback.command, variables_of(context, stop, last));
 }

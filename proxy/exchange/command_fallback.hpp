@@ -1,6 +1,7 @@
 #pragma once
 
-#include "proxy/exchange/attempt.hpp"
+#include "proxy/exchange/context.hpp"
+#include "proxy/exchange/last_attempt.hpp"
 
 namespace retry_proxy {
 
@@ -17,6 +18,6 @@ class CommandFallback {
 };
 
 // The command is told why the attempts stopped, and how the last one ended if that is still known.
-std::unique_ptr<CommandFallback> make_command_fallback(Context& context, Stop stop, Attempt* last);
+std::unique_ptr<CommandFallback> make_command_fallback(Context& context, Stop stop, const LastAttempt& last);
 
 }  // namespace retry_proxy

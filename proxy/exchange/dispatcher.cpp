@@ -67,6 +67,8 @@ bool Dispatcher::poll() {
       if (hold == nullptr && racing_.empty()) context_.observer.on_backoff(task.now());
       task.wake_at(hold != nullptr ? hold->until : std::get<Wait>(action).until);
       if (!racing_.empty()) return false;
+      // Thousands of requests may wait at once, so spare room in each head adds up.
+      context_.client.request().fields.shrink();
       // Reading may uncover that the client has left, which the run must then be asked about.
       context_.body.read_ahead(task);
       if (is_present(false)) return false;
@@ -88,7 +90,7 @@ bool Dispatcher::poll_attempts() {
 
 void Dispatcher::start_attempt(const Send& send) {
   const config::Route& route = context_.route();
-  if (!is_falling_back()) result_.last.reset();
+  if (!is_falling_back()) result_.last = {};
   context_.observer.on_send(send, is_falling_back(), context_.task.now());
   if (context_.trace) context_.trace->on_attempt(tracing::attempt_key(send.number, is_falling_back()), route);
   const Route& connectors = *context_.routes.back();
@@ -114,12 +116,10 @@ bool Dispatcher::end_attempt(std::unique_ptr<Attempt> attempt) {
     if (run_.is_answered_by_fallback()) result_.fallback = std::move(attempt);
     return false;
   }
-  if (judgement.ends_race) cancel_attempts();
+  if (!judgement.ends_race) return false;
+  cancel_attempts();
   // Kept through a wait, it is the answer if the wait is cut short.
-  if (judgement.ends_race && (!judgement.retry || attempt->is_cheap_to_keep()))
-    result_.last = std::move(attempt);
-  // Thousands of requests may wait at once, so spare room in each head adds up.
-  if (judgement.retry && result_.last) result_.last->head().fields.shrink();
+  result_.last = LastAttempt::of(std::move(attempt), judgement.retry.has_value());
   return judgement.retry.has_value();
 }
 

@@ -14,7 +14,7 @@ class Dispatcher final : private Requester {
  public:
   struct Result {
     Deliver ending;
-    std::unique_ptr<Attempt> last;     // on the last route; may be null, or have no response
+    LastAttempt last;                  // on the last route
     std::unique_ptr<Answer> fallback;  // if on_failure gave one, it is the answer
   };
 

@@ -29,7 +29,7 @@ bool Dispatcher::hand_over(const FallBack& action) {
   if (action.kind == Handover::upstream) {
     run_.enter(with_fallback_gates(context_, context_.itinerary.fall_back(action.otherwise, now)), now);
   } else if (action.kind == Handover::command) {
-    command_ = make_command_fallback(context_, *action.otherwise.stop, result_.last.get());
+    command_ = make_command_fallback(context_, *action.otherwise.stop, result_.last);
     command_->began = now;
   } else if (action.kind == Handover::response) {
     context_.observer.on_fallback(action.kind);
@@ -51,7 +51,7 @@ void Dispatcher::go_back(const GoBack& action) {
     fork_->other_answer = std::move(result_.fallback);
   } else {
     note_ending(action.ending);
-    if (result_.last && result_.last->has_response()) fork_->other_answer = std::move(result_.last);
+    if (result_.last.response) fork_->other_answer = std::move(result_.last.response);
   }
   result_ = {};
   fork_->has_gone_back = true;

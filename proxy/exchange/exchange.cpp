@@ -24,7 +24,7 @@ Problem shutting_down() { return {503, "destination_unavailable", "the proxy is 
 
 std::string why_kept_out(const Dispatcher::Result& result) {
   if (result.ending.fail_over == FailOverCause::detour) return "the upstream is down or spent";
-  const Failure last = result.last ? result.last->failure() : Failure{};
+  const Failure last = result.last.miss ? result.last.miss->failure : Failure{};
   // A wrong password for the egress proxy must not pass for an outage of the upstream.
   const bool blames_egress = last.fault == Fault::egress_denied || last.fault == Fault::egress_failed;
   return blames_egress ? "the circuit is open; " + last.text() : "the circuit is open";
@@ -89,15 +89,16 @@ void Exchange::deliver(Dispatcher::Result& result) {
   if (result.fallback) return commit(std::move(result.fallback));
   if (result.ending.stop) return answer_with_failure(result);
   if (context_.route().retry.resume) {
-    const auto resumption = Resumption::of(context_.request, result.last->head());
+    const auto resumption = Resumption::of(context_.request, result.last.response->head());
     if (resumption) resumption_ = std::make_unique<const Resumption>(*resumption);
   }
-  commit(std::move(result.last));
+  commit(std::move(result.last.response));
 }
 
 void Exchange::answer_with_failure(Dispatcher::Result& result) {
   const Stop stop = *result.ending.stop;
-  if (stop == Stop::client_gone && (!result.last || context_.client.watch_presence() == Presence::gone))
+  if (stop == Stop::client_gone &&
+      (result.last.is_empty() || context_.client.watch_presence() == Presence::gone))
     return finish();
   if (stop == Stop::circuit_open) {
     return answer_with({503, "destination_unavailable", why_kept_out(result)},
@@ -111,16 +112,16 @@ void Exchange::answer_with_failure(Dispatcher::Result& result) {
         {429, "http_request_error", "the upstream's quota has no room for this request in time"},
         std::max(result.ending.retry_after, Duration{1}));
   }
-  if (!result.last && stop == Stop::deadline)
+  if (result.last.is_empty() && stop == Stop::deadline)
     return answer_with(problem_of(Failure{Fault::attempt_timeout, "the deadline has passed"}));
-  if (!result.last) return answer_with(shutting_down());
-  if (result.last->has_response()) {
-    const std::optional<Problem> refusal = refusal_of_http1(result.last->head(), context_);
-    return refusal ? answer_with(*refusal) : commit(std::move(result.last));
+  if (result.last.is_empty()) return answer_with(shutting_down());
+  if (result.last.response) {
+    const std::optional<Problem> refusal = refusal_of_http1(result.last.response->head(), context_);
+    return refusal ? answer_with(*refusal) : commit(std::move(result.last.response));
   }
-  if (result.last->client_stalled())
+  if (result.last.miss->client_stalled)
     return answer_with(problem_of(Refusal{408, "the request's body stopped coming"}));
-  const Failure failure = result.last->failure();
+  const Failure& failure = result.last.miss->failure;
   Problem problem = problem_of(failure);
   blame_grpc_deadline(problem, context_);
   suggest_http2(problem, failure, context_);
@@ -218,11 +219,11 @@ void Exchange::end_broken_answer() {
 
 void Exchange::deliver_rest(Dispatcher::Result& result) {
   if (result.ending.stop) return end_broken_answer();
-  if (!resumption_->is_continued_by(result.last->head(), relay_->bytes_sent())) {
+  if (!resumption_->is_continued_by(result.last.response->head(), relay_->bytes_sent())) {
     return break_off("the response broke off, and the upstream did not send the rest of the same resource");
   }
   context_.observer.count(&RouteCounts::resumes);
-  relay_->continue_with(std::move(result.last));
+  relay_->continue_with(std::move(result.last.response));
   state_ = State::relaying;
 }
 
