@@ -1,7 +1,7 @@
 #pragma once
 
-#include <boost/container/small_vector.hpp>
 #include <memory>
+#include <vector>
 
 #include "policies/admission/queue.hpp"
 #include "policies/retry/actions.hpp"
@@ -84,10 +84,9 @@ class RequestRun {
     std::uint64_t slot = 0;  // the tick of the concurrency limit's pass, or zero
     TimePoint turn = never;  // when the rate limit let it go
   };
-  // NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector of plain values allocates nothing.
   struct Racing {
     TimePoint hold_began;
-    boost::container::small_vector<Runner, 1> attempts;
+    std::vector<Runner> attempts;
     TimePoint hedge_at = never;
     // What the upstream told an attempt that failed while a rival ran on. It binds any later retry.
     TimePoint hint_ends = at_once;

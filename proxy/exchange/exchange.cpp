@@ -72,7 +72,7 @@ void Exchange::choose_route() {
   context_.enter(context_.surroundings.table, *index);
   if (could_escape(context_.route(), context_.request.path())) return answer_with(problem_of(escaping_path));
   if (forwards_left(context_.request) == 0) return answer_as_last_hop();
-  dispatcher_.emplace(context_);
+  dispatcher_ = std::make_unique<Dispatcher>(context_);
   state_ = State::dispatching;
 }
 
@@ -156,8 +156,8 @@ void Exchange::commit(std::unique_ptr<Answer> answer) {
   if (!resumption_) dispatcher_.reset();
   context_.table.reset();
   is_last_word_ = now() >= context_.surroundings.drain_deadline;
-  relay_.emplace(context_, std::move(answer),
-                 (has_route ? context_.route().timeouts : config::Timeouts{}).idle);
+  relay_ = std::make_unique<Relay>(context_, std::move(answer),
+                                   (has_route ? context_.route().timeouts : config::Timeouts{}).idle);
   state_ = State::relaying;
 }
 
@@ -187,7 +187,7 @@ void Exchange::add_retry_fields(Fields& fields) {
   // The next proxy's count includes this one's.
   if (context_.grpc_form != GrpcForm::none && record.attempts > 1 && !fields.contains(previous_grpc_attempts))
     state_previous_grpc_attempts(fields, context_.request, record.attempts - 1);
-  if (!record.fallback.empty()) fields.set("X-Retry-Fallback", record.fallback);
+  if (!record.extras->fallback.empty()) fields.set("X-Retry-Fallback", record.extras->fallback);
   if (!record.stop || record.stop == Stop::client_gone) return;
   fields.set("X-Retry-Stop", name_of(*record.stop));
   const Deliver& ending = dispatcher_->result().ending;
@@ -260,7 +260,7 @@ void Exchange::break_off(const std::string& why) {
 }
 
 void Exchange::abandon(Stop reason) {
-  context_.observer.on_interruption(reason, relay_.has_value(), now());
+  context_.observer.on_interruption(reason, relay_ != nullptr, now());
   finish();
 }
 

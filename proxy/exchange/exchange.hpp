@@ -38,8 +38,9 @@ class Exchange final : public Task {
   State state_ = State::routing;
   // It was answered at the drain's deadline. HTTP/2 needs another turn to send that, so it is not cut off.
   bool is_last_word_ = false;
-  std::optional<Dispatcher> dispatcher_;
-  std::optional<Relay> relay_;
+  // These are boxed, as a request that waits has no relay and a long response no dispatcher.
+  std::unique_ptr<Dispatcher> dispatcher_;
+  std::unique_ptr<Relay> relay_;
   std::unique_ptr<const Resumption> resumption_;
   TimePoint half_closed_at_ = never;
 };

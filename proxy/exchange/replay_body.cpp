@@ -36,7 +36,7 @@ void ReplayBody::read_ahead(Task& task) {
     if (pieces == pieces_read_ahead) return task.wake_later();
     const Piece piece = pull(true);
     if (piece.kind != Piece::data) return;
-    if (!recording_) overflow_ = piece.bytes;
+    if (!recording_) overflow_.edit() = piece.bytes;
   }
 }
 
@@ -46,7 +46,7 @@ Piece ReplayBody::read_at(std::uint64_t offset, Spill::Reading& reading) {
   }
   if (offset < recorded()) return spill_->read(offset - memory_.size(), reading);
   // Another cursor has passed bytes that nothing kept.
-  if (offset != received_ - overflow_.size()) return {Piece::broken};
+  if (offset != received_ - overflow_->size()) return {Piece::broken};
 
   const Piece piece = read_unrecorded();
   if (piece.kind == Piece::data && !recording_ && !std::exchange(lost_bytes_, true)) release();
@@ -54,10 +54,10 @@ Piece ReplayBody::read_at(std::uint64_t offset, Spill::Reading& reading) {
 }
 
 Piece ReplayBody::read_unrecorded() {
-  if (!overflow_.empty()) {
+  if (!overflow_->empty()) {
     // Sinks take their bytes at once, so one string serves a whole thread.
     thread_local std::string lent;
-    lent = std::exchange(overflow_, {});
+    lent = std::exchange(overflow_.edit(), {});
     return {Piece::data, lent};
   }
   const bool has_room = has_room_or_wait();

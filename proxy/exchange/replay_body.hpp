@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "policies/rare.hpp"
 #include "proxy/exchange/spill.hpp"
 #include "proxy/message/stream.hpp"
 
@@ -72,7 +73,7 @@ class ReplayBody {
   ReplayUsage& usage_;
   std::vector<char> memory_;  // its whole capacity is claimed
   std::unique_ptr<Spill> spill_;
-  std::string overflow_;  // one piece that was read ahead, and could not be recorded
+  Rare<std::string> overflow_;  // one piece that was read ahead, and could not be recorded
   std::uint64_t received_ = 0;
   bool recording_;
   bool ended_;

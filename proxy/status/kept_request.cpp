@@ -83,10 +83,11 @@ KeptRequest keep(const RequestHead& request, const RequestRecord& record, Elapse
   add_waits(object, "waited_ms", record.waited);
   add_waits(object, "waited_last_ms", record.after_attempts);
   if (record.stop) object["stop"] = name_of(*record.stop);
-  add_text(object, "fallback", record.fallback);
-  if (rounded_ms(record.command_took) > 0) object["command_ms"] = rounded_ms(record.command_took);
-  add_text(object, "fail_over", record.fail_over);
-  add_text(object, "error", record.error);
+  add_text(object, "fallback", record.extras->fallback);
+  if (rounded_ms(record.extras->command_took) > 0)
+    object["command_ms"] = rounded_ms(record.extras->command_took);
+  add_text(object, "fail_over", record.extras->fail_over);
+  add_text(object, "error", record.extras->error);
 
   constexpr std::size_t half = KeptRequest::most_attempts / 2;
   const std::size_t noted = record.notes.size();

@@ -24,9 +24,9 @@ Result result_of(const RequestRecord& record) {
   if (shows_trouble(record.status, grpc_status)) return Result::failed;
   if (record.stop == Stop::client_gone || !record.answered) return Result::left;
   if (record.failed && !is_error) return Result::failed;
-  if (!record.fallback.empty() && !is_error) return Result::fallback;
+  if (!record.extras->fallback.empty() && !is_error) return Result::fallback;
   // Only what retry_on matches gets as far as these other reasons, whatever its status.
-  if (record.stop && record.stop != Stop::not_retryable && record.fallback.empty() &&
+  if (record.stop && record.stop != Stop::not_retryable && record.extras->fallback.empty() &&
       record.stop != Stop::upstream_said_no)
     return Result::failed;
   if (is_error) return Result::rejected;

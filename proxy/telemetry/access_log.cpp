@@ -108,15 +108,17 @@ std::string text_line(const RequestHead& request, const RequestRecord& record, E
   if (const auto body = body_ms_of(record, took); body >= notable_body_ms) line.add(" body={}ms", body);
   if (record.grpc_status) line.add(" grpc={}", grpc_status_label(*record.grpc_status));
   if (record.stop) line.add(" stop={}", name_of(*record.stop));
-  if (!record.fallback.empty()) line.add(" fallback={}", record.fallback);
-  if (whole_ms(record.command_took) > 0) line.add(" command={}ms", whole_ms(record.command_took));
-  if (!record.fail_over.empty()) line.add(" fail_over={}", record.fail_over);
-  if (!record.error.empty()) line.add(" error={}", log::quoted(record.error));
+  if (!record.extras->fallback.empty()) line.add(" fallback={}", record.extras->fallback);
+  if (whole_ms(record.extras->command_took) > 0)
+    line.add(" command={}ms", whole_ms(record.extras->command_took));
+  if (!record.extras->fail_over.empty()) line.add(" fail_over={}", record.extras->fail_over);
+  if (!record.extras->error.empty()) line.add(" error={}", log::quoted(record.extras->error));
   if (!record.id.empty()) line.add(" id={}", quoted_unless_plain(record.id));
   if (const auto trace = trace_id_of(request); !trace.empty()) line.add(" trace={}", trace);
   for (const auto& [name, value] : logged_headers_of(request, settings))
     line.add(" >{}={}", name, quoted_header(value));
-  for (const auto& [name, value] : record.response_headers) line.add(" <{}={}", name, quoted_header(value));
+  for (const auto& [name, value] : record.extras->response_headers)
+    line.add(" <{}={}", name, quoted_header(value));
   return line.text();
 }
 
@@ -172,14 +174,15 @@ std::string json_line(const RequestHead& request, const RequestRecord& record, E
   if (const auto body = body_ms_of(record, took); body > 0) line.add(R"(,"body_ms":{})", body);
   if (record.grpc_status) line.add(R"(,"grpc_status":"{}")", grpc_status_label(*record.grpc_status));
   if (record.stop) line.add(R"(,"stop":"{}")", name_of(*record.stop));
-  if (!record.fallback.empty()) line.add(R"(,"fallback":"{}")", record.fallback);
-  if (whole_ms(record.command_took) > 0) line.add(R"(,"command_ms":{})", whole_ms(record.command_took));
-  if (!record.fail_over.empty()) line.add(R"(,"fail_over":"{}")", record.fail_over);
-  if (!record.error.empty()) line.add(R"(,"error":{})", log::quoted(record.error));
+  if (!record.extras->fallback.empty()) line.add(R"(,"fallback":"{}")", record.extras->fallback);
+  if (whole_ms(record.extras->command_took) > 0)
+    line.add(R"(,"command_ms":{})", whole_ms(record.extras->command_took));
+  if (!record.extras->fail_over.empty()) line.add(R"(,"fail_over":"{}")", record.extras->fail_over);
+  if (!record.extras->error.empty()) line.add(R"(,"error":{})", log::quoted(record.extras->error));
   if (!record.id.empty()) line.add(R"(,"request_id":{})", log::quoted(record.id));
   if (const auto trace = trace_id_of(request); !trace.empty()) line.add(R"(,"trace_id":"{}")", trace);
   add_as_json(line, "headers", logged_headers_of(request, settings));
-  add_as_json(line, "response_headers", record.response_headers);
+  add_as_json(line, "response_headers", record.extras->response_headers);
   return line.text();
 }
 

@@ -125,7 +125,7 @@ void Observer::note_retry(AttemptNote& note, std::string_view label, const Judge
 void Observer::on_ending(const Deliver& ending, TimePoint now) {
   if (ending.stop) on_interruption(*ending.stop, false, now);
   if (!ending.skipped_fallback) return;
-  record_.error = "on_failure was skipped: the upstream may have acted on the request";
+  record_.extras.edit().error = "on_failure was skipped: the upstream may have acted on the request";
   count(&RouteCounts::fallbacks_skipped);
 }
 
@@ -141,30 +141,31 @@ void Observer::on_interruption(Stop reason, bool is_committed, TimePoint now) {
 void Observer::on_fail_over(FailOverCause cause) {
   static constexpr std::array<std::string_view, 4> names{"", "failure", "time", "detour"};
   if (cause == FailOverCause::none) return;
-  record_.fail_over = names[static_cast<std::size_t>(cause)];
-  counters_->update([this](RouteCounts& counts) { counts.fail_overs.add(record_.fail_over); });
+  record_.extras.edit().fail_over = names[static_cast<std::size_t>(cause)];
+  counters_->update([this](RouteCounts& counts) { counts.fail_overs.add(record_.extras->fail_over); });
 }
 
 void Observer::on_going_back(std::string_view route, RouteCounters& counters) {
   on_route(route, counters);
-  record_.fallback = {};
+  record_.extras.edit().fallback = {};
 }
 
 void Observer::on_fallback(Handover kind) {
   static constexpr std::array<std::string_view, 5> names{"", "response", "command", "upstream", "continue"};
-  record_.fallback = names[static_cast<std::size_t>(kind)];
-  counters_->update([this](RouteCounts& counts) { counts.fallbacks.add(record_.fallback); });
+  record_.extras.edit().fallback = names[static_cast<std::size_t>(kind)];
+  counters_->update([this](RouteCounts& counts) { counts.fallbacks.add(record_.extras->fallback); });
 }
 
 void Observer::on_error(const std::string& why) {
-  record_.error = record_.error.empty() ? why : why + "; " + record_.error;
+  std::string& error = record_.extras.edit().error;
+  error = error.empty() ? why : why + "; " + error;
   record_.failed = true;
 }
 
 void Observer::on_logged_header(std::string_view name, std::string_view value) {
   const auto is_it = [name](const config::Header& known) { return iequals(known.name, name); };
-  if (std::ranges::none_of(record_.response_headers, is_it))
-    record_.response_headers.push_back({std::string(name), std::string(value)});
+  if (std::ranges::none_of(record_.extras->response_headers, is_it))
+    record_.extras.edit().response_headers.push_back({std::string(name), std::string(value)});
 }
 
 void Observer::on_commit(int status, TimePoint now) {

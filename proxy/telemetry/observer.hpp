@@ -32,10 +32,12 @@ class Observer {
   void on_fail_over(FailOverCause cause);
   void on_going_back(std::string_view route, RouteCounters& counters);
   void on_fallback(Handover kind);
-  void on_fallback_failure(const std::string& why) { record_.error = "the fallback failed: " + why; }
+  void on_fallback_failure(const std::string& why) {
+    record_.extras.edit().error = "the fallback failed: " + why;
+  }
   // The proxy answers with an error of its own, or breaks the response off.
   void on_error(const std::string& why);
-  void on_command_end(Elapsed took) { record_.command_took = took; }
+  void on_command_end(Elapsed took) { record_.extras.edit().command_took = took; }
   void on_logged_header(std::string_view name, std::string_view value);
   void on_commit(int status, TimePoint now);
   void on_grpc_status(int status);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <boost/container/small_vector.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "config/config.hpp"
+#include "policies/rare.hpp"
 #include "policies/retry/retry_run.hpp"
 #include "proxy/telemetry/waits.hpp"
 
@@ -40,8 +40,16 @@ struct AttemptNote {
   bool echo = false;
 };
 
+// The part of a record that most requests leave empty.
+struct RequestExtras {
+  std::string_view fallback;
+  std::string_view fail_over;
+  std::string error;
+  Elapsed command_took{0};                       // by on_failure's command
+  std::vector<config::Header> response_headers;  // those that are logged, as the upstream sent them
+};
+
 // What became of one request. Its views point into the configuration or static storage.
-// NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector of notes allocates nothing.
 struct RequestRecord {
   // Past this many attempts, the last note is that of the latest.
   static constexpr std::size_t most_notes = 1'000;
@@ -55,23 +63,18 @@ struct RequestRecord {
   Waits after_attempts;             // the part of that which no attempt followed
   int status = 499;                 // nginx's word for a client that left before its answer
   int attempts = 0;
+  std::optional<Stop> stop;
   bool failed = false;
   bool is_slow = false;  // by log.slower_than
   bool has_injection = false;
-  boost::container::small_vector<AttemptNote, 1> notes;
-  std::optional<Stop> stop;
-  std::string_view fallback;
-  std::string_view fail_over;
-  std::string error;
-
-  Elapsed command_took{0};                       // by on_failure's command
-  std::vector<config::Header> response_headers;  // those that are logged, as the upstream sent them
+  std::vector<AttemptNote> notes;
+  Rare<RequestExtras> extras;
 
   // Whether `access: failures` logs it, and the status page keeps it.
   bool is_eventful() const {
     // Under a rate limit most requests wait a little, which is no event.
     constexpr Duration long_in_queue{250};
-    return attempts > 1 || failed || stop || !fallback.empty() || grpc_status > 0 || is_slow ||
+    return attempts > 1 || failed || stop || !extras->fallback.empty() || grpc_status > 0 || is_slow ||
            has_injection || waited.hold >= Duration{1} || waited.at_gates() >= long_in_queue;
   }
 };

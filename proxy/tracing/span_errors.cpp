@@ -20,7 +20,7 @@ std::string error_type_of(const RequestRecord& record) {
     return blames_grpc_server(*status) ? std::string(grpc_status_label(*status)) : "";
   if (!record.answered) return "client_gone";
   if (record.status >= 400) return record.status >= 500 ? std::to_string(record.status) : "";
-  const bool was_cut_by_shutdown = record.stop == Stop::draining && record.fallback.empty();
+  const bool was_cut_by_shutdown = record.stop == Stop::draining && record.extras->fallback.empty();
   return record.failed || was_cut_by_shutdown ? "response_cut" : "";
 }
 

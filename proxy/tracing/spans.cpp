@@ -127,12 +127,12 @@ void RequestSpans::write_request() {
   out_.add_number("retry_proxy.attempts", record_.attempts);
   add_waits(record_.waited);
   if (record_.stop) out_.add_text("retry_proxy.stop", name_of(*record_.stop));
-  out_.add_text("retry_proxy.fallback", record_.fallback);
-  out_.add_milliseconds("retry_proxy.command_ms", record_.command_took);
-  out_.add_text("retry_proxy.fail_over", record_.fail_over);
+  out_.add_text("retry_proxy.fallback", record_.extras->fallback);
+  out_.add_milliseconds("retry_proxy.command_ms", record_.extras->command_took);
+  out_.add_text("retry_proxy.fail_over", record_.extras->fail_over);
   out_.add_flag("retry_proxy.injected", record_.has_injection);
-  out_.add_text("retry_proxy.error", record_.error);
-  out_.end(error_type_of(record_), record_.error);
+  out_.add_text("retry_proxy.error", record_.extras->error);
+  out_.end(error_type_of(record_), record_.extras->error);
 }
 
 void RequestSpans::add_destination(const config::Route& route, const AttemptNote& note) {

@@ -67,7 +67,7 @@ TEST_CASE("huge requests are cut short, keep their first and last attempts, and 
   Keeper keeper;
   const std::string long_text(5'000, '"');
   RequestRecord record = record_of("shop", 502);
-  record.error = long_text;
+  record.extras.edit().error = long_text;
   record.notes.clear();
   for (int number = 1; number <= 1'000; ++number)
     record.notes.push_back({.facts = {.upstream = long_text, .status = 502}, .number = number});
@@ -87,7 +87,7 @@ TEST_CASE("a kept request owns its text, and has no query, header or byte that i
   {
     const std::string route = "a route whose name is on the heap";
     RequestRecord record = record_of(route, 503);
-    record.response_headers.push_back({"X-Logged", "s3cret"});
+    record.extras.edit().response_headers.push_back({"X-Logged", "s3cret"});
     keeper.finish(record, "/caf\xe9\x1b?key=s3cret");
   }
   const auto request = keeper.find({}).at("requests").at(0);
@@ -126,7 +126,7 @@ TEST_CASE("a request has failed only if the upstream or the proxy is to blame") 
   }
   CHECK(result(200, [](auto& record) {
           record.stop = Stop::attempts;
-          record.fallback = "response";
+          record.extras.edit().fallback = "response";
         }) == "fallback");
   CHECK(result(200, [](auto& record) { record.waited.hold = 1s; }) == "held");
   CHECK(result(200, [](auto& record) { record.waited.quota = 1s; }) == "queued");
