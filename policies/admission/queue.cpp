@@ -38,7 +38,7 @@ AdmissionQueue::Standing AdmissionQueue::join(Seat& seat, TimePoint now) {
   let_out(now);
   const Turn turn = turn_of(seat.applicant, now);
   if (turn.at <= now) {
-    seat.pass = let_through(seat.applicant, false, now);
+    seat.grant(let_through(seat.applicant, false, now));
   } else {
     Standing standing = standing_of(seat.applicant, now);
     standing.is_refused = !make_room(standing.patience, turn);
@@ -79,7 +79,7 @@ AdmissionQueue::Standing AdmissionQueue::check(Seat& seat, TimePoint now) {
   const std::lock_guard lock(mutex_);
   settle(now);
   Standing standing = standing_of(seat.applicant, now);
-  standing.pass = std::exchange(seat.pass, std::nullopt);
+  standing.pass = seat.take_pass();
   if (standing.pass) return standing;
   assert(seat.is_evicted || room_.all().contains(seat.applicant.id));
   // New settings may allow nobody to wait.
@@ -96,7 +96,7 @@ void AdmissionQueue::leave(Seat& seat, TimePoint now) {
       return settle(now);
     }
   }
-  if (seat.pass) report(*seat.pass, unused_pass, now);
+  if (const auto pass = seat.take_pass()) report(*pass, unused_pass, now);
 }
 
 Excuse AdmissionQueue::report(const Pass& pass, const AttemptReport& report, TimePoint now) {
@@ -159,7 +159,7 @@ TimePoint AdmissionQueue::let_out(TimePoint now) {
       continue;
     }
     unseat(*seat);
-    seat->pass = let_through(seat->applicant, true, now);
+    seat->grant(let_through(seat->applicant, true, now));
     seat->wake();
   }
 }

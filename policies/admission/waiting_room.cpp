@@ -6,6 +6,11 @@
 
 namespace retry_proxy {
 
+std::optional<Pass> Seat::take_pass() {
+  const std::optional<Grant> taken = std::exchange(granted, std::nullopt);
+  return taken ? std::optional(Pass{applicant, taken->tick, taken->issued}) : std::nullopt;
+}
+
 Seat* WaitingRoom::last_in_line_after(TimePoint time) const {
   if (alarms_.empty() || alarms_.rbegin()->first <= time) return nullptr;
   return lines_.at(alarms_.rbegin()->second).seats.rbegin()->second;

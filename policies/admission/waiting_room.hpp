@@ -11,11 +11,20 @@ namespace retry_proxy {
 
 // A request's place in an AdmissionQueue. It must not move or be destroyed between join() and leave().
 struct Seat {
+  // A pass, less the applicant.
+  struct Grant {
+    std::uint64_t tick = 0;
+    TimePoint issued;
+  };
+
+  void grant(const Pass& pass) { granted = Grant{pass.tick, pass.issued}; }
+  std::optional<Pass> take_pass();
+
   Applicant applicant;
   // Asks the request to call check(). It runs on any thread, under the lock, so it may only post a message.
   std::function<void()> wake;
   // The rest is written under the lock.
-  std::optional<Pass> pass;
+  std::optional<Grant> granted;
   bool is_evicted = false;
   std::optional<Scope> line;  // the one that it is in, or was last called from
 };
