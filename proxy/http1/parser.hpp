@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
+#include "policies/rare.hpp"
 #include "proxy/http1/chunk_reader.hpp"
 #include "proxy/http1/head_reader.hpp"
 
@@ -28,7 +30,7 @@ class Parser {
   // Notes that the peer has closed in good order, and returns what that makes of the body: `end` or `broken`.
   Piece::Kind close_input();
   bool body_done() const { return framing_ == Framing::done; }
-  const Fields& trailers() const { return chunks_.trailers(); }
+  const Fields& trailers() const { return chunks_->trailers(); }
 
   // Counts the coming bytes that are known to hold no framing. The caller may move them itself, and then
   // skip() them.
@@ -46,8 +48,8 @@ class Parser {
 
   const Head& head_;
   LineReader lines_;
-  HeadReader head_reader_;
-  ChunkReader chunks_;
+  std::unique_ptr<HeadReader> head_reader_;  // until the head is done, as a request may then wait for long
+  Rare<ChunkReader> chunks_;
   std::uint64_t remaining_ = 0;
   Framing framing_ = Framing::head;
   HopFacts hop_;
