@@ -2,16 +2,18 @@
 ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build
-COPY cmake/debian-packages.txt /tmp/
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive xargs -a /tmp/debian-packages.txt \
+COPY cmake/debian-packages.txt cmake/tuning-packages.txt /tmp/
+# The policy keeps Debian from starting nginx as it installs it.
+RUN printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d \
+ && apt-get update \
+ && cat /tmp/*-packages.txt | DEBIAN_FRONTEND=noninteractive xargs \
       apt-get install -qq --no-install-recommends ca-certificates busybox-static
 WORKDIR /src
 COPY . .
-RUN cmake --preset release && cmake --build --preset release --parallel "$(nproc)" && strip build/retry-proxy
+RUN cmake/tune.sh && strip build-tuned/retry-proxy
 # WITH_SHELL=true adds BusyBox, for fallback commands.
 ARG WITH_SHELL=false
-RUN docker/make-root.sh build/retry-proxy /image "${WITH_SHELL}"
+RUN docker/make-root.sh build-tuned/retry-proxy /image "${WITH_SHELL}"
 
 FROM scratch
 LABEL org.opencontainers.image.title="retry-proxy" org.opencontainers.image.licenses="MIT"

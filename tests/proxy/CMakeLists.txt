@@ -3,6 +3,7 @@ add_doctest(proxy server
   addresses_test.cpp
   agreement_test.cpp
   balancer_test.cpp
+  block_cache_test.cpp
   block_file_test.cpp
   bodies_test.cpp
   chain_test.cpp
@@ -35,6 +36,7 @@ add_doctest(proxy server
   scoreboard_test.cpp
   sdk_advice_test.cpp
   shared_connections_test.cpp
+  socket_test.cpp
   spans_test.cpp
   stream_test.cpp
   stream_watch_test.cpp

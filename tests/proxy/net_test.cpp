@@ -2,8 +2,6 @@
 
 #include "policies/random.hpp"
 #include "proxy/net/byte_queue.hpp"
-#include "proxy/net/listener.hpp"
-#include "proxy/net/socket.hpp"
 #include "tests/support/fake_loop.hpp"
 
 namespace retry_proxy::testing {
@@ -46,23 +44,6 @@ TEST_CASE("a byte queue keeps its bytes through growing and shrinking") {
     const bool agrees = queue.view() == model;
     REQUIRE(agrees);
   }
-}
-
-TEST_CASE("a reset that a write met first is still no orderly end to the reader") {
-  EventLoop loop;
-  const Descriptor listener = listen_on_tcp("127.0.0.1", 0);
-  const SocketAddress address = SocketAddress::of_socket(listener.get());
-  Descriptor ours(::socket(AF_INET, SOCK_STREAM, 0));
-  REQUIRE(::connect(ours.get(), address.data(), address.size()) == 0);
-  Socket socket(loop, std::move(ours));
-  int theirs = -1;
-  while (theirs < 0) theirs = ::accept(listener.get(), nullptr, nullptr);
-  Socket(loop, Descriptor(theirs)).reset_on_close();
-  while (!socket.may_read_or_wait()) loop.watches().wake_ready();
-
-  std::array<char, 1> byte{};
-  CHECK(socket.write("x", {}).status == IoStatus::failed);
-  CHECK(socket.read(byte).status == IoStatus::failed);
 }
 
 }  // namespace retry_proxy::testing
