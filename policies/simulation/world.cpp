@@ -1,5 +1,6 @@
 #include "policies/simulation/world.hpp"
 
+#include <boost/container/small_vector.hpp>
 #include <cassert>
 #include <cmath>
 #include <queue>
