@@ -14,6 +14,7 @@ add_doctest(proxy server
   fail_over_test.cpp
   failure_at_every_step_test.cpp
   fleet_link_test.cpp
+  footprint_test.cpp
   forwarding_test.cpp
   grpc_test.cpp
   handover_test.cpp
