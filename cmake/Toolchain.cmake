@@ -36,6 +36,8 @@ if(RETRY_PROXY_PROFILE STREQUAL "record")
 elseif(RETRY_PROXY_PROFILE STREQUAL "use")
   # Threads count without locks, so the counts may disagree a little.
   add_compile_options(-fprofile-use -fprofile-correction)
+  # With a profile, GCC copies short text by `rep movs`, which is slow to start.
+  add_compile_options($<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mstringop-strategy=libcall>)
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 elseif(RETRY_PROXY_PROFILE)
   message(FATAL_ERROR "RETRY_PROXY_PROFILE must be record, use or empty")

@@ -83,7 +83,8 @@ void name_service(const Section& section, Tracing& tracing) {
     }
   }
   if (section["service_name"]) return;
-  tracing.service_name = name.empty() || !is_utf8(name) ? Tracing{}.service_name : name;
+  const Tracing defaults;
+  tracing.service_name = name.empty() || !is_utf8(name) ? defaults.service_name : name;
 }
 
 // clang-format off

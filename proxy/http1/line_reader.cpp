@@ -53,8 +53,10 @@ Line LineReader::next(ByteQueue& input) {
 Line LineReader::take(ByteQueue& input, std::size_t size, std::size_t ending_size) {
   room_ -= size + ending_size;
   scanned_ = 0;
-  const Line line{.text = {input.take(size + ending_size).data(), size}, .ends_oddly = ending_size == 1};
-  return std::exchange(saw_control_, false) ? mend(line) : line;
+  const std::string_view text(input.take(size + ending_size).data(), size);
+  // A named line would be copied just after it was written, which stalls the processor.
+  if (std::exchange(saw_control_, false)) return mend({.text = text, .ends_oddly = ending_size == 1});
+  return {.text = text, .ends_oddly = ending_size == 1};
 }
 
 Line LineReader::mend(Line line) {

@@ -13,8 +13,8 @@ void Fields::shrink() {
 }
 
 void Fields::add(std::string_view name, std::string_view value) {
-  entries_.push_back({static_cast<std::uint32_t>(lines_.size()), static_cast<std::uint32_t>(name.size()),
-                      static_cast<std::uint32_t>(value.size())});
+  entries_.emplace_back(static_cast<std::uint32_t>(lines_.size()), static_cast<std::uint32_t>(name.size()),
+                        static_cast<std::uint32_t>(value.size()));
   // Growing the text once is much cheaper than four appends, and this runs for every field.
   const std::size_t start = lines_.size();
   lines_.resize(start + name.size() + value.size() + 4);
@@ -27,10 +27,9 @@ void Fields::add(std::string_view name, std::string_view value) {
 }
 
 void Fields::add(const Fields& others) {
-  for (Entry entry : others.entries_) {
-    entry.offset += static_cast<std::uint32_t>(lines_.size());
-    entries_.push_back(entry);
-  }
+  const auto start = static_cast<std::uint32_t>(lines_.size());
+  for (const Entry& entry : others.entries_)
+    entries_.emplace_back(start + entry.offset, entry.name_size, entry.value_size);
   lines_ += others.lines_;
 }
 

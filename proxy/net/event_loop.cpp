@@ -89,9 +89,12 @@ void EventLoop::await_descriptors() {
     // Tasks that call wake_later() during this batch run at its end, so they need not post a turn of their
     // own.
     const bool had_turn = std::exchange(turn_requested_, true);
-    watches_.wake_ready();
-    run_ready_tasks();
-    run_deferred_tasks();
+    // Going back to Asio costs two system calls, so it waits until a batch's worth of events has been served.
+    for (int served = 0, ready = 1; ready > 0 && served < 128; served += ready) {
+      ready = watches_.wake_ready();
+      run_ready_tasks();
+      run_deferred_tasks();
+    }
     turn_requested_ = had_turn;
     if (has_deferred_tasks()) request_turn();
     await_descriptors();

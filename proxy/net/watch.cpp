@@ -11,12 +11,13 @@ WatchSet::WatchSet() : epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
   if (!epoll_) throw std::system_error(errno, std::generic_category(), "epoll");
 }
 
-void WatchSet::wake_ready() {
+int WatchSet::wake_ready() {
   std::array<epoll_event, 128> events;
   const int count = ::epoll_wait(fd(), events.data(), events.size(), 0);
   for (int i = 0; i < count; ++i) {
     if (Watch* watch = watches_[events[i].data.fd]) watch->notify(events[i].events);
   }
+  return count;
 }
 
 Watch::Watch(WatchSet& set, Descriptor descriptor) : set_(set), descriptor_(std::move(descriptor)) {

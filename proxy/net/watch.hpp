@@ -21,7 +21,8 @@ class WatchSet {
   WatchSet();
 
   int fd() const { return epoll_.get(); }
-  void wake_ready();
+  // Returns the number of descriptors that had news.
+  int wake_ready();
 
  private:
   friend class Watch;
