@@ -72,7 +72,7 @@ void Exchange::choose_route() {
   context_.enter(context_.surroundings.table, *index);
   if (could_escape(context_.route(), context_.request.path())) return answer_with(problem_of(escaping_path));
   if (forwards_left(context_.request) == 0) return answer_as_last_hop();
-  dispatcher_ = std::make_unique<Dispatcher>(context_);
+  dispatcher_.emplace(context_);
   state_ = State::dispatching;
 }
 

@@ -34,13 +34,12 @@ class Exchange final : public Task {
   void abandon(Stop reason);
   void finish();
 
-  Context context_;
   State state_ = State::routing;
   // It was answered at the drain's deadline. HTTP/2 needs another turn to send that, so it is not cut off.
   bool is_last_word_ = false;
-  // These are boxed, as a request that waits has no relay and a long response no dispatcher.
-  std::unique_ptr<Dispatcher> dispatcher_;
-  std::unique_ptr<Relay> relay_;
+  Context context_;
+  std::optional<Dispatcher> dispatcher_;
+  std::unique_ptr<Relay> relay_;  // boxed, as a request that waits has none
   std::unique_ptr<const Resumption> resumption_;
   TimePoint half_closed_at_ = never;
 };

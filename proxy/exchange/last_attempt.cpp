@@ -8,29 +8,55 @@
 namespace retry_proxy {
 namespace {
 
-// A small response that was read to its end, with no spare room.
+// A small response that was read to its end. Most are never given, so it stays packed until it is asked for.
 class KeptResponse final : public Answer {
  public:
-  explicit KeptResponse(HeldResponse whole) : head_(std::move(whole.head)), body_(std::move(whole.bytes)) {
-    if (head_.reason == usual_reason_phrase(head_.status)) head_.reason.clear();
-    head_.reason.shrink_to_fit();
-    head_.fields.shrink();
+  explicit KeptResponse(HeldResponse whole) {
+    ResponseHead& head = whole.head;
+    fields_ = std::move(head.fields);
+    fields_.shrink();
+    body_ = std::move(whole.bytes);
     body_.shrink_to_fit();
-    if (!whole.trailers.empty()) trailers_.edit() = std::move(whole.trailers);
+    content_length_ = head.content_length;
+    status_ = head.status;
+    has_body_ = head.has_body;
+    ends_at_close_ = head.ends_at_close;
+    if (head.reason_phrase() != usual_reason_phrase(head.status)) rest_.edit().head.reason = head.reason;
+    if (!head.upgrade.empty()) rest_.edit().head.upgrade = head.upgrade;
+    if (!whole.trailers.empty()) rest_.edit().trailers = std::move(whole.trailers);
   }
 
-  ResponseHead& head() override { return head_; }
-  const Fields& trailers() const override { return *trailers_; }
+  ResponseHead& head() override {
+    ResponseHead& head = rest_.edit().head;
+    if (std::exchange(is_unpacked_, true)) return head;
+    head.fields = std::move(fields_);
+    head.content_length = content_length_;
+    head.status = status_;
+    head.has_body = has_body_;
+    head.ends_at_close = ends_at_close_;
+    return head;
+  }
+  const Fields& trailers() const override { return rest_->trailers; }
   Piece read_body(Pipe*) override {
     if (body_.empty() || std::exchange(is_read_, true)) return {Piece::end};
     return {Piece::data, body_};
   }
 
  private:
-  ResponseHead head_;
+  struct Rest {
+    ResponseHead head;
+    Fields trailers;
+  };
+
+  Fields fields_;
   std::string body_;
-  Rare<Fields> trailers_;
+  std::optional<std::uint64_t> content_length_;
+  int status_ = 0;
+  bool has_body_ = false;
+  bool ends_at_close_ = false;
+  bool is_unpacked_ = false;
   bool is_read_ = false;
+  Rare<Rest> rest_;
 };
 
 }  // namespace
