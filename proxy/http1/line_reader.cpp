@@ -57,9 +57,10 @@ Line LineReader::mend(Line line) {
   if (line.text.empty()) return {.kind = Line::malformed};
   line.had_controls = std::ranges::any_of(line.text, is_control);
   line.had_inner_cr = line.text.find('\r') != std::string_view::npos;
-  mended_ = line.text;
-  std::ranges::replace_if(mended_, is_control, ' ');
-  line.text = mended_;
+  std::string& mended = mended_.edit();
+  mended = line.text;
+  std::ranges::replace_if(mended, is_control, ' ');
+  line.text = mended;
   return line;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "policies/rare.hpp"
 #include "proxy/net/byte_queue.hpp"
 
 namespace retry_proxy::http1 {
@@ -39,7 +40,7 @@ class LineReader {
   Line take(ByteQueue& input, std::size_t size, std::size_t ending_size);
   Line mend(Line line);
 
-  std::string mended_;
+  Rare<std::string> mended_;
   std::size_t limit_;
   std::size_t room_;
   std::size_t scanned_ = 0;

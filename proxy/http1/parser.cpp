@@ -43,7 +43,7 @@ Parser::Status Parser::finish_head() {
 }
 
 Parser::Status Parser::refuse(Refusal refusal) {
-  refusal_ = refusal;
+  refusal_.edit() = refusal;
   framing_ = Framing::broken;
   return Status::refused;
 }

@@ -22,7 +22,7 @@ class Parser {
   Parser(ResponseHead& response, std::size_t limit, bool answers_head_request);
 
   Status read_head(ByteQueue& input);
-  const Refusal& refusal() const { return refusal_; }
+  const Refusal& refusal() const { return *refusal_; }
   const HopFacts& hop() const { return hop_; }
 
   // Call this once the head is done. It says `pending` when it needs more input.
@@ -53,7 +53,7 @@ class Parser {
   std::uint64_t remaining_ = 0;
   Framing framing_ = Framing::head;
   HopFacts hop_;
-  Refusal refusal_;
+  Rare<Refusal> refusal_;
 };
 
 }  // namespace retry_proxy::http1
