@@ -37,17 +37,21 @@ constexpr auto address_fields = std::to_array<AddressField>({
 // A letter has the same five low bits in either case.
 constexpr unsigned letter_index(char c) { return c & 31U; }
 
-// For each last letter of those names, a set of the letters that come before it.
+// Stands for a name's length and its last letter but one. The length tells Date from WWW-Authenticate.
+constexpr std::uint32_t shape_bit(std::string_view name) {
+  return 1U << (letter_index(name[name.size() - 2]) + name.size()) % 32;
+}
+
+// For each last letter of those names, the set of their shapes.
 constexpr std::array<std::uint32_t, 32> address_field_endings = [] {
   std::array<std::uint32_t, 32> endings{};
   for (const AddressField& field : address_fields)
-    endings[letter_index(field.name.back())] |= 1U << letter_index(field.name[field.name.size() - 2]);
+    endings[letter_index(field.name.back())] |= shape_bit(field.name);
   return endings;
 }();
 
 bool ends_like_address_field(std::string_view name) {
-  return name.size() >= 2 &&
-         (address_field_endings[letter_index(name.back())] >> letter_index(name[name.size() - 2]) & 1U) != 0;
+  return name.size() >= 2 && (address_field_endings[letter_index(name.back())] & shape_bit(name)) != 0;
 }
 
 // An origin with no path, as in Access-Control-Allow-Origin, names a site and leads nowhere.
@@ -58,7 +62,8 @@ bool is_lone_url(std::string_view value) {
 
 // This runs for every field of every response, and rules out nearly all.
 bool may_hold_address(Field field) {
-  return ends_like_address_field(field.name) || field.value.starts_with("http");
+  return ends_like_address_field(field.name) ||
+         (field.value.starts_with('h') && field.value.starts_with("http"));
 }
 
 AddressSyntax address_syntax_of(Field field) {

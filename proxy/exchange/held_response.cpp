@@ -68,7 +68,7 @@ HeldResponse::State HeldResponse::fill(Task& task, UpstreamStream& stream, const
   if (watch_) return fill_to_content(task, stream, terms);
   const bool is_error = head.status >= 400;
   const bool wants_whole = head.content_length && *head.content_length <= most_held_whole;
-  const bool is_searched = is_judged_by_body(terms.policy);
+  const bool is_searched = !wants_whole && is_judged_by_body(terms.policy);
   const bool awaits_grpc_status = terms.grpc_patience && !is_error;
   if (!wants_whole && !is_searched && !awaits_grpc_status && !is_error) return State::enough;
 
