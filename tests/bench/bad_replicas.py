@@ -15,10 +15,10 @@ from http.client import HTTPConnection
 from callers import Call, Callers, fell_behind, get, p95_ms, post, success_percent
 from contenders import balancing_peers, ours_with
 from fault_options import Options
+from outcome_table import Measure, print_outcomes
 from processes import Server
-from proxies import HAPROXY, NGINX, OURS, Proxy
+from proxies import HAPROXY, NGINX, Proxy
 from replicas import BROKEN_PATH, POST_MARK, Fault, Pool, Replica
-from scoreboard import Goal, Lines, Measure, print_scoreboard
 from side_by_side import Outcome, Outcomes, Play, Stage, play_all
 
 NAME = "replicas.test"
@@ -164,48 +164,36 @@ async def path_failing(scene: Scene) -> Figures:
 class Scenario:
     title: str
     script: Callable[[Scene], Awaitable[Figures]]
-    lines: Lines
+    measures: Sequence[Measure]
     seconds: Callable[[Options], float] = counted_seconds
     endpoints: int | None = None
     bad: int = 1
     checked: bool = False  # the bad replica fails its check from the start, and retry-proxy is told to check
 
 
-HEALTHY = Scenario("healthy pool", partial(lasting, Fault.NONE), {SUCCESS: [], P95: []})
-AS_FAST = [Goal(OURS, high=1.5, times=HEALTHY.title)]
-NONE = [Goal(OURS, high=0)]
-
-
-def one_replica(fault: Fault, success: float | None, p95: Sequence[Goal]) -> Scenario:
-    lines = {SUCCESS: [Goal(OURS, low=success)] if success else [], P95: p95}
+def one_replica(fault: Fault) -> Scenario:
     # A closed port cannot count its callers.
     return Scenario(f"one {fault.value}", partial(lasting, fault),
-                    lines if fault is Fault.DEAD else {**lines, REACHED: []})
+                    [SUCCESS, P95] if fault is Fault.DEAD else [SUCCESS, P95, REACHED])
 
 
 def recovery(fault: Fault) -> Scenario:
-    return Scenario(f"one {fault.value}, then recovers", partial(recovering, fault),
-                    {BACK: [Goal(OURS, high=RECOVERY_SECONDS)]},
+    return Scenario(f"one {fault.value}, then recovers", partial(recovering, fault), [BACK],
                     lambda options: SICK_SECONDS + watched_seconds(options))
 
 
 def blameless(title: str, script: Callable[[Scene], Awaitable[Figures]]) -> Scenario:
-    return Scenario(title, lambda scene: scene.watching_ejections(script(scene)),
-                    {SUCCESS: [], P95: [], EJECTED: NONE})
+    return Scenario(title, lambda scene: scene.watching_ejections(script(scene)), [SUCCESS, P95, EJECTED])
 
 
+SICKNESSES = (Fault.DEAD, Fault.HANGS, Fault.SLOW, Fault.ERRORS)
 SCENARIOS = {
-    "healthy": HEALTHY,
-    "dead": one_replica(Fault.DEAD, 100, AS_FAST),
-    "hangs": one_replica(Fault.HANGS, 99, AS_FAST),
-    "slow": one_replica(Fault.SLOW, None, AS_FAST),
-    "errors": one_replica(Fault.ERRORS, 99.5, []),
-    **{f"recovers-{fault.name.lower()}": recovery(fault)
-       for fault in (Fault.DEAD, Fault.HANGS, Fault.SLOW, Fault.ERRORS)},
-    "health-check": Scenario(f"one {Fault.UNREADY.value}", unready, {SUCCESS: [], REACHED: NONE},
-                             checked=True),
-    "neighbours": Scenario("four neighbours of twelve are dead", partial(lasting, Fault.DEAD),
-                           {SUCCESS: [Goal(OURS, low=100)], P95: []}, endpoints=12, bad=4),
+    "healthy": Scenario("healthy pool", partial(lasting, Fault.NONE), [SUCCESS, P95]),
+    **{fault.name.lower(): one_replica(fault) for fault in SICKNESSES},
+    **{f"recovers-{fault.name.lower()}": recovery(fault) for fault in SICKNESSES},
+    "health-check": Scenario(f"one {Fault.UNREADY.value}", unready, [SUCCESS, REACHED], checked=True),
+    "neighbours": Scenario("four neighbours of twelve are dead", partial(lasting, Fault.DEAD), [SUCCESS, P95],
+                           endpoints=12, bad=4),
     "all-fail": blameless(f"after all fail for {ALL_FAIL_SECONDS} s", all_failing),
     "path-fails": blameless("beside a path that fails", path_failing),
 }
@@ -246,8 +234,6 @@ async def perform(scenario: Scenario, name: str, options: Options, stage: Stage)
 
 def compare(names: Sequence[str], options: Options) -> None:
     scenarios = [SCENARIOS[name] for name in names]
-    if HEALTHY not in scenarios and any(scenario.lines.get(P95) for scenario in scenarios):
-        scenarios.insert(0, HEALTHY)
     has_peers = not (options.no_peers or options.http2 or options.name)
     contenders = [*options.builds(), *([NGINX.name, HAPROXY.name] if has_peers else [])]
     cost = 3 if options.http2 else 1  # Python's HTTP/2 takes about that many times the processor
@@ -265,5 +251,5 @@ def compare(names: Sequence[str], options: Options) -> None:
         print(f"\n{options.endpoints} {kind}, {options.rate} requests a second for "
               f"{counted_seconds(options):g} s, replies of {1000 * reply_seconds(options):g} ms, "
               f"clients that wait {client_timeout(options):g} s, seed {options.seed}.\n")
-        table = {scenario.title: scenario.lines for scenario in scenarios}
-        print_scoreboard({**table, "all of these": {REPEATED: NONE}}, contenders, outcomes)
+        table = {scenario.title: scenario.measures for scenario in scenarios}
+        print_outcomes({**table, "all of these": [REPEATED]}, contenders, outcomes)

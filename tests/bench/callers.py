@@ -41,8 +41,12 @@ def success_percent(calls: Sequence[Call]) -> float:
     return 100 * sum(call.served_at < math.inf for call in calls) / len(calls) if calls else math.nan
 
 
+def percentile(values: Sequence[float], share: float) -> float:
+    return sorted(values)[math.ceil(share * len(values)) - 1] if values else math.nan
+
+
 def p95(values: Sequence[float]) -> float:
-    return sorted(values)[math.ceil(0.95 * len(values)) - 1] if values else math.nan
+    return percentile(values, 0.95)
 
 
 def p95_ms(calls: Sequence[Call]) -> float:

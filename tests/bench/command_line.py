@@ -19,15 +19,16 @@ def positive(text: str) -> int:
 
 
 def make_parser(description: str | None, noun: str, names: Collection[str],
-                rounds: int) -> argparse.ArgumentParser:
+                rounds: int, otherwise: str = "") -> argparse.ArgumentParser:
+    """With no names all are meant, unless `otherwise` says what is."""
     def known(name: str) -> str:
         if name not in names:
             raise argparse.ArgumentTypeError(f"\"{name}\" is not one of {', '.join(names)}")
         return name
 
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("names", nargs="*", type=known, default=list(names), metavar=noun,
-                        help=f"any of {', '.join(names)} (default: all)")
+    parser.add_argument("names", nargs="*", type=known, default=[] if otherwise else list(names), metavar=noun,
+                        help=f"any of {', '.join(names)} (default: {otherwise or 'all'})")
     parser.add_argument("--binary", type=Path, default=Path("build/retry-proxy"), help="the build to measure")
     parser.add_argument("--rounds", type=positive, default=rounds, help="default: %(default)s")
     return parser

@@ -40,22 +40,21 @@ def ours_with(binary: Path, upstream: object, hosts: Mapping[str, Sequence[str]]
     return Proxy(OURS, prepare, is_ours=True)
 
 
-def nginx_with(upstream: str, location: str) -> Proxy:
+def nginx_with(upstream: str, location: str = "", server: str = "", http: str = "") -> Proxy:
     def prepare(job: Job, folder: Path) -> Launch:
         port = free_port()
         # Without a zone, each worker would count connections and failures alone.
-        http = f"""
+        text = f"""
+            {http}
             upstream service {{ zone service 1m; {upstream} keepalive 512; keepalive_requests 1000000000; }}
             server {{
                 listen 127.0.0.1:{port} backlog=4096;
-                location / {{
-                    proxy_pass http://service;
-                    proxy_http_version 1.1;
-                    proxy_set_header Connection "";
-                    {location}
-                }}
+                proxy_http_version 1.1;
+                proxy_set_header Connection "";
+                location / {{ proxy_pass http://service; {location} }}
+                {server}
             }}"""
-        return Launch(nginx_command(folder, http, 2 * CONNECTIONS, job.workers), port)
+        return Launch(nginx_command(folder, text, 2 * CONNECTIONS, job.workers), port)
     return replace(NGINX, prepare=prepare)
 
 

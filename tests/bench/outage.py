@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from command_line import make_parser, run
-from proxies import HAPROXY, NGINX, Job, Proxy, ours
+from proxies import Job, Proxy, ours
 from report import describe_machine, print_head, print_line, spread
 from wire import BUSY, OK, Crowd, Reply, listening, reserve_port
 
@@ -31,7 +31,6 @@ POLICIES = {
     **{name: policy(name) for name in ("constant", "exponential", "full_jitter", "decorrelated_jitter")},
     "hold": policy("exponential", circuit_breaker={"when_open": "hold"}),
 }
-PEERS = {"nginx": NGINX, "haproxy": HAPROXY}
 
 
 class Result(NamedTuple):
@@ -110,7 +109,7 @@ def print_results(name: str, results: list[Result]) -> None:
 
 
 def main() -> None:
-    parser = make_parser(__doc__, "policy", [*POLICIES, *PEERS], rounds=3)
+    parser = make_parser(__doc__, "policy", POLICIES, rounds=3)
     parser.add_argument("--outage", choices=["503", "refused"], help="how the upstream fails (default: both)")
     options = parser.parse_intermixed_args()
 
@@ -119,7 +118,7 @@ def main() -> None:
         tables[kind] = {name: [] for name in options.names}
         for name in options.names * options.rounds:
             print(f"playing {kind} against {name}", file=sys.stderr)
-            playing = play(PEERS.get(name, ours(options.binary)), POLICIES.get(name, {}), kind == "refused")
+            playing = play(ours(options.binary), POLICIES[name], kind == "refused")
             tables[kind][name].append(asyncio.run(asyncio.wait_for(playing, 120)))
 
     print(f"\nMedian (lowest–highest) of {options.rounds}. {describe_machine()}.")

@@ -12,8 +12,8 @@ from functools import partial
 from callers import Call, Callers, fell_behind, get, p95_ms, success_percent
 from contenders import limiting_peers, ours_with
 from fault_options import Options
+from outcome_table import Measure, print_outcomes
 from proxies import HAPROXY, NGINX, OURS, Proxy
-from scoreboard import Goal, Lines, Measure, print_scoreboard
 from services import SERVICES, Service, measure_capacity
 from side_by_side import Outcome, Outcomes, Play, Stage, play_all
 from sleeping_app import STREAM_PATH
@@ -23,7 +23,6 @@ NEAR_CAPACITY = 0.9
 STALL_SECONDS = 5
 GRACE_SECONDS = 3
 OVERLOAD_SECONDS = 8  # before the capacity changes
-FOLLOW_SECONDS = 10
 USEFUL_SHARE = 0.9
 QUICKEST, SLOWEST = 0.005, 2
 STREAM_SECONDS, STREAM_SHARE = 8, 0.02
@@ -139,7 +138,7 @@ async def healthy(scene: Scene) -> Figures:
 class Scenario:
     title: str
     script: Callable[[Scene], Awaitable[Figures]]
-    lines: Lines
+    measures: Sequence[Measure]
     load: float  # of the first capacity
     seconds: float  # that are counted
     other_seconds: float  # only to plan the waves
@@ -156,27 +155,23 @@ class Scenario:
 
 
 def stall(clients: str, tries: int) -> Scenario:
-    return Scenario(f"stalls for {STALL_SECONDS} s; clients {clients}", stalling,
-                    {RECOVERED: [Goal(FIXED, low=99), Goal(AUTO, low=95)]}, NEAR_CAPACITY, 15,
+    return Scenario(f"stalls for {STALL_SECONDS} s; clients {clients}", stalling, [RECOVERED], NEAR_CAPACITY, 15,
                     2 * WARM_UP_SECONDS + STALL_SECONDS + GRACE_SECONDS, tries=tries)
 
 
 def resize(change: str, growth: float, load: float) -> Scenario:
-    return Scenario(f"capacity {change} under overload", resized,
-                    {NEW_CAPACITY: [], FOLLOWED: [Goal(AUTO, high=FOLLOW_SECONDS)]}, load, 20,
+    return Scenario(f"capacity {change} under overload", resized, [NEW_CAPACITY, FOLLOWED], load, 20,
                     WARM_UP_SECONDS + OVERLOAD_SECONDS, growth=growth)
 
 
 def spared(title: str, work: Callable[[float], Work], load: float, other_seconds: float) -> Scenario:
-    return Scenario(title, healthy, {REFUSALS: [Goal(AUTO, high=0)], SUCCESS: [], P95: []}, load, 20,
-                    other_seconds, work)
+    return Scenario(title, healthy, [REFUSALS, SUCCESS, P95], load, 20, other_seconds, work)
 
 
 SCENARIOS = {
     "stall": stall("do not retry", 1),
     "stall-retries": stall("try 3 times", 3),
-    "twice": Scenario("offered twice its capacity", swamped,
-                      {CAPACITY: [], USEFUL: [Goal(AUTO, low=100 * USEFUL_SHARE)]}, 2, 25, WARM_UP_SECONDS),
+    "twice": Scenario("offered twice its capacity", swamped, [CAPACITY, USEFUL], 2, 25, WARM_UP_SECONDS),
     "halves": resize("halves", 0.5, 1.5),
     "doubles": resize("doubles", 2, 3),
     "mixed": spared("healthy, replies of 5 ms to 2 s", mixed, 0.6, SLOWEST),
@@ -235,7 +230,7 @@ def compare(names: Sequence[str], options: Options) -> None:
         seconds = (options.seconds or scenario.seconds) + scenario.other_seconds
         for kind in [options.service] if options.service else SERVICES:
             title = f"{scenario.title} ({kind})"
-            table[title] = scenario.lines
+            table[title] = scenario.measures
             plays += [Play(title, name, rate, seconds, partial(perform, scenario, kind, name, options))
                       for name in contenders(scenario, options)]
     outcomes: Outcomes = {}
@@ -245,4 +240,4 @@ def compare(names: Sequence[str], options: Options) -> None:
         print(f"\nA service of {options.service_workers} workers, replies of "
               f"{1000 * reply_seconds(options):g} ms, clients that wait {client_timeout(options):g} s, "
               f"seed {options.seed}. \"{FIXED}\" and \"{AUTO}\" are retry-proxy's `concurrency`.\n")
-        print_scoreboard(table, list(dict.fromkeys(play.contender for play in plays)), outcomes)
+        print_outcomes(table, list(dict.fromkeys(play.contender for play in plays)), outcomes)

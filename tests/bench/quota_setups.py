@@ -1,4 +1,4 @@
-"""The ways of calling a rate-limited API that are compared, and what each must achieve."""
+"""The ways of calling a rate-limited API that are compared."""
 
 import signal
 from collections.abc import Mapping, Sequence
@@ -26,12 +26,6 @@ HOLD = {"circuit_breaker": {"when_open": "hold", "max_hold": "2m", "failure_thre
 
 
 @dataclass(frozen=True)
-class Target:
-    refused_percent: float
-    slowdown: float
-
-
-@dataclass(frozen=True)
 class Setup:
     title: str
     pace: str = ""
@@ -52,15 +46,6 @@ class Setup:
                 found += [Provider(limiter, name, terms) for name in dict.fromkeys(wanted)
                           if name in kind.headers and name in self.allowed_headers]
         return found
-
-    def target(self, provider: Provider) -> Target | None:
-        if not self.pace:
-            return None
-        if self.store_signal:
-            return Target(10, 1.5)
-        if self.pace == STATED:
-            return Target(3, 1.2) if self.proxies > 1 else Target(1, 1.1)
-        return Target(10, 1.3) if provider.headers in SILENT else Target(5, 1.2 if self.proxies > 1 else 1.15)
 
     def upstream(self, port: int, options: Options) -> Mapping[str, object]:
         upstream: dict[str, object] = {"url": f"http://127.0.0.1:{port}", "forwarded_headers": False}

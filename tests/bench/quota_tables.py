@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from quota_setups import Setup, Target
+from outcome_table import BEHIND
+from quota_setups import Setup
 from quota_terms import Provider
 from report import print_head, print_line
-from scoreboard import BEHIND
 from side_by_side import Outcome
 
 ATTEMPTS, REFUSALS, EARLY, SECONDS, IDEAL, FAILED = "attempts refusals early seconds ideal failed".split()
@@ -29,50 +29,34 @@ class Result:
     def slowdown(self) -> float:
         return self[SECONDS] / self[IDEAL]
 
-    @property
-    def target(self) -> Target | None:
-        return self.setup.target(self.provider)
-
-    @property
-    def is_met(self) -> bool:
-        return not self.target or (self.refused_percent <= self.target.refused_percent
-                                   and self.slowdown <= self.target.slowdown and not self[FAILED])
-
 
 def span(values: Sequence[float], digits: int) -> str:
     return "–".join(dict.fromkeys(f"{value:.{digits}f}" for value in (min(values), max(values))))
 
 
-def verdict(results: Sequence[Result]) -> list[str]:
-    targets = dict.fromkeys(result.target for result in results)
-    wanted = "; ".join(f"≤ {each.refused_percent:g}%, ≤ {each.slowdown:g}×, 0" for each in targets if each)
-    missed = sum(not result.is_met for result in results)
-    how_often = f" with {missed} of {len(results)}" if len(results) > 1 else ""
-    word = f"**missed**{how_often}" if missed else "met"
-    behind = BEHIND if any(result.outcome.fell_behind for result in results) else ""
-    return [wanted, (word if wanted else "") + behind]
+def mark(results: Sequence[Result]) -> str:
+    return BEHIND if any(result.outcome.fell_behind for result in results) else ""
 
 
 def print_each(results: Sequence[Result]) -> None:
     print_head(["setup", "limiter, headers", "refused", "refusals (in the first second)", "time (ideal)",
-                "against the ideal", "failed calls", "target", "result"])
+                "against the ideal", "failed calls"])
     for before, result in zip([None, *results], results):
         title = "" if before and before.setup == result.setup else result.setup.title
-        print_line([title, str(result.provider), f"{result.refused_percent:.1f}%",
+        print_line([title, str(result.provider) + mark([result]), f"{result.refused_percent:.1f}%",
                     f"{result[REFUSALS]:.0f} ({result[EARLY]:.0f})",
                     f"{result[SECONDS]:.1f} s ({result[IDEAL]:.1f})", f"{result.slowdown:.2f}×",
-                    f"{result[FAILED]:.0f}", *verdict([result])])
+                    f"{result[FAILED]:.0f}"])
 
 
 def print_ranges(results: Sequence[Result]) -> None:
     print_head(["setup", "providers", "share refused by the provider", "refusals (in the first second)",
-                "time against the ideal", "failed calls", "target", "result"])
+                "time against the ideal", "failed calls"])
     for title in dict.fromkeys(result.setup.title for result in results):
         own = [result for result in results if result.setup.title == title]
         refusals, early, failed = (span([one[name] for one in own], 0) for name in (REFUSALS, EARLY, FAILED))
-        print_line([title, str(len(own)), span([each.refused_percent for each in own], 1) + "%",
-                    f"{refusals} ({early})", span([each.slowdown for each in own], 2) + "×", failed,
-                    *verdict(own)])
+        print_line([title + mark(own), str(len(own)), span([each.refused_percent for each in own], 1) + "%",
+                    f"{refusals} ({early})", span([each.slowdown for each in own], 2) + "×", failed])
 
 
 def print_tables(results: Sequence[Result]) -> None:

@@ -1,6 +1,7 @@
 """Scripted replicas of one service, each of which can be given a fault."""
 
 import asyncio
+import heapq
 import random
 import time
 from collections import Counter
@@ -35,6 +36,7 @@ class Replica:
         self.listener: asyncio.Server | None = None
         self.connections: WeakSet[Upstream | Http2Upstream] = WeakSet()
         self.reached_at: list[float] = []  # by requests, not checks
+        self.free_at = [0.0] * pool.workers
 
     async def become(self, fault: Fault) -> None:
         self.fault = fault
@@ -68,13 +70,18 @@ class Replica:
         if (self.fault is Fault.ERRORS and not is_check) or path.startswith(BROKEN_PATH):
             return reply(ERROR)
         seconds = self.pool.reply_seconds * self.pool.draws.uniform(0.75, 1.25)
-        self.pool.loop.call_later(seconds * (SLOWDOWN if self.fault is Fault.SLOW else 1), reply, OK)
+        seconds *= SLOWDOWN if self.fault is Fault.SLOW else 1
+        done_at = max([self.pool.loop.time(), *self.free_at[:1]]) + seconds
+        if self.free_at:
+            heapq.heapreplace(self.free_at, done_at)
+        self.pool.loop.call_at(done_at, reply, OK)
 
 
 class Pool:
     """The replicas differ by address and share a port, so that one name can stand for them all."""
 
-    def __init__(self, count: int, reply_seconds: float, http2: bool, seed: int) -> None:
+    def __init__(self, count: int, reply_seconds: float, http2: bool, seed: int, workers: int = 0) -> None:
+        self.workers = workers  # of each replica; with none, nothing has to queue
         self.reply_seconds, self.http2 = reply_seconds, http2
         self.loop = asyncio.get_running_loop()
         self.draws = random.Random(f"replies {seed}")

@@ -1,0 +1,1 @@
+"""One fault a row, played against retry-proxy, nginx and HAProxy, each configured for that row."""
