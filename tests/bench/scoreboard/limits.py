@@ -31,9 +31,9 @@ class Counted(Scripted):
         super().__call__(target, reply)
 
 
-def shedding(concurrency: object, address: str) -> Tuning:
+def shedding(limit: int | str, address: str) -> Tuning:
     # Only the commercial nginx has a queue, so this one lets a few requests queue in the service.
-    return Tuning([address], {"concurrency": concurrency},
+    return Tuning([address], {"concurrency": {"limit": limit, "max_wait": QUEUE_WAIT}},
                   nginx=nginx_with(nginx_servers([address], f"max_conns={WORKERS * 7 // 4}")),
                   haproxy=f"timeout queue {QUEUE_WAIT}\ndefault-server maxconn {WORKERS + 1}")
 
@@ -104,9 +104,8 @@ async def over_quota(entry: Entry) -> Tally:
     return Tally(calls, len(seen))
 
 
-STATED = {"limit": WORKERS + 1, "max_wait": QUEUE_WAIT}
 ROWS = {
-    "overload": Row("Overload", "twice the capacity", partial(swamped, partial(shedding, STATED), 0), 25),
+    "overload": Row("Overload", "twice the capacity", partial(swamped, partial(shedding, WORKERS + 1), 0), 25),
     "overload-auto": Row("Overload, on auto", "only the peers know the capacity",
                          partial(swamped, partial(shedding, "auto"), 0), 25),
     "quota": Row("Quota", f"a batch at twice {QUOTA} a second", over_quota, 10),

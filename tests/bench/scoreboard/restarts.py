@@ -13,7 +13,7 @@ from wire import BUSY, OK, Reply, reserve_port
 
 RATE = 100
 CAPACITY = 50
-REPLY_SECONDS, REFUSAL_SECONDS = 0.02, 0.001
+REPLY_SECONDS, REFUSAL_SECONDS = 0.05, 0.001
 WARM_UP_SECONDS = 2
 CLIENT_TIMEOUT = 30
 PROBE = "100ms"
@@ -31,13 +31,13 @@ class Restart:
         nginx = nginx_with(
             nginx_servers([address] * 2, "max_fails=0") if self.failure_share else nginx_servers([address]),
             "proxy_next_upstream http_503;" if self.failure_share else "",
-            f"""{"" if self.is_closed else "proxy_intercept_errors on;"}
+            f"""proxy_intercept_errors on;
                 recursive_error_pages on;
                 error_page 502 503 = @wait;
                 location @wait {{
                     auth_basic wait;
                     auth_basic_user_file /dev/null;
-                    auth_delay {ms(1.05 * self.down_seconds / (3 if self.failure_share else NGINX_WAITS))};
+                    auth_delay {ms(1.1 * self.down_seconds / (3 if self.failure_share else NGINX_WAITS))};
                     error_page 401 = $uri$is_args$args;
                 }}""")
         # HAProxy waits `timeout connect` after a refused connection, and not at all after a 503. So a server
@@ -55,7 +55,7 @@ class Restart:
         settings: dict[str, object] = {"circuit_breaker": {"when_open": "hold", "timeout": PROBE}}
         if not self.is_closed:
             settings["retry_config"] = {"attempts": 8, "initial_delay": "10ms"}
-        return Tuning([address], {}, settings, nginx, haproxy)
+        return Tuning([address], {"concurrency": CAPACITY}, settings, nginx, haproxy)
 
     async def play(self, entry: Entry) -> Tally:
         service = Service(self, entry)
