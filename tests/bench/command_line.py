@@ -27,8 +27,8 @@ def make_parser(description: str | None, noun: str, names: Collection[str],
         return name
 
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("names", nargs="*", type=known, default=[] if otherwise else list(names), metavar=noun,
-                        help=f"any of {', '.join(names)} (default: {otherwise or 'all'})")
+    parser.add_argument("names", nargs="*", type=known, default=[] if otherwise else list(names),
+                        metavar=noun, help=f"any of {', '.join(names)} (default: {otherwise or 'all'})")
     parser.add_argument("--binary", type=Path, default=Path("build/retry-proxy"), help="the build to measure")
     parser.add_argument("--rounds", type=positive, default=rounds, help="default: %(default)s")
     return parser

@@ -40,7 +40,8 @@ def main() -> None:
 
     print(f"{describe_machine()}. Each proxy has {options.workers} workers.", flush=True)
     if not chosen:
-        return board.compare(parsed.row or list(board.ROWS), options, parsed.rounds, parsed.svg, parsed.configs)
+        rows = parsed.row or list(board.ROWS)
+        return board.compare(rows, options, parsed.rounds, parsed.svg, parsed.configs)
     for _ in range(parsed.rounds):
         for group, compare in COMPARISONS.items():
             if names := [name for name in GROUPS[group] if name in chosen]:

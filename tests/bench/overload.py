@@ -155,8 +155,8 @@ class Scenario:
 
 
 def stall(clients: str, tries: int) -> Scenario:
-    return Scenario(f"stalls for {STALL_SECONDS} s; clients {clients}", stalling, [RECOVERED], NEAR_CAPACITY, 15,
-                    2 * WARM_UP_SECONDS + STALL_SECONDS + GRACE_SECONDS, tries=tries)
+    return Scenario(f"stalls for {STALL_SECONDS} s; clients {clients}", stalling, [RECOVERED],
+                    NEAR_CAPACITY, 15, 2 * WARM_UP_SECONDS + STALL_SECONDS + GRACE_SECONDS, tries=tries)
 
 
 def resize(change: str, growth: float, load: float) -> Scenario:

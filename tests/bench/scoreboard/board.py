@@ -25,7 +25,8 @@ def seconds_of(name: str, options: Options) -> float:
 
 
 async def perform(name: str, contender: str, options: Options, configs: Path | None, stage: Stage) -> Outcome:
-    entry = Entry(contender, options, stage, seconds_of(name, options), configs and configs / name / contender)
+    keep_in = configs / name / contender if configs else None
+    entry = Entry(contender, options, stage, seconds_of(name, options), keep_in)
     tally = await ROWS[name].script(entry)
     if not tally.calls:
         raise BenchError("no request came in so short a time")

@@ -55,7 +55,8 @@ class Service:
             return reply(BUSY if fails or path.startswith(BROKEN_PATH) else OK)
         client = self.idle.pop() if self.idle else None
         if client is None or client.transport.is_closing():
-            _, client = await asyncio.get_running_loop().create_connection(Client, "127.0.0.1", self.next_port)
+            loop = asyncio.get_running_loop()
+            _, client = await loop.create_connection(Client, "127.0.0.1", self.next_port)
         is_served = await client.get(path)
         if b"\r\nconnection: close" not in client.head.lower():
             self.idle.append(client)

@@ -40,8 +40,8 @@ class Tuning:
             return self.nginx or nginx_with(nginx_servers(self.addresses))
         if contender == HAPROXY.name:
             return haproxy_with(self.haproxy + haproxy_servers(self.addresses))
-        upstream = {"url": [f"http://{address}" for address in self.addresses], **self.upstream}
-        return ours_with(options.builds()[contender], upstream, settings=self.settings)
+        urls = [f"http://{address}" for address in self.addresses]
+        return ours_with(options.builds()[contender], {**self.upstream, "url": urls}, settings=self.settings)
 
 
 class Entry:

@@ -16,6 +16,7 @@ from wire import OK, Reply, listening, reserve_port
 WORKERS, REPLY_SECONDS = 8, 0.1
 CAPACITY = round(WORKERS / REPLY_SECONDS)
 WORK = even(REPLY_SECONDS)
+SLOTS = WORKERS + 2  # so that no worker waits for a round trip
 QUEUE_WAIT = "100ms"  # a longer queue keeps the workers no busier
 WARM_UP_SECONDS = 3
 CLIENT_TIMEOUT, PATIENT_TIMEOUT = 1, 60
@@ -35,7 +36,7 @@ def shedding(limit: int | str, address: str) -> Tuning:
     # Only the commercial nginx has a queue, so this one lets a few requests queue in the service.
     return Tuning([address], {"concurrency": {"limit": limit, "max_wait": QUEUE_WAIT}},
                   nginx=nginx_with(nginx_servers([address], f"max_conns={WORKERS * 7 // 4}")),
-                  haproxy=f"timeout queue {QUEUE_WAIT}\ndefault-server maxconn {WORKERS + 1}")
+                  haproxy=f"timeout queue {QUEUE_WAIT}\ndefault-server maxconn {SLOTS}")
 
 
 def sharing(address: str) -> Tuning:
@@ -105,7 +106,7 @@ async def over_quota(entry: Entry) -> Tally:
 
 
 ROWS = {
-    "overload": Row("Overload", "twice the capacity", partial(swamped, partial(shedding, WORKERS + 1), 0), 25),
+    "overload": Row("Overload", "twice the capacity", partial(swamped, partial(shedding, SLOTS), 0), 25),
     "overload-auto": Row("Overload, on auto", "only the peers know the capacity",
                          partial(swamped, partial(shedding, "auto"), 0), 25),
     "quota": Row("Quota", f"a batch at twice {QUOTA} a second", over_quota, 10),

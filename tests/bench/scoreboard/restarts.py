@@ -17,6 +17,7 @@ REPLY_SECONDS, REFUSAL_SECONDS = 0.05, 0.001
 WARM_UP_SECONDS = 2
 CLIENT_TIMEOUT = 30
 PROBE = "100ms"
+MARK_DOWN = "observe layer7 error-limit 5 on-error mark-down"
 NGINX_WAITS = 5  # it allows a request ten internal redirects, and a wait takes two
 
 
@@ -51,8 +52,10 @@ class Restart:
             option redispatch 1
             option httpchk GET /healthz
             server closed {closed_address} backup
-            default-server maxconn {CAPACITY} check inter {PROBE} fall 1 rise 1 observe layer7""")
-        settings: dict[str, object] = {"circuit_breaker": {"when_open": "hold", "timeout": PROBE}}
+            option http-server-close  # a request that has been on a reused connection does not wait
+            default-server maxconn {CAPACITY} check inter {PROBE} fall 1 rise 1 {MARK_DOWN}""")
+        probes = {"timeout": PROBE} if self.failure_share else {}
+        settings: dict[str, object] = {"circuit_breaker": {"when_open": "hold", **probes}}
         if not self.is_closed:
             settings["retry_config"] = {"attempts": 8, "initial_delay": "10ms"}
         return Tuning([address], {"concurrency": CAPACITY}, settings, nginx, haproxy)
