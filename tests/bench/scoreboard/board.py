@@ -13,7 +13,7 @@ from report import print_head, print_line
 from scoreboard import chain, limits, restarts, sick_replicas
 from scoreboard.entry import Entry
 from scoreboard.picture import draw
-from scoreboard.standings import MEASURES, PEERS, RULE, Measure, Standing, outcome_of, summary
+from scoreboard.standings import MEASURES, PEERS, RULE, Measure, Standing, effort, outcome_of, summary
 from side_by_side import Outcome, Outcomes, Play, Stage, play_wave
 
 ROWS = {**restarts.ROWS, **sick_replicas.ROWS, **limits.ROWS, **chain.ROWS}
@@ -54,7 +54,8 @@ def cell(standing: Standing, measure: Measure) -> str:
 
 
 def print_board(standings: Sequence[Standing], contenders: Sequence[str]) -> None:
-    print(f"\n{summary(standings)}. Each cell has {' / '.join(contenders)}, with the best in bold.\n")
+    print(f"\n{summary(standings)}.\n{effort(standings)}.")
+    print(f"Each cell has {' / '.join(contenders)}, with the best in bold.\n")
     print_head(["fault", *(measure.label for measure in MEASURES), contenders[0]])
     for standing in standings:
         verdict, why = standing.verdict()

@@ -23,17 +23,18 @@ STOP = re.compile(rb"\r\nx-retry-stop:[^\r]*", re.IGNORECASE)
 
 
 def tuning(address: str, is_first: bool) -> Tuning:
-    """The peers retry only in the first layer, which mends a failure in any and multiplies nothing."""
-    settings = {"retry_config": {"attempts": ATTEMPTS, "initial_delay": "1ms", "chain": True}}
-    if not is_first:
-        return Tuning([address], settings=settings)
+    """Every layer retries a 503. A peer that has spent its tries answers 502, which no layer retries."""
     # nginx tries each entry of a group once. HAProxy's three retries are its default.
-    nginx = nginx_with(nginx_servers([address] * ATTEMPTS, "max_fails=0"), "proxy_next_upstream http_503;")
-    return Tuning([address], settings=settings, nginx=nginx, haproxy="retry-on 503")
+    spent = "proxy_intercept_errors on; error_page 503 = @spent; location @spent { return 502; }"
+    nginx = nginx_with(nginx_servers([address] * ATTEMPTS, "max_fails=0"), "proxy_next_upstream http_503;",
+                       "" if is_first else spent)
+    haproxy = "retry-on 503" + ("" if is_first else "\nhttp-response set-status 502 if { status 503 }")
+    retry_config = {"attempts": ATTEMPTS, "initial_delay": "1ms", "chain": True}
+    return Tuning([address], {}, {"retry_config": retry_config}, nginx, haproxy)
 
 
 class Service:
-    """Answers 503 if its own call fails, with any `X-Retry-Stop` that came with the failure."""
+    """If its own call fails, it passes on that failure's status and any `X-Retry-Stop`."""
 
     def __init__(self, entry: Entry, depth: int) -> None:
         self.entry, self.depth = entry, depth
@@ -60,7 +61,8 @@ class Service:
         is_served = await client.get(path)
         if b"\r\nconnection: close" not in client.head.lower():
             self.idle.append(client)
-        reply(OK if is_served else BUSY.replace(b"\r\n", b"".join(STOP.findall(client.head)) + b"\r\n", 1))
+        failure = client.head.partition(b"\r\n")[0] + b"".join(STOP.findall(client.head))
+        reply(OK if is_served else failure + b"\r\nContent-Length: 0\r\n\r\n")
 
 
 async def chained(entry: Entry) -> Tally:
@@ -86,4 +88,4 @@ async def chained(entry: Entry) -> Tally:
                  [call for call in calls if broken in call.request])
 
 
-ROWS = {"chain": Row("Chain of three", "each fails 1 in 20; a broken path", chained, 25)}
+ROWS = {"chain": Row("Chain of three", "flaky, with a broken path", chained, 25)}

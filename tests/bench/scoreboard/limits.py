@@ -107,7 +107,7 @@ async def over_quota(entry: Entry) -> Tally:
 
 ROWS = {
     "overload": Row("Overload", "twice the capacity", partial(swamped, partial(shedding, SLOTS), 0), 25),
-    "overload-auto": Row("Overload, on auto", "only the peers know the capacity",
+    "overload-auto": Row("Overload, on auto", "only peers know its size",
                          partial(swamped, partial(shedding, "auto"), 0), 25),
     "quota": Row("Quota", f"a batch at twice {QUOTA} a second", over_quota, 10),
     "neighbour": Row("Noisy neighbour", "a bystander beside a flood",

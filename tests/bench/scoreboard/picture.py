@@ -5,12 +5,12 @@ from html import escape
 
 from outcome_table import BEHIND
 from proxies import OURS
-from scoreboard.standings import MEASURES, PEERS, RULE, Standing, Verdict, summary
+from scoreboard.standings import MEASURES, PEERS, RULE, Standing, Verdict, effort, summary
 
 WIDTH, MARGIN = 900, 14
-TOP, ROW_HEIGHT, NOTE_HEIGHT = 92, 38, 17
-VERDICT_X, FIGURES_X = 200, 346
-CELL_WIDTHS = (46, 50, 44, 34)  # by measure
+TOP, ROW_HEIGHT, NOTE_HEIGHT = 112, 38, 17
+VERDICT_X, FIGURES_X = 196, 340
+CELL_WIDTHS = (42, 54, 44, 35)  # by measure
 GAP = 8
 INK, FAINT, RULING, BAND = "#1f2933", "#52606d", "#d9dee3", "#f0f3f6"
 BADGES = {Verdict.WINS: ("▲", "#14632e", "#fff"), Verdict.TIES: ("=", "#dfe4e9", INK),
@@ -37,6 +37,7 @@ def middle_of(group: int, place: int) -> float:
 
 def head(standings: Sequence[Standing]) -> Iterator[str]:
     yield text(MARGIN, 30, summary(standings), 17, is_bold=True)
+    yield text(MARGIN, 51, f"{effort(standings)}.", fill=FAINT)
     for group, (measure, width) in enumerate(zip(MEASURES, CELL_WIDTHS)):
         yield box(middle_of(group, 0) - width / 2, TOP - 22, width, 22 + len(standings) * ROW_HEIGHT, BAND)
         yield text(middle_of(group, 1), TOP - 30, measure.label, is_bold=True, anchor="middle")
@@ -63,7 +64,7 @@ def line(standing: Standing, top: float) -> Iterator[str]:
 
 
 def draw(standings: Sequence[Standing]) -> str:
-    notes = [*RULE, "Each proxy is configured for each row. Bold is the best of a measure. HAP is HAProxy."]
+    notes = [*RULE, "Bold is the best of a measure. HAP is HAProxy."]
     if any(BEHIND in standing.title() for standing in standings):
         notes[-1] += f" {BEHIND} The load fell behind."
     bottom = TOP + len(standings) * ROW_HEIGHT

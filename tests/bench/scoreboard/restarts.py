@@ -116,6 +116,6 @@ class Service(Replica):
 ROWS = {
     "restart": Row("Restart", "port closed for 5 s", Restart(5, is_closed=True).play, 10),
     "restart-503": Row("Restart with 503s", "answers 503 for 5 s", Restart(5).play, 10),
-    "flaky-restart": Row("Flaky restart", "503 for 1 s, and always 1 in 5",
+    "flaky-restart": Row("Flaky restart", "down 1 s; always fails 20%",
                          Restart(1, failure_share=0.2).play, 10),
 }

@@ -125,5 +125,5 @@ ROWS = {
     "hangs": sick("Hung replica", "never answers", Fault.HANGS, beside_hung),
     "slow": sick("Slow replica", f"is {SLOWDOWN}× slower", Fault.SLOW, beside_slow),
     "fails": sick("Failing replica", "answers 500", Fault.ERRORS, beside_failing),
-    "returns": Row("Returning replica", "is needed as soon as it is back", returning, 10),
+    "returns": Row("Returning replica", "is needed once it is back", returning, 10),
 }

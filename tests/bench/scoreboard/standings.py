@@ -34,7 +34,7 @@ class Measure:
 SUCCESS = Measure("success", "%", 1, lambda one, other: one > other + 0.5)
 P99 = Measure("p99", "ms", 0, lambda one, other: 1.1 * one + 10 < other)
 LOAD = Measure("extra load", "%", 1, lambda one, other: one + 2 < other)
-LINES = Measure("lines of config", "", 0, lambda one, other: one < other)
+LINES = Measure("config lines", "", 0, lambda one, other: one < other)
 DECIDING = (SUCCESS, P99, LOAD)
 MEASURES = (*DECIDING, LINES)
 
@@ -103,3 +103,10 @@ def summary(standings: Sequence[Standing]) -> str:
     verdicts = [standing.verdict()[0] for standing in standings]
     wins, ties, losses = (verdicts.count(verdict) for verdict in Verdict)
     return f"{OURS} wins {wins}, ties {ties} and loses {losses}, against the better of nginx and HAProxy"
+
+
+def effort(standings: Sequence[Standing]) -> str:
+    ours, *peers = (LINES.show(sum(each.figure(contender, LINES) for each in standings))
+                    for contender in (OURS, *PEERS))
+    return (f"Each is configured for each fault. In all, that takes {ours} lines in {OURS}, "
+            + " and ".join(f"{lines} in {peer}" for lines, peer in zip(peers, PEERS)))
