@@ -7,6 +7,7 @@ namespace retry_proxy {
 namespace {
 
 constexpr double most_attempts = 128;
+constexpr int most_attempts_timed = 32;
 // One blip fails all that is in flight, so a long run is little more evidence than a short one.
 constexpr int most_strikes_in_a_run = 2;
 // Two equal endpoints differ by this much about once in a million windows.
@@ -47,6 +48,11 @@ bool Conduct::is_clearly_worse_than(const Conduct& peers) const {
   Conduct all = peers;
   all += *this;
   return log_likelihood(*this) + log_likelihood(peers) - log_likelihood(all) > least_log_likelihood_ratio;
+}
+
+void Lateness::note(bool is_late) {
+  attempts = std::min(attempts + 1, most_attempts_timed);
+  share += ((is_late ? 1 : 0) - share) / attempts;
 }
 
 }  // namespace retry_proxy

@@ -41,4 +41,13 @@ struct Conduct {
   double strikes = 0;
 };
 
+// The share of an endpoint's last few dozen attempts that were late. Strikes understate it, since all that is
+// late together is one strike, and it is known long before such attempts end.
+struct Lateness {
+  void note(bool is_late);
+
+  int attempts = 0;
+  double share = 0;
+};
+
 }  // namespace retry_proxy

@@ -15,12 +15,6 @@ namespace {
 using Cause = Strike::Cause;
 
 constexpr double weight_of_attempt = 1.0 / 32;
-// A busy service that fails a steady share reaches any fixed count in a row, so a run must also be this rare.
-constexpr double chance_worth_ejection = 1e-6;
-constexpr double chance_worth_cover = 1e-4;
-constexpr double chance_worth_relapse = 0.02;
-// A collector's pause makes everything late for a moment, and ejection for that would only waste capacity.
-constexpr Duration longest_pause{1'000};
 // With the default `for`, an endpoint that recovers then has its share back within half a minute.
 constexpr int most_doublings = 2;
 constexpr Duration latest_first_look{500};
@@ -71,28 +65,13 @@ Claim Judge::begin(Replica& replica, const Errand& errand, bool is_trial, TimePo
 }
 
 bool Judge::look(Claim& claim, TimePoint now) {
+  const Elapsed waited = now - claim.since;
+  if (waited > tiers_[claim.tier].patience() && !std::exchange(claim.is_known_late, true))
+    claim.replica->lateness.note(true);
   tiers_.sort(claim, false, now);
   note_silence(*claim.replica, now);
-  const Elapsed waited = now - claim.since;
   claim.look_at = now + std::clamp<Elapsed>(waited / 2, soonest_next_look, latest_next_look);
-  return settings_ && is_stuck(claim, waited);
-}
-
-// One late attempt may be a slow request, which a copy would only double. It takes more to blame the
-// endpoint.
-bool Judge::is_stuck(const Claim& claim, Elapsed waited) const {
-  const Replica& replica = *claim.replica;
-  const Strikes& strikes = replica.strikes;
-  const Elapsed patience = tiers_[claim.tier].patience();
-  if (waited <= patience || strikes.count == 0) return false;
-  if (claim.is_trial && is_contradicted(strikes)) return true;
-  if (!is_telling(claim.kind)) return false;
-  if (replica.ejection) return true;
-  if (strikes.count > 1 && is_contradicted(strikes))
-    return chance_of(replica, strikes.count) < chance_worth_cover;
-  // Clients that wait for their answers send nothing more, so then silence must be evidence enough.
-  return waited > longest_pause && waited / 4 > patience && kinds_.was_served_after(claim.kind, 0) &&
-         is_alone_in_trouble(strikes) && chance_of(replica, 1) < chance_worth_relapse;
+  return settings_ && is_stuck(claim, now);
 }
 
 void Judge::hear(Claim claim, Showing showing, TimePoint now) {
@@ -107,6 +86,7 @@ void Judge::hear(Claim claim, Showing showing, TimePoint now) {
   if (is_answer || showing == Showing::failed || lane.awaited.number == claim.number) lane.awaited = {};
   // An attempt from before its endpoint returned says nothing of it now.
   if (claim.number <= replica.written_off_up_to) return;
+  if (is_answer && !claim.is_known_late) replica.lateness.note(is_late);
   if (showing == Showing::served && !replica.ejection) tiers_.note_reply(claim, took);
 
   if (showing == Showing::failed || showing == Showing::unreachable) {
@@ -147,6 +127,7 @@ void Judge::note_success(const Claim& claim, TimePoint now) {
   const Conduct peers = conduct_of_peers(replica);
   if (!replica.conduct.is_clearly_worse_than(peers)) return;
   const double share = replica.conduct.strike_share();
+  if (is_last_late && share < 2 * least_lateness_of_peers(replica)) return;
   const std::string last = the_last_with(is_last_late ? Sign{} : replica.last_failure);
   eject(replica, share,
         fmt::format("{:.0f}% of its attempts fail or are late, against {:.0f}% at its peers{}", 100 * share,
@@ -176,7 +157,14 @@ bool Judge::note_strike(Replica& replica, std::uint64_t attempt, const Strike& s
   replica.rests_until = now + std::min<Elapsed>(took * std::min(replica.strikes.count, 4), warm_up_time);
   // The first reply of a process that has just started is often slow.
   const bool may_be_starting = strike.cause == Cause::late && earlier != Cause::late;
-  if (replica.ejection && !may_be_starting) fail_trial(replica, now - took);
+  if (!replica.ejection || may_be_starting) return true;
+  // A connect that is refused at once moves on within its attempt. Such trials cost no request anything, so
+  // they need not thin out.
+  if (strike.cause == Cause::unreachable && took < hiccup) {
+    replica.ejection->until = now + settings_.value_or(EjectSettings{}).duration;
+  } else {
+    fail_trial(replica, now - took);
+  }
   return true;
 }
 
@@ -231,43 +219,6 @@ void Judge::review(Replica& replica, std::size_t in_service, TimePoint now) {
   replica.warm_at = now;
 }
 
-bool Judge::has_earned_ejection(const Replica& replica) const {
-  const Strikes& strikes = replica.strikes;
-  if (strikes.count < settings_->after || !is_contradicted(strikes)) return false;
-  if (strikes.count - strikes.late < settings_->after && strikes.last_at < strikes.first_at + longest_pause)
-    return false;
-  return is_alone_in_trouble(strikes) && chance_of(replica, strikes.count) < chance_worth_ejection;
-}
-
-bool Judge::is_alone_in_trouble(const Strikes& strikes) const {
-  return bad_in_a_row_ <= static_cast<std::size_t>(strikes.count);
-}
-
-// Whether a peer has served, in good time, a like request that began after the trouble did.
-bool Judge::is_contradicted(const Strikes& strikes) const {
-  if (strikes.count > 0 && strikes.is_about_one_kind)
-    return kinds_.was_served_after(strikes.last.kind, strikes.first_after);
-  return last_served_ > strikes.first_after;
-}
-
-double Judge::excess_strikes(const Replica& replica) const {
-  const double weight =
-      std::log(std::max(recent_chance_share_, chance_worth_relapse)) / std::log(chance_worth_relapse);
-  return std::max(weight * replica.strikes.count + 1 - settings_.value_or(EjectSettings{}).after, 0.0);
-}
-
-double Judge::chance_of(const Replica& replica, int strikes) const {
-  return std::pow(std::max(recent_chance_share_, conduct_of_peers(replica).strike_share()), strikes);
-}
-
-Conduct Judge::conduct_of_peers(const Replica& replica) const {
-  Conduct peers;
-  for (const auto& [name, peer] : replicas_) {
-    if (&peer != &replica && peer.serves_beside(replica)) peers += peer.conduct;
-  }
-  return peers;
-}
-
 void Judge::eject(Replica& replica, double strike_share, const std::string& why, TimePoint now) {
   const bool is_relapse =
       now < replica.returned_at + std::min(settings_->duration * (2 << most_doublings), longest_duration);
@@ -303,6 +254,7 @@ void Judge::forgive(Replica& replica, TimePoint now) const {
   replica.warm_at = now + warm_up_time;
   replica.strikes = {};
   replica.conduct = {};
+  replica.lateness = {};
   replica.trial = 0;
 }
 

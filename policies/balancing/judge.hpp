@@ -35,6 +35,10 @@ class Judge {
   std::uint64_t ejections() const { return ejections_; }
 
  private:
+  static constexpr double chance_worth_relapse = 0.02;
+  // A collector's pause makes everything late for a moment, and ejection for that would only waste capacity.
+  static constexpr Duration longest_pause{1'000};
+
   void note_silence(Replica& replica, TimePoint now);
   void note_success(const Claim& claim, TimePoint now);
   // Returns false if the request is to blame.
@@ -45,11 +49,13 @@ class Judge {
 
   void write_off(Replica& replica) const;
 
-  bool is_stuck(const Claim& claim, Elapsed waited) const;
+  bool is_stuck(const Claim& claim, TimePoint now) const;
+  bool is_silent_beside_idle_peers(const Claim& claim, Elapsed waited) const;
   bool has_earned_ejection(const Replica& replica) const;
   bool is_alone_in_trouble(const Strikes& strikes) const;
   bool is_contradicted(const Strikes& strikes) const;
   double chance_of(const Replica& replica, int strikes) const;
+  double least_lateness_of_peers(const Replica& replica) const;
   Conduct conduct_of_peers(const Replica& replica) const;
   void eject(Replica& replica, double strike_share, const std::string& why, TimePoint now);
   Duration time_out_for(const Replica& replica) const;

@@ -69,6 +69,8 @@ void UsualPace::derive() {
   mean_reply_time_ = time_of(*usual_ + variance_ / 2);
 }
 
+Elapsed UsualPace::slowest() const { return time_of(slowest_); }
+
 double UsualPace::slowness(const Pace& pace) const {
   return pace.mean && *pace.mean > best_ + tolerance_ ? std::exp(*pace.mean - best_) : 1;
 }

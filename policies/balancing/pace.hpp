@@ -31,6 +31,8 @@ class UsualPace {
   Elapsed patience() const { return patience_; }
   // An attempt that takes longer is of another order than the usual one, however much replies vary.
   Elapsed reach() const { return reach_; }
+  // Of the last few hundred replies, roughly.
+  Elapsed slowest() const;
   Elapsed mean_reply_time() const { return mean_reply_time_; }
 
  private:
@@ -39,8 +41,8 @@ class UsualPace {
   std::optional<double> usual_;
   double best_ = 0;
   double variance_ = 0;
-  int samples_ = 0;     // behind the variance
-  double slowest_ = 0;  // of the last few hundred replies, roughly
+  int samples_ = 0;  // behind the variance
+  double slowest_ = 0;
   double tolerance_ = 0;
   Elapsed patience_ = longest_duration;
   Elapsed reach_ = longest_duration;

@@ -44,6 +44,7 @@ struct Claim {
   TimePoint since;  // when it began to connect, or later when it was sent
   std::size_t tier = 0;
   bool is_trial = false;
+  bool is_known_late = false;
   TimePoint look_at = never;  // when the roster wants to hear that it is still unanswered
 };
 
@@ -95,6 +96,7 @@ struct Replica {
 
   Strikes strikes;
   Conduct conduct;
+  Lateness lateness;
   std::uint64_t trial = 0;  // the attempt that is finding out whether it is well, or zero
   TimePoint rests_until;    // before its next trial
   int relapses = 0;

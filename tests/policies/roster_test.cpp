@@ -217,6 +217,14 @@ TEST_CASE_FIXTURE(Fleet, "its time out doubles at each relapse, up to a limit, a
   CHECK(time_until_sent_to(0) == expected);
 }
 
+TEST_CASE_FIXTURE(Fleet, "trials that are refused at once do not thin out, and those that take long do") {
+  eject(0);
+  behaviours[0] = {Showing::unreachable, 1ms};
+  for (int trial = 0; trial < 4; ++trial) CHECK(time_until_sent_to(0) == 5s);
+  behaviours[0].takes = 200ms;
+  for (const Duration time_out : {5s, 10s, 20s}) CHECK(time_until_sent_to(0) == time_out);
+}
+
 TEST_CASE_FIXTURE(Fleet, "a trial is one request, and a resendable one if there is any") {
   eject(0);
   now += 5s;
