@@ -21,6 +21,7 @@ add_library(policies STATIC
   admission/widening.cpp
   balancing/conduct.cpp
   balancing/judge.cpp
+  balancing/judge_evidence.cpp
   balancing/pace.cpp
   balancing/request_kinds.cpp
   balancing/roster.cpp

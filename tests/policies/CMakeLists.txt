@@ -16,6 +16,7 @@ add_doctest(policies simulation
   retry_after_test.cpp
   retry_run_test.cpp
   roster_test.cpp
+  roster_traffic_test.cpp
   schedule_test.cpp
   simulation_test.cpp
   slots_test.cpp
