@@ -45,7 +45,7 @@ add_layer(exchange
   block_file.cpp caller.cpp chain.cpp command_fallback.cpp dispatcher.cpp dispatcher_moves.cpp
   event_splitter.cpp exchange.cpp request_id.cpp
   flights.cpp forwarding.cpp grpc_body.cpp grpc_fields.cpp grpc_problems.cpp grpc_scanner.cpp
-  held_response.cpp inflater.cpp inspection.cpp itinerary.cpp leg_gates.cpp problems.cpp pump.cpp
+  held_response.cpp inflater.cpp inspection.cpp itinerary.cpp last_attempt.cpp leg_gates.cpp problems.cpp pump.cpp
   relay.cpp replay_body.cpp resumption.cpp sdk_advice.cpp spill.cpp stream_watch.cpp
   traces.cpp url_parts.cpp
   USES routing telemetry tracing upstream ZLIB::ZLIB)
@@ -79,8 +79,15 @@ add_executable(retry-proxy
   cli/local_call.cpp cli/main.cpp cli/run.cpp cli/simulate.cpp cli/simulate_flags.cpp
   cli/demo/services.cpp cli/demo/story.cpp cli/demo/traffic.cpp)
 target_link_libraries(retry-proxy PRIVATE server rehearsal CLI11::CLI11)
+# A sanitizer must see every block freed.
+if(NOT RETRY_PROXY_SANITIZE)
+  target_sources(retry-proxy PRIVATE cli/allocation.cpp)
+endif()
 
-# These serve no ordinary request, and their code counts in the idle process's memory.
-foreach(target simulation reports rehearsal status retry-proxy)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
-endforeach()
+# These serve no ordinary request, and their code counts in the idle process's memory. A profile finds such
+# code by itself, and their -Os copies of inline functions could then not be inlined anywhere.
+if(NOT RETRY_PROXY_PROFILE)
+  foreach(target config simulation reports rehearsal status retry-proxy)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endforeach()
+endif()

@@ -14,7 +14,7 @@ class Dispatcher final : private Requester {
  public:
   struct Result {
     Deliver ending;
-    std::unique_ptr<Attempt> last;     // on the last route; may be null, or have no response
+    LastAttempt last;                  // on the last route
     std::unique_ptr<Answer> fallback;  // if on_failure gave one, it is the answer
   };
 
@@ -58,6 +58,7 @@ class Dispatcher final : private Requester {
   bool can_resend(bool was_sent) const override { return context_.body.can_resend(was_sent); }
   bool can_race() const override;
   bool has_sent(int number) const override;
+  bool is_injected(int number) const override;
   TimePoint drain_deadline() const override { return context_.surroundings.drain_deadline; }
   Alternative alternative() const override;
   std::function<void()> waker() override { return bell_.button(); }

@@ -65,10 +65,19 @@ void ClientRequest::send_head(const ResponseHead& head) {
     wire_.write("Content-Length: 0\r\n");
   }
   writer_.end_head(head, !is_http10());
-  if (!is_tunnel_) return;
+  if (!is_tunnel_) return expect_close_if_last();
   writer_.begin_tunnel();
   // The tunnel's bytes come after the body, however early the 101 is.
   if (said_body_end_ || !request_.has_body) parser_.begin_tunnel();
+}
+
+void ClientRequest::finish(const Fields& trailers) {
+  writer_.finish(trailers);
+  expect_close_if_last();
+}
+
+void ClientRequest::expect_close_if_last() {
+  if (writer_.finished() && client_has_finished()) wire_.transport().expect_close();
 }
 
 void ClientRequest::close() {
