@@ -59,7 +59,7 @@ def pacing(address: str) -> Tuning:
     nginx = nginx_with(nginx_servers([address]), "limit_req zone=quota burst=10000;",
                        http=f"limit_req_zone $server_port zone=quota:1m rate={round(0.98 * 60 * QUOTA)}r/m;")
     return Tuning([address], {"rate_limit": f"{QUOTA}/s"}, nginx=nginx,
-                  haproxy=f"rate-limit sessions {QUOTA - 1}\noption httpclose")
+                  haproxy=f"rate-limit sessions {QUOTA - 2}\noption httpclose")
 
 
 async def swamped(tuning: Callable[[str], Tuning], bystander_rate: float, entry: Entry) -> Tally:
