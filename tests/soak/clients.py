@@ -1,19 +1,23 @@
 """Clients that send what the plans say, and tell the ledger what came back."""
-import asyncio
-import ssl
+from __future__ import annotations
 
+import asyncio
+import math
+import ssl
+import time
+
+from entry import Entry
+from faults import Leave
 from http1 import Http1Channel, Http1Wire
 from http2 import Http2Channel, Http2Wire
-from ledger import Entry, Ledger
-from plan import CLIENTS_SECRET, OWN_BAGGAGE, Leave, Plan
+from ledger import Ledger, secret_of
+from plan import OWN_BAGGAGE, Plan
 from wire import Broken, Channel, Head, Wire
-
-PATIENCE = 30
 
 
 def request_head(plan: Plan, body: bytes) -> Head:
     head = {":method": plan.method, ":path": f"/{plan.route.name}/{plan.number}"}
-    head[plan.credential] = CLIENTS_SECRET
+    head[plan.credential] = secret_of(plan)
     if plan.route.name == "tunnel":
         head |= {"connection": "upgrade", "upgrade": "soak"}
     elif plan.route.name == "grpc":
@@ -22,8 +26,12 @@ def request_head(plan: Plan, body: bytes) -> Head:
         head["content-length"] = str(len(body))
     if plan.has_key:
         head["idempotency-key"] = str(plan.number)
+    if plan.request_id:
+        head["x-request-id"] = plan.request_id
+    if plan.trace_id:
+        head["traceparent"] = f"00-{plan.trace_id}-{plan.trace_id[16:]}-01"
     if plan.deadline_ms is not None:
-        head |= {"x-request-timeout-ms": str(plan.deadline_ms), "baggage": OWN_BAGGAGE, **plan.mark}
+        head |= {"x-request-timeout-ms": str(plan.deadline_ms), "baggage": OWN_BAGGAGE, **(plan.mark or {})}
     return head
 
 
@@ -35,6 +43,7 @@ class Clients:
         self.idle: list[Wire] = []
         self.shared: dict[int, Http2Wire] = {}
         self.connecting = asyncio.Lock()
+        self.draining_since = math.inf
         self.tls: dict[str, ssl.SSLContext] = {}
         for protocol in ("http/1.1", "h2") if certificate else ():
             self.tls[protocol] = ssl.create_default_context(cafile=certificate)
@@ -44,63 +53,67 @@ class Clients:
         for wire in [*self.idle, *self.shared.values()]:
             wire.close()
 
-    async def play(self, plan: Plan) -> None:
-        entry = self.ledger.begin(plan)
-        try:
-            async with asyncio.timeout(PATIENCE):
-                await self._exchange(entry, await self._channel(plan))
-        except TimeoutError:
-            self.ledger.unanswered(entry)
-
-    async def _connect(self, wire: Wire, protocol: str) -> None:
+    async def connect(self, wire: Wire, protocol: str = "http/1.1") -> None:
         loop = asyncio.get_running_loop()
         await loop.create_connection(lambda: wire, "127.0.0.1", self.port, ssl=self.tls.get(protocol))
 
-    async def _channel(self, plan: Plan) -> Channel:
-        if plan.http2:
-            slot = plan.number % 3
-            async with self.connecting:
-                if slot not in self.shared or not self.shared[slot].usable:
-                    self.shared[slot] = Http2Wire()
-                    await self._connect(self.shared[slot], "h2")
-            return Http2Channel(self.shared[slot])
+    async def _new_channel(self, plan: Plan) -> Channel:
+        if not plan.http2:
+            wire = Http1Wire()
+            await self.connect(wire)
+            return Http1Channel(wire)
+        slot = plan.number % 3
+        async with self.connecting:
+            if slot not in self.shared or not self.shared[slot].usable:
+                self.shared[slot] = Http2Wire()
+                await self.connect(self.shared[slot], "h2")
+        return Http2Channel(self.shared[slot])
+
+    def _idle_channel(self) -> Channel | None:
         while self.idle:
             if (wire := self.idle.pop()).usable:
                 return Http1Channel(wire)
-        wire = Http1Wire()
-        await self._connect(wire, "http/1.1")
-        return Http1Channel(wire)
+        return None
 
-    async def _exchange(self, entry: Entry, channel: Channel) -> None:
-        plan = entry.plan
+    async def play(self, plan: Plan) -> None:
+        channel = (None if plan.http2 else self._idle_channel()) or await self._new_channel(plan)
+        entry = self.ledger.begin(plan)
+        entry.channel = channel
         try:
             await self._send(plan, channel)
             if plan.leave is not Leave.NEVER:
                 return await self._leave(entry, channel)
             head = await channel.head()
+            self.ledger.waits.answered(entry)
             body = await channel.body()
         except Broken:
-            return (
-                self.ledger.end(entry, "clients that left")
-                if channel.wire.killed
-                else self.ledger.broken(entry)
-            )
+            if channel.wire.killed:
+                return self.ledger.end(entry, "outcome: client left")
+            return self.ledger.turned_away(entry) if channel.is_disowned else self.ledger.broken(entry)
         if channel.trailers.get("grpc-status", "0") != "0":
             return self.ledger.broken(entry)
         self.ledger.received(entry, head, body)
-        if not plan.http2:
-            channel.wire.close() if "connection" in head else self.idle.append(channel.wire)
+        if plan.http2:
+            return
+        if entry.started > self.draining_since:
+            self.ledger.counts["checked: drain"] += 1
+            if "connection" not in head:
+                self.ledger.violation("a draining proxy did not ask its client to move", entry)
+        channel.wire.close() if "connection" in head else self.idle.append(channel.wire)
+
+    def expect_drain(self) -> None:
+        self.draining_since = time.monotonic()
 
     async def _send(self, plan: Plan, channel: Channel) -> None:
         body = plan.body
         if plan.leave is Leave.IN_HEAD and not plan.http2:
-            return channel.wire.write(b"POST /plain/0 HTTP/1.1\r\nhos")
-        channel.send_head(request_head(plan, body), end=not body)
-        if plan.leave is Leave.IN_UPLOAD:
-            await channel.send(body[: len(body) // 2])
-        elif body:
-            await channel.send(body)
-            channel.end()
+            channel.wire.write(b"POST /plain/0 HTTP/1.1\r\nhos")
+        elif not body or plan.leave is Leave.IN_UPLOAD:
+            channel.send_head(request_head(plan, body), end=not body)
+            if body:
+                await channel.send(body[: len(body) // 2])
+        else:
+            await channel.send_message(request_head(plan, body), body, plan.is_sent_in_pieces)
 
     async def _leave(self, entry: Entry, channel: Channel) -> None:
         plan = entry.plan
@@ -113,4 +126,4 @@ class Clients:
         else:
             channel.wire.killed = True
             channel.wire.close()
-        self.ledger.end(entry, "clients that left")
+        self.ledger.end(entry, "outcome: client left")

@@ -38,9 +38,9 @@ class Egress:
         if port not in self.ports or base64.b64encode(f"soak:{EGRESS_SECRET}".encode()) not in head:
             return self.ledger.violation(f"the egress proxy was asked {head!r}")
         if self.draw.random() < REFUSED_SHARE:
-            self.ledger.counts["tunnels refused"] += 1
+            self.ledger.counts["egress: tunnel refused"] += 1
             return writer.write(self.draw.choice(REFUSALS))
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        self.ledger.counts["tunnels"] += 1
+        self.ledger.counts["egress: tunnel"] += 1
         writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         await asyncio.gather(carry(reader, far_writer), carry(far_reader, writer))

@@ -1,24 +1,55 @@
-"""HTTP/1.1 for either end."""
-from collections.abc import Callable
-from typing import Any
+"""HTTP/1.1 for either end. It reads only the strictest form of a message, many times faster than h11."""
+from __future__ import annotations
 
-from http1_reader import message_parts
+import re
+from collections.abc import Callable
+
 from wire import Broken, Channel, Head, Wire
+
+HEAD = re.compile(r"(?:HTTP/1\.1 (\d{3}) [^\r\n]*|([A-Z]+) (/\S*) HTTP/1\.1)(?:\r\n[!-9;-~]+: [^\r\n]*)*")
+CHUNK_SIZE = re.compile(rb"[\da-fA-F]+")
+
+
+def parse_head(text: str) -> Head:
+    match = HEAD.fullmatch(text)
+    assert match, f"a malformed head: {text!r}"
+    head = {":status": match[1]} if match[1] else {":method": match[2], ":path": match[3]}
+    for line in text.split("\r\n")[1:]:
+        name, _, value = line.partition(": ")
+        name = name.lower()
+        assert name not in head, f"a repeated header: {text!r}"
+        head[name] = value
+    return head
 
 
 class Http1Wire(Wire):
     def __init__(self, on_open: Callable[[Wire], None] | None = None) -> None:
         super().__init__(on_open)
-        self.buffer = bytearray()
+        self.buffer = b""
 
     def data_received(self, data: bytes) -> None:
-        self.buffer += data
+        self.buffer = self.buffer + data if self.buffer else data
         self.changed.notify()
 
-    async def more(self) -> None:
-        if self.closed:
-            raise Broken
-        await self.changed.wait()
+    async def until(self, mark: bytes) -> bytes:
+        while (end := self.buffer.find(mark)) < 0:
+            if self.closed:
+                raise Broken
+            await self.changed.wait()
+        text, self.buffer = self.buffer[:end], self.buffer[end + len(mark):]
+        return text
+
+    async def exactly(self, size: int) -> bytes:
+        pieces = []
+        while len(self.buffer) < size:
+            if self.closed:
+                raise Broken
+            pieces.append(self.buffer)
+            size, self.buffer = size - len(self.buffer), b""
+            await self.changed.wait()
+        pieces.append(self.buffer[:size])
+        self.buffer = self.buffer[size:]
+        return b"".join(pieces)
 
 
 class Http1Channel(Channel):
@@ -26,44 +57,41 @@ class Http1Channel(Channel):
     received: Head
     chunked = False
 
-    async def _next_part(self) -> Any:
-        while (part := next(self.incoming)) is None:
-            await self.wire.more()
-        return part
-
     async def head(self) -> Head:
-        self.incoming = message_parts(self.wire.buffer)
-        words = await self._next_part()
-        self.received = (
-            {":status": words[1]} if words[0] == "HTTP/1.1" else {":method": words[0], ":path": words[1]}
-        )
-        self.received |= {name.lower(): value for name, value in await self._next_part()}
+        self.received = parse_head((await self.wire.until(b"\r\n\r\n")).decode("latin-1"))
         return self.received
 
     async def body(self) -> bytes:
-        if self.received.keys().isdisjoint(("content-length", "transfer-encoding")):
-            # h11 would read a response until the close, and the ledger would not hear of the lost framing.
-            size = int(self.received.get("x-tunnel-length", 0))
-            while len(self.wire.buffer) < size:
-                await self.wire.more()
-            return bytes(self.wire.buffer[:size])
+        head = self.received
+        if "transfer-encoding" not in head:
+            # A response with no framing is not read until the close, so that the ledger hears of the loss.
+            length = head.get("content-length") or head.get("x-tunnel-length", "0")
+            assert length.isdigit(), f"bad framing in {head}"
+            return await self.wire.exactly(int(length))
+        assert head["transfer-encoding"] == "chunked" and "content-length" not in head, f"bad framing: {head}"
         pieces = []
-        while isinstance(part := await self._next_part(), bytes):
-            pieces.append(part)
-        return b"".join(pieces)
+        while True:
+            line = await self.wire.until(b"\r\n")
+            assert CHUNK_SIZE.fullmatch(line), f"a malformed chunk size: {line!r}"
+            size = int(line, 16)
+            pieces.append(await self.wire.exactly(size))
+            ending = await self.wire.exactly(2)
+            assert ending == b"\r\n", f"a chunk ended in {ending!r}"
+            if not size:
+                return b"".join(pieces)
 
     def send_head(self, head: Head, end: bool) -> None:
-        status = head.get(":status")
-        first = (
-            f"HTTP/1.1 {status} Soak"
-            if status
-            else f"{head[':method']} {head[':path']} HTTP/1.1\r\nhost: soak"
-        )
-        lines = [f"{name}: {value}\r\n" for name, value in head.items() if name[0] != ":"]
-        self.chunked = not end and head.keys().isdisjoint(("content-length", "connection"))
-        if self.chunked:
-            lines.append("transfer-encoding: chunked\r\n")
-        self.wire.write(f"{first}\r\n{''.join(lines)}\r\n".encode())
+        self.has_sent_head = True
+        if ":status" in head:
+            lines = [f"HTTP/1.1 {head[':status']} Soak"]
+        else:
+            lines = [f"{head[':method']} {head[':path']} HTTP/1.1\r\nhost: soak"]
+        for name, value in head.items():
+            if name[0] != ":":
+                lines.append(f"{name}: {value}")
+        self.chunked = not end and "content-length" not in head and "connection" not in head
+        lines.append("transfer-encoding: chunked\r\n\r\n" if self.chunked else "\r\n")
+        self.wire.write("\r\n".join(lines).encode())
 
     async def send(self, data: bytes) -> None:
         if data:

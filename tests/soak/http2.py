@@ -1,4 +1,6 @@
 """HTTP/2 for either end."""
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
@@ -57,6 +59,10 @@ class Http2Wire(Wire):
 
     def _receive_goaway(self, frame: Any) -> tuple[list[Any], list[Any]]:
         self.going_away = True
+        if not self.on_request and not frame.error_code:
+            for channel in [each for each in self.channels.values() if each.id > frame.last_stream_id]:
+                channel.is_disowned = True
+                channel.finish()
         return [], []
 
     def data_received(self, data: bytes) -> None:
@@ -126,6 +132,7 @@ class Http2Channel(Channel):
         return b"".join(self.pieces)
 
     def send_head(self, head: Head, end: bool) -> None:
+        self.has_sent_head = True
         if not self.over:
             origin = {":scheme": "http", ":authority": "soak"} if ":method" in head else {}
             self.wire.machine.send_headers(self.id, list({**origin, **head}.items()), end)
@@ -140,6 +147,7 @@ class Http2Channel(Channel):
                 rest = rest[size:]
             else:
                 self.wire.flush()
+                self.wire.uncork()
                 await self.changed.wait()
         self.wire.flush()
 

@@ -1,120 +1,103 @@
 """Compares what clients and upstreams saw. It takes the proxy's word for nothing."""
+from __future__ import annotations
+
 import json
 import time
-from collections import Counter, deque
-from dataclasses import dataclass, field
+from collections import deque
 
-from plan import (
-    ATTEMPTS,
-    BAGGAGE_MARK,
-    CLIENTS_SECRET,
-    EGRESS_SECRET,
-    FALLBACK_BODY,
-    OWN_BAGGAGE,
-    SPARE,
-    SPARES_SECRET,
-    TIMEOUT,
-    Plan,
-    content,
-)
-from wire import Head, Wire
+from entry import Entry, Tally
+from limits import Limits
+from plan import BAGGAGE_MARK, CLIENTS_SECRET, EGRESS_SECRET, OWN_BAGGAGE, SPARES_SECRET, Plan
+from routes import ATTEMPTS, FALLBACK_BODY, SPARE
+from stalls import Stalls
+from waits import Waits
+from wire import Channel, Head
 
 KEPT_FOR = 10.0  # seconds after its end in which a request may still turn up at an upstream
-CLOCK_STEP = 0.001
 STALE_CONNECTION_RESENDS = 1
+OWN_STATUSES = ("429", "502", "503", "504")
 
 
-@dataclass(frozen=True)
-class Answer:
-    status: int
-    name: str
-    size: int | None  # None: no body
-    events: bytes = b""  # that come first
-    is_error_event: bool = False
-
-    @property
-    def body(self) -> bytes:
-        return self.events + (b"" if self.size is None else content(self.name, self.size))
-
-
-@dataclass
-class Entry:
-    plan: Plan
-    started: float = field(default_factory=time.monotonic)
-    arrivals: int = 0
-    processed: int = 0
-    processed_at_home: bool = False
-    processed_at_spare: bool = False
-    time_left: dict[int, int] = field(default_factory=dict)  # that each attempt was told of, in ms
-    answers: dict[str, Answer] = field(default_factory=dict)
-    # For an attempt number: its earliest time, and the connection on which the proxy was told so.
-    waits: dict[int, tuple[float, Wire]] = field(default_factory=dict)
-
-
-class Ledger:
+class Ledger(Tally):
     def __init__(self) -> None:
+        super().__init__()
         self.entries: dict[int, Entry] = {}
         self.ended: deque[tuple[float, int]] = deque()
-        self.counts: Counter[str] = Counter()
-        self.violations: list[str] = []
-
-    def violation(self, text: str, entry: Entry | None = None) -> None:
-        self.violations.append(f"{text}: {entry.plan}" if entry else text)
+        self.stalls = Stalls()
+        self.waits, self.limits = Waits(self, self.stalls), Limits(self, self.stalls)
 
     def begin(self, plan: Plan) -> Entry:
         entry = self.entries[plan.number] = Entry(plan)
         self.counts["requests"] += 1
         return entry
 
-    def end(self, entry: Entry, outcome: str) -> None:
-        now = time.monotonic()
+    def end(self, entry: Entry, outcome: str, is_settled: bool = False) -> None:
+        """A request is settled once no attempt of it can be on its way."""
         self.counts[outcome] += 1
-        self.ended.append((now, entry.plan.number))
-        while self.ended[0][0] < now - KEPT_FOR:
+        entry.channel = None
+        if is_settled:
+            del self.entries[entry.plan.number]
+        else:
+            self.ended.append((time.monotonic(), entry.plan.number))
+
+    def forget_the_old(self) -> None:
+        while self.ended and self.stalls.is_overdue(self.ended[0][0], KEPT_FOR):
             del self.entries[self.ended.popleft()[1]]
 
     # What upstreams report
 
-    def arrived(self, number: int, attempt: int | None) -> Entry | None:
-        """`attempt` is None at the spare upstream, which is tried with no wait."""
+    def arrived(self, upstream: str, channel: Channel, request: Head) -> Entry | None:
+        number = int(request[":path"].rpartition("/")[2])
         entry = self.entries.get(number)
         if entry is None:
-            self.violation(f"request {number} reached an upstream long after its end")
+            self.violation(f"request {number} reached an upstream after its end")
             return None
+        attempt = attempt_number(request)
+        self.waits.arrived(entry, None if upstream == SPARE else attempt)  # the spare is tried with no wait
+        self.limits.arrived(entry, upstream, channel, attempt)
         self.counts["attempts"] += 1
         entry.arrivals += 1
-        allowed = 1 if entry.plan.mark else ATTEMPTS + entry.plan.route.extra_tries
-        if entry.arrivals > allowed + STALE_CONNECTION_RESENDS:
+        allowed = (1 if entry.plan.mark else ATTEMPTS + entry.plan.route.extra_tries) + entry.excused
+        if entry.arrivals > allowed + STALE_CONNECTION_RESENDS and not self.waits.may_feel_a_pause(entry):
             self.violation(f"too many attempts ({entry.arrivals})", entry)
-        if attempt in entry.waits:
-            not_before, wire = entry.waits[attempt]
-            self.counts["waits checked"] += 1
-            early = not_before - time.monotonic()
-            if early > CLOCK_STEP and not wire.killed:  # on a killed connection the answer may have been lost
-                self.violation(f"a wait was cut short by {early * 1000:.1f} ms", entry)
+        self.check_origin(entry, upstream, request)
+        self.check_ids(entry, request)
+        if entry.plan.deadline_ms is not None:
+            self.check_chain(entry, request, entry.plan.deadline_ms)
         return entry
 
-    def reached(self, entry: Entry, upstream: str, request: Head) -> None:
-        """Called before the arrival is processed."""
+    def check_origin(self, entry: Entry, upstream: str, request: Head) -> None:
         if upstream == SPARE:
-            self.counts["fail-overs checked"] += 1
+            self.counts["checked: fail-over"] += 1
             if entry.processed_at_home and not entry.plan.may_be_repeated:
                 self.violation("reached a second origin after the first had processed it", entry)
         elif entry.processed_at_spare and not entry.plan.may_be_repeated:
             self.violation("came back to the first origin after the second had processed it", entry)
         foreign = CLIENTS_SECRET if upstream == SPARE else SPARES_SECRET
-        if any(foreign in value for value in request.values()):
-            self.violation(f"a credential reached {upstream}, which it was not meant for", entry)
-        if upstream != SPARE and request.get(entry.plan.credential) != CLIENTS_SECRET:
+        for value in request.values():
+            if foreign in value:
+                self.violation(f"a credential reached {upstream}, which it was not meant for", entry)
+        if upstream != SPARE and request.get(entry.plan.credential) != secret_of(entry.plan):
             self.violation("a credential did not reach its own origin", entry)
         if "proxy-authorization" in request:
             self.violation("the egress proxy's password reached an upstream", entry)
-        if entry.plan.deadline_ms is not None:
-            self.check_chain(entry, request, entry.plan.deadline_ms)
+
+    def check_ids(self, entry: Entry, request: Head) -> None:
+        self.check_request_id(entry, request)
+        if entry.plan.trace_id:
+            self.counts["checked: trace id"] += 1
+            if not request.get("traceparent", "").startswith(f"00-{entry.plan.trace_id}-"):
+                self.violation("an attempt left its client's trace", entry)
+
+    def check_request_id(self, entry: Entry, head: Head) -> None:
+        seen = head.get("x-request-id")
+        entry.request_id = entry.request_id or seen
+        if not seen or seen != entry.request_id:
+            self.violation(f"the request id {entry.request_id} became {seen}", entry)
 
     def check_chain(self, entry: Entry, request: Head, deadline_ms: int) -> None:
-        self.counts["chain headers checked"] += 1
-        attempt = int(request.get("x-retry-attempt", 1))
+        self.counts["checked: chain headers"] += 1
+        attempt = attempt_number(request)
         marks = [f"{BAGGAGE_MARK}{attempt}"] if attempt > 1 else []
         if request["baggage"].split(",") != [OWN_BAGGAGE, *marks] or (entry.plan.mark and not marks):
             self.violation(f"attempt {attempt} had the baggage {request['baggage']}", entry)
@@ -133,45 +116,57 @@ class Ledger:
         if body != entry.plan.body:
             self.violation("an upstream got a whole request that its client never sent", entry)
 
-    def must_wait(self, entry: Entry, failed_attempt: int, seconds: float, wire: Wire) -> None:
-        if entry.plan.route.always_waits:
-            # From TIMEOUT on, the proxy may have given up on this attempt before hearing its answer.
-            entry.waits[failed_attempt + 1] = min(time.monotonic() + seconds, entry.started + TIMEOUT), wire
-
     # What clients report
 
     def received(self, entry: Entry, head: Head, body: bytes) -> None:
         status = int(head[":status"])
+        self.check_request_id(entry, head)
+        if "x-retry-stop" in head:
+            self.counts[f"stop: {head['x-retry-stop']}"] += 1
         if "x-answer" in head:
             answer = entry.answers.get(head["x-answer"])
-            if answer is None or (answer.status, answer.body) != (status, body):
+            if answer is None or answer.status != status or answer.body != body:
                 self.violation(f"a whole response ({status}, {len(body)} bytes) that no upstream sent", entry)
             is_error_event = answer is not None and answer.is_error_event
             if is_error_event and "x-retry-stop" not in head:
                 self.violation("an error event passed for a success", entry)
-            self.counts["streams checked"] += entry.plan.is_stream
-            failed = status >= 400 or "grpc-status" in head or is_error_event
-            self.end(entry, "failures passed on" if failed else "successes")
+            if entry.plan.is_stream:
+                self.counts["checked: stream"] += 1
+            if status >= 400 or "grpc-status" in head or is_error_event:
+                return self.end(entry, "outcome: failure passed on")
+            # A resumed download makes further attempts after its head has told their number.
+            is_settled = head.get("x-retry-attempts", "1") == "1" and entry.plan.route.name != "resume"
+            self.end(entry, "outcome: success", is_settled and "x-retry-fallback" not in head)
         else:
             if not is_the_proxys_own(head, body):
                 self.violation(f"a response from nowhere ({head}, {body[:200]!r})", entry)
             if EGRESS_SECRET.encode() in body:
                 self.violation("the egress proxy's password reached a client", entry)
-            self.end(entry, "answered by the proxy")
+            self.end(entry, "outcome: answered by the proxy")
 
     def broken(self, entry: Entry) -> None:
         if not entry.answers:
             self.violation("broken off, though no upstream had begun an answer", entry)
-        self.end(entry, "broken off")
+        self.end(entry, "outcome: broken off")
 
-    def unanswered(self, entry: Entry) -> None:
-        self.violation("neither an answer nor a break", entry)
-        self.end(entry, "unanswered")
+    def turned_away(self, entry: Entry) -> None:
+        """Its connection was being retired by a drain."""
+        if entry.arrivals:
+            self.violation("a GOAWAY disowned a request that had been sent on", entry)
+        self.end(entry, "outcome: asked to move")
+
+
+def attempt_number(request: Head) -> int:
+    return int(request.get("x-retry-attempt", "1"))
+
+
+def secret_of(plan: Plan) -> str:
+    return f"{CLIENTS_SECRET}-{plan.caller}"
 
 
 def is_the_proxys_own(head: Head, body: bytes) -> bool:
     if head.get("x-retry-fallback") == "response":
         return body == FALLBACK_BODY
     if head.get("content-type") == "application/problem+json":
-        return head[":status"] in ("502", "503", "504") and json.loads(body)["status"] == int(head[":status"])
+        return head[":status"] in OWN_STATUSES and json.loads(body)["status"] == int(head[":status"])
     return head.get("grpc-status", "0") != "0" and not body

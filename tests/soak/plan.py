@@ -1,117 +1,20 @@
-"""What each request is and what befalls it, drawn from the seed and the request's number alone."""
+"""What each request is and what befalls it, drawn from the seed alone."""
+from __future__ import annotations
+
 import random
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import TypeVar
 
-ATTEMPTS = 4
-BACKOFF = 0.005
-HINT = 0.2  # long enough that a wait cut short shows on a busy machine
-TIMEOUT = 0.5
-MAX_HOLD = 0.5
-PROBE_INTERVAL = 0.01
-REPLAY_BODY = 512 << 10
-FALLBACK_BODY = b"from the fallback"
+from faults import Fault, Leave
+from routes import ATTEMPTS, FAILING_OVER, ROUTES, Route
 
-NOISE = random.Random(0).randbytes(1 << 20)
-
-
-class Fault(Enum):
-    NONE = auto()
-    UNTIL_CLOSE = auto()  # a good answer with no length
-    TRICKLE = auto()
-    ERROR = auto()  # a bare 503
-    EARLY_ERROR = auto()  # the same, before the body is read
-    LIMIT = auto()  # 429 with a hint
-    REFUSE = auto()  # REFUSED_STREAM, or a bare 429
-    GO_AWAY = auto()
-    RESET = auto()
-    CLOSE = auto()
-    NONSENSE = auto()
-    STALL = auto()
-    CUT_BODY = auto()
-    STALL_BODY = auto()
-    SPENT = auto()  # a 503 from a later layer of a chain, which has done the retrying
-    EMPTY_ACCOUNT = auto()  # a 429 that fail_over_on names
-    ERROR_EVENT = auto()  # these three come before a stream's content
-    CUT_OPENING = auto()
-    ENDLESS_PINGS = auto()
-
-
-class Leave(Enum):
-    NEVER = auto()
-    IN_HEAD = auto()
-    IN_UPLOAD = auto()
-    WAITING = auto()
-    IN_DOWNLOAD = auto()
-
-
-@dataclass(frozen=True)
-class Route:
-    name: str
-    upstreams: tuple[str, ...]
-    policy: dict[str, object] = field(default_factory=dict)
-    breaker: dict[str, object] | None = None
-    extra_tries: int = 0  # that its settings allow beyond ATTEMPTS
-    always_waits: bool = True
-    own_faults: tuple[Fault, ...] = ()  # that only its settings deal with
-    is_behind_egress: bool = False
-
-
-SPARE = "spare"  # another company's: it shares neither idempotency keys nor credentials with the rest
-FAILING_OVER = ("fallback", "continue", "fail-over")
 EGRESS_SECRET = "secret-for-the-egress"
-STREAM: dict[str, object] = {"stream": {"content": "event: content", "timeout": f"{TIMEOUT}s"}}
-STREAM_FAULTS = (Fault.ERROR_EVENT,) * 5 + (Fault.CUT_OPENING,) * 4 + (Fault.ENDLESS_PINGS,)
+CLIENTS_SECRET, SPARES_SECRET = "secret-of-the-client", "secret-for-the-spare"
 OWN_BAGGAGE, BAGGAGE_MARK = "tenant=soak", "retry-proxy.attempt="
 MARKS = [{"x-retry-attempt": "2"}, {"baggage": f"{OWN_BAGGAGE},{BAGGAGE_MARK}2"}]
-CLIENTS_SECRET, SPARES_SECRET = "secret-of-the-client", "secret-for-the-spare"
-ROUTES = {
-    route.name: route
-    for route in [
-        Route("plain", ("h1", "unix")),
-        Route("tls", ("h1-tls",)),
-        Route("h2", ("h2",)),
-        Route("h2-tls", ("h2-tls",)),
-        Route("grpc", ("h2",), {"idempotent": True}),
-        Route("tunnel", ("h1",)),
-        Route("resume", ("h1", "unix"), {"resume": True}),
-        Route("hedge", ("h1", "unix"), {"hedge": {"after": "30ms", "max": 2}}, always_waits=False),
-        Route("throttle", ("h1",), {"throttle": {"ratio": 0.1, "min_per_second": 1}}),
-        Route("reject", ("h1",), breaker={"failure_threshold": 3, "timeout": "20ms"}),
-        Route(
-            "hold",
-            ("h1",),
-            extra_tries=round(MAX_HOLD / PROBE_INTERVAL),
-            always_waits=False,
-            breaker={
-                "failure_threshold": 3,
-                "when_open": "hold",
-                "timeout": f"{PROBE_INTERVAL}s",
-                "max_hold": f"{MAX_HOLD}s",
-            },
-        ),
-        Route("fixed", ("h1",), {"on_failure": {"fallback": {"response": {"body": FALLBACK_BODY.decode()}}}}),
-        Route("fallback", ("h1",), {"on_failure": {"fallback": {"upstream": SPARE}}}, extra_tries=1),
-        Route("continue", ("h1",), {"on_failure": "continue"}, extra_tries=ATTEMPTS + 1),
-        Route(
-            "fail-over",
-            ("h1",),
-            {
-                "fail_over_on": [{"status": 429, "header": {"x-account": "empty"}}],
-                "fail_over_after": f"{2.5 * BACKOFF}s",
-                "on_failure": {"fallback": {"upstream": SPARE}},
-            },
-            extra_tries=1,
-            own_faults=(Fault.EMPTY_ACCOUNT,),
-        ),
-        Route("chain", ("h1",), {"chain": True}, own_faults=(Fault.SPENT,)),
-        Route("stream", ("h1", "unix"), STREAM, own_faults=STREAM_FAULTS),
-        Route("stream-h2", ("h2",), STREAM, own_faults=STREAM_FAULTS),
-        Route("egress", ("h1-tls",), is_behind_egress=True),
-        Route("egress-h2", ("h2-tls",), is_behind_egress=True),
-    ]
-}
+CREDENTIALS = ["authorization", "cookie", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token"]
+NOISE = random.Random(0).randbytes(1 << 20)
 
 T = TypeVar("T")
 
@@ -120,18 +23,29 @@ def weighted(weights: dict[T, int]) -> list[T]:
     return [item for item, weight in weights.items() for _ in range(weight)]
 
 
-RARE_ROUTES = {"h2-tls": 2, "grpc": 2, "stream-h2": 2, "egress-h2": 2, "tunnel": 1}
-ROUTE_CHOICES = weighted({**dict.fromkeys(ROUTES, 4), "plain": 30, **RARE_ROUTES})
 METHODS = weighted({"GET": 5, "POST": 4, "PUT": 1})
-SIZES = weighted({20: 300, 2_000: 170, 60_000: 20, 100_000: 8, 600_000: 2})
-LEAVES = weighted({**dict.fromkeys(Leave, 1), Leave.WAITING: 2, Leave.NEVER: 120})
-COMMON_FAULTS = [fault for fault in Fault if all(fault not in route.own_faults for route in ROUTES.values())]
+ONLY_METHODS = {"grpc": "POST", "tunnel": "GET", "resume": "GET"}
+SIZES = weighted({20: 1200, 2_000: 760, 60_000: 28, 100_000: 10, 600_000: 2})
+LEAVES = weighted({**dict.fromkeys(Leave, 1), Leave.WAITING: 2, Leave.NEVER: 240})
 FAULTS = weighted(
-    {**dict.fromkeys(COMMON_FAULTS, 4), Fault.ERROR: 24, Fault.LIMIT: 16, Fault.STALL: 1, Fault.STALL_BODY: 1}
+    {
+        Fault.ERROR: 40,
+        Fault.LIMIT: 16,
+        Fault.REFUSE: 8,
+        Fault.EARLY_ERROR: 4,
+        Fault.UNTIL_CLOSE: 4,
+        Fault.TRICKLE: 4,
+        Fault.GO_AWAY: 4,
+        Fault.RESET: 4,
+        Fault.CLOSE: 4,
+        Fault.NONSENSE: 4,
+        Fault.CUT_BODY: 4,
+        Fault.STALL: 1,
+        Fault.STALL_BODY: 1,
+    }
 )
 # Mostly refusals, so that a request often ends on one after an attempt that may have run.
 FAULTS_BEFORE_FAILING_OVER = weighted({Fault.REFUSE: 9, Fault.ERROR: 1, Fault.RESET: 1, Fault.CLOSE: 1})
-CREDENTIALS = ["authorization", "cookie", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token"]
 
 
 def content(name: str, size: int) -> bytes:
@@ -140,36 +54,55 @@ def content(name: str, size: int) -> bytes:
     return name.encode() + NOISE[start:start + size]
 
 
+class Dice(random.Random):
+    """Python's own choice() and randrange() cost more than a request's parsing."""
+
+    def below(self, limit: int) -> int:
+        return int(self.random() * limit)
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[self.below(len(items))]
+
+
+def draw_faults(draw: Dice, route: Route) -> list[Fault]:
+    hopeless = draw.random() < 0.005
+    faults = [Fault.ERROR] * 3 * ATTEMPTS if hopeless else []
+    while draw.random() < (0.35 if faults else 0.15):
+        if (fault := draw.pick(FAULTS)) not in route.spared_faults:
+            faults.append(fault)
+    if route.name in FAILING_OVER and draw.random() < 0.2:
+        faults = [draw.pick(FAULTS_BEFORE_FAILING_OVER) for _ in range(ATTEMPTS)]
+    while route.own_faults and draw.random() < 0.25:
+        faults.insert(draw.below(len(faults) + 1), draw.pick(route.own_faults))
+    return faults
+
+
 class Plan:
-    def __init__(self, seed: int, number: int) -> None:
-        draw = random.Random(seed << 32 | number)
-        self.number = number
-        self.route = ROUTES[draw.choice(ROUTE_CHOICES)]
-        name = self.route.name
-        self.method = {"grpc": "POST", "tunnel": "GET", "resume": "GET"}.get(name) or draw.choice(METHODS)
+    def __init__(self, draw: Dice, number: int, route: Route) -> None:
+        self.number, self.route, name = number, route, route.name
+        self.method = ONLY_METHODS.get(name) or draw.pick(METHODS)
         self.has_key = self.method == "POST" and draw.random() < 0.25
         self.may_be_repeated = self.method != "POST" or name == "grpc"
         self.may_be_resent = self.may_be_repeated or self.has_key
-        self.http2 = name == "grpc" or (name != "tunnel" and draw.random() < 0.08)
-        self.tls = draw.random() < 0.08
-        self.request_size = draw.randrange(draw.choice(SIZES))
-        self.response_size = draw.randrange(150_000 if name == "resume" else draw.choice(SIZES))
+        self.http2 = name == "grpc" or (name != "tunnel" and draw.random() < 0.03)
+        # Each kind of credential is a caller. Two keep a quota busy, and one of them is at both proxies.
+        has_quota = "rate_limit" in route.upstream
+        self.caller = draw.below(2 if has_quota else len(CREDENTIALS))
+        self.credential = CREDENTIALS[self.caller]
+        self.proxy = int(draw.random() < (0.5 * self.caller if has_quota else 0.03))  # the second has TLS
+        self.request_size = draw.below(draw.pick(SIZES))
+        self.response_size = draw.below(150_000 if name == "resume" else draw.pick(SIZES))
         self.request_has_length, self.response_has_length = draw.random() < 0.7, draw.random() < 0.7
-        self.leave = draw.choice(LEAVES)
+        self.is_sent_in_pieces = draw.random() < 0.05
+        self.leave = draw.pick(LEAVES)
         self.patience = draw.random() * 0.03
         self.abruptly = draw.random() < 0.5
-        hopeless = draw.random() < 0.01
-        self.faults = [Fault.ERROR] * 3 * ATTEMPTS if hopeless else []
-        while draw.random() < (0.45 if self.faults else 0.2):
-            self.faults.append(draw.choice(FAULTS))
-        if name in FAILING_OVER and draw.random() < 0.4:
-            self.faults = [draw.choice(FAULTS_BEFORE_FAILING_OVER) for _ in range(ATTEMPTS)]
-        while self.route.own_faults and draw.random() < 0.3:
-            self.faults.insert(draw.randint(0, len(self.faults)), draw.choice(self.route.own_faults))
-        self.credential = draw.choice(CREDENTIALS)
-        self.is_stream = "stream" in self.route.policy
-        self.mark = draw.choice(MARKS) if name == "chain" and draw.random() < 0.3 else {}
-        self.deadline_ms = draw.choice((0, 12, 20_000, 20_000, 20_000)) if name == "chain" else None
+        self.faults = draw_faults(draw, route)
+        self.is_stream = "stream" in route.policy
+        self.mark = draw.pick(MARKS) if name == "chain" and draw.random() < 0.3 else None
+        self.deadline_ms = draw.pick((0, 12, 300, 20_000, 20_000)) if name == "chain" else None
+        self.request_id = f"id-{number}" if draw.random() < 0.3 else None
+        self.trace_id = f"{number + 1:032x}" if draw.random() < 0.005 else None
 
     @property
     def body(self) -> bytes:
@@ -181,6 +114,12 @@ class Plan:
     def __str__(self) -> str:
         faults = ", ".join(fault.name for fault in self.faults)
         return (
-            f"request {self.number} ({self.method} on {self.route.name}, http2={self.http2}, tls={self.tls}, "
-            f"leave={self.leave.name}, faults=[{faults}])"
+            f"request {self.number} ({self.method} on {self.route.name}, http2={self.http2}, "
+            f"proxy={self.proxy}, leave={self.leave.name}, faults=[{faults}])"
         )
+
+
+def plans(seed: int, routes: Sequence[str]) -> Iterator[Plan]:
+    draw = Dice(seed)
+    choices = [ROUTES[name] for name in weighted({name: ROUTES[name].weight for name in routes})]
+    return (Plan(draw, number, draw.pick(choices)) for number in count())

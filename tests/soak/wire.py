@@ -1,5 +1,8 @@
 """Connections, and the one interface that both protocols give to clients and upstreams."""
+from __future__ import annotations
+
 import asyncio
+import select
 import socket
 import struct
 from abc import ABC, abstractmethod
@@ -8,6 +11,7 @@ from contextlib import suppress
 from typing import cast
 
 Head = dict[str, str]  # lower-case names, with HTTP/2's pseudo-headers in either protocol
+PEER_CLOSED = 0x2000  # POLLRDHUP, which PyPy does not name
 
 
 class Broken(Exception):
@@ -20,7 +24,7 @@ class Signal:
     def __init__(self) -> None:
         self.waiters: list[asyncio.Future[None]] = []
 
-    def wait(self) -> "asyncio.Future[None]":
+    def wait(self) -> asyncio.Future[None]:
         self.waiters.append(asyncio.get_running_loop().create_future())
         return self.waiters[-1]
 
@@ -34,14 +38,17 @@ class Signal:
 class Wire(asyncio.Protocol):
     transport: asyncio.Transport
 
-    def __init__(self, on_open: Callable[["Wire"], None] | None = None) -> None:
+    def __init__(self, on_open: Callable[[Wire], None] | None = None) -> None:
         self.on_open = on_open
         self.closed = False
         self.killed = False  # by this end, on purpose
         self.changed = Signal()
+        self.corked: list[bytes] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        # asyncio would allocate 256 KiB for every read.
+        setattr(transport, "max_size", 1 << 15)
         if self.on_open:
             self.on_open(self)
 
@@ -53,9 +60,28 @@ class Wire(asyncio.Protocol):
     def usable(self) -> bool:
         return not self.closed
 
+    def is_open_at_both_ends(self) -> bool:
+        """Asks the kernel, which knows of a close before the event loop does."""
+        if self.closed or self.transport.is_closing():
+            return False
+        poller = select.poll()
+        poller.register(self.transport.get_extra_info("socket").fileno(), PEER_CLOSED)
+        return not poller.poll(0)
+
     def write(self, data: bytes) -> None:
-        if not self.closed and not self.transport.is_closing():
+        if self.corked is not None:
+            self.corked.append(data)
+        elif not self.closed and not self.transport.is_closing():
             self.transport.write(data)
+
+    def cork(self) -> None:
+        """Gathers what is written into one system call."""
+        self.corked = []
+
+    def uncork(self) -> None:
+        pieces, self.corked = self.corked, None
+        if pieces:
+            self.write(b"".join(pieces))
 
     def close(self) -> None:
         """Sends what is queued, then a FIN."""
@@ -85,6 +111,18 @@ class Channel(ABC):
     def __init__(self, wire: Wire) -> None:
         self.wire = wire
         self.trailers: Head = {}
+        self.has_sent_head = False
+        self.is_disowned = False  # by a GOAWAY
+
+    async def send_message(
+        self, head: Head, body: bytes, in_pieces: bool, trailers: Head | None = None
+    ) -> None:
+        if not in_pieces:
+            self.wire.cork()
+        self.send_head(head, end=False)
+        await self.send(body)
+        self.end(trailers)
+        self.wire.uncork()
 
     @abstractmethod
     async def head(self) -> Head:

@@ -1,1 +1,0 @@
-../e2e/support/http1_reader.py
