@@ -20,6 +20,6 @@ if(RETRY_PROXY_TESTS)
   add_subdirectory(tests)
 endif()
 
-if(RETRY_PROXY_FUZZERS)
+if(RETRY_PROXY_TESTS OR RETRY_PROXY_FUZZERS)
   add_subdirectory(tests/fuzz)
 endif()

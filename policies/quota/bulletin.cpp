@@ -11,6 +11,8 @@ namespace endian = boost::endian;
 
 constexpr std::uint8_t bulletin_version = 1;
 constexpr std::int32_t no_time = INT32_MIN;
+constexpr float largest_amount = 1e15F;
+constexpr double largest_phase = 1e18;
 
 // These have no padding, and the same bytes on every machine.
 struct HeadRecord {
@@ -52,10 +54,15 @@ TimePoint time_at(std::int32_t offset, TimePoint base) {
   return offset == no_time ? at_once : base + Duration{offset};
 }
 
+// One number out of range would have the others pass over the whole bulletin, with all its callers.
+float bounded_amount(double value) { return static_cast<float>(std::min<double>(value, largest_amount)); }
+double bounded_phase(std::optional<double> phase) { return phase && *phase <= largest_phase ? *phase : -1; }
+
 bool is_sound(const CallerRecord& record) {
-  const auto is_amount = [](float value) { return value >= 0 && value <= 1e15F; };
+  const auto is_amount = [](float value) { return value >= 0 && value <= largest_amount; };
   return is_amount(record.sent) && is_amount(record.recent_rate) && is_amount(record.waiting) &&
-         is_amount(record.rate) && record.phase <= 1e18 && (record.sent == 0 || record.sent_at != no_time);
+         is_amount(record.rate) && record.phase <= largest_phase &&
+         (record.sent == 0 || record.sent_at != no_time);
 }
 
 }  // namespace
@@ -67,11 +74,10 @@ std::string encode(const Bulletin& bulletin, TimePoint round_begins) {
                                   static_cast<std::uint16_t>(bulletin.pauses.size())});
   for (const auto& [upstream, caller, news, phase] : bulletin.callers) {
     append_record(
-        bytes,
-        CallerRecord{upstream, caller, static_cast<float>(news.sent), static_cast<float>(news.recent_rate),
-                     static_cast<float>(news.waiting), static_cast<float>(news.rate), phase.value_or(-1),
-                     offset_of(news.sent_at, round_begins), offset_of(news.paused_until, round_begins),
-                     offset_of(news.refused_at, round_begins)});
+        bytes, CallerRecord{upstream, caller, bounded_amount(news.sent), bounded_amount(news.recent_rate),
+                            bounded_amount(news.waiting), bounded_amount(news.rate), bounded_phase(phase),
+                            offset_of(news.sent_at, round_begins), offset_of(news.paused_until, round_begins),
+                            offset_of(news.refused_at, round_begins)});
   }
   for (const auto& [route, scope, until] : bulletin.pauses)
     append_record(bytes, PauseRecord{route, scope, offset_of(until, round_begins)});

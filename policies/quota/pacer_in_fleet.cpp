@@ -158,7 +158,9 @@ void Pacer::hear(std::span<const CallerNews> others, Seconds round, TimePoint no
   for (const CallerNews& news : others) {
     if (news.sent > 0 || news.paused_until > std::max(later(shut_until(), round), now)) last_heard_ = now;
     if (news.refused_at != at_once) {
-      learn_from_refusal(std::min(news.refused_at, now), news.paused_until, now);
+      const TimePoint refused = std::min(news.refused_at, now);
+      // A member that has been served since its refusal posts no pause, and no wait can be measured to that.
+      learn_from_refusal(refused, std::max(news.paused_until, refused), now);
     } else {
       paused_until_ = std::max(paused_until_, news.paused_until);
     }

@@ -1,6 +1,7 @@
 add_doctest(config config
   address_test.cpp
   backoff_test.cpp
+  compatibility_test.cpp
   egress_test.cpp
   errors_test.cpp
   foreign_syntax_test.cpp

@@ -2,7 +2,7 @@
 #include "proxy/routing/path.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::addresses_fuzz {
 namespace {
 
 config::Route make_route(const std::string& prefix, bool strip_prefix, const std::string& base_path) {
@@ -62,10 +62,7 @@ void check(std::string_view text) {
   }
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("addresses", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::addresses_fuzz

@@ -6,7 +6,7 @@
 #include "config/yaml/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::config_fuzz {
 namespace {
 
 constexpr std::string_view secret = "the value of a variable";
@@ -86,10 +86,7 @@ void check(std::string_view text) {
   check_description(describe_as_text(*loaded.config));
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("config", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::config_fuzz

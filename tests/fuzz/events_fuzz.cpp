@@ -3,7 +3,7 @@
 #include "proxy/exchange/stream_watch.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::events_fuzz {
 namespace {
 
 // What the watch has found before the end of the bytes and after it.
@@ -32,10 +32,7 @@ void check(std::string_view bytes) {
   }
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("events", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::events_fuzz

@@ -8,7 +8,7 @@
 #include "policies/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::hints_fuzz {
 namespace {
 
 using namespace std::chrono_literals;
@@ -45,8 +45,7 @@ void check_hint(std::string_view text) {
 
 void check_report(const QuotaReport& report) {
   require(!report.name.empty() && report.name.size() <= 32, "a name is short");
-  require(std::ranges::all_of(report.name, [](char c) { return c >= ' ' && c <= '~'; }),
-          "a name is printable");
+  require(is_printable(report.name), "a name is printable");
   require(report.remaining >= 0 && report.remaining <= 1e15, "what remains is in range");
   require(!report.limit || (*report.limit > 0 && *report.limit >= report.remaining && *report.limit <= 1e15),
           "a limit is in range");
@@ -112,10 +111,7 @@ void check(std::string_view text) {
   }
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("hints", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::hints_fuzz

@@ -1,6 +1,6 @@
 #include "tests/fuzz/http1.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::http1_request_fuzz {
 namespace {
 
 bool read_request(Connection& connection, std::size_t limit) {
@@ -17,10 +17,7 @@ bool read_request(Connection& connection, std::size_t limit) {
 
 void check(std::string_view bytes) { check_every_split(bytes, read_request); }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("http1_request", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::http1_request_fuzz

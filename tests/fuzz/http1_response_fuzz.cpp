@@ -1,6 +1,6 @@
 #include "tests/fuzz/http1.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::http1_response_fuzz {
 namespace {
 
 // Requests are read strictly, so one can judge the fields of a response.
@@ -49,10 +49,7 @@ void check(std::string_view bytes) {
   }
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("http1_response", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::http1_response_fuzz

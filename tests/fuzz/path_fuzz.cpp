@@ -5,7 +5,7 @@
 #include "proxy/routing/path.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::path_fuzz {
 namespace {
 
 // RFC 3986, section 5.2.4, on a stack of segments.
@@ -54,10 +54,7 @@ void check(std::string_view text) {
   }
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("path", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::path_fuzz

@@ -3,7 +3,7 @@
 #include "proxy/tracing/trace_context.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::trace_context_fuzz {
 namespace {
 
 using namespace tracing;
@@ -32,15 +32,16 @@ std::string state_of(std::string_view text) {
 void check_state(std::string_view text) {
   const std::string state = state_of(text);
   require(state.size() <= 512, "the state is bounded");
-  require(std::ranges::all_of(state, [](char c) { return c >= ' ' && c <= '~'; }), "it is printable");
+  require(is_printable(state), "it is printable");
   require_same(state_of(state), state, "what is kept is valid");
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
-
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check_parent(retry_proxy::fuzz::as_text(data, size));
-  retry_proxy::fuzz::check_state(retry_proxy::fuzz::as_text(data, size));
-  return 0;
+void check(std::string_view text) {
+  check_parent(text);
+  check_state(text);
 }
+
+const Fuzzer fuzzer("trace_context", check);
+
+}  // namespace
+}  // namespace retry_proxy::fuzz::trace_context_fuzz

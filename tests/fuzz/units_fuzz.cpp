@@ -2,7 +2,7 @@
 #include "policies/time.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
-namespace retry_proxy::fuzz {
+namespace retry_proxy::fuzz::units_fuzz {
 namespace {
 
 void check_duration(const std::string& text) {
@@ -36,10 +36,7 @@ void check(std::string_view text) {
   check_rate(std::string(text));
 }
 
-}  // namespace
-}  // namespace retry_proxy::fuzz
+const Fuzzer fuzzer("units", check);
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  retry_proxy::fuzz::check(retry_proxy::fuzz::as_text(data, size));
-  return 0;
-}
+}  // namespace
+}  // namespace retry_proxy::fuzz::units_fuzz

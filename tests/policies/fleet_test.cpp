@@ -85,6 +85,29 @@ TEST_CASE("a bulletin keeps its times on another clock, and a damaged one is pas
   CHECK(!decode(encode(absurd, {}), {}));
 }
 
+TEST_CASE("a caller with a vast quota does not spoil the bulletin of the other callers") {
+  const Bulletin written{9, {{1, 2, {.recent_rate = 1e20, .rate = 1e300}, 2e18}, {1, 3, {.rate = 20}, 5.5}}};
+  const auto read = decode(encode(written, {}), {});
+  REQUIRE(read);
+  CHECK(read->callers.at(0).news.rate == doctest::Approx(1e15));
+  CHECK(!read->callers.at(0).phase);
+  CHECK(read->callers.at(1).phase == 5.5);
+}
+
+TEST_CASE("another member's refusal whose pause is over counts as one with no wait") {
+  const auto rate_learned = [](TimePoint paused_until) {
+    Pacer pacer({});
+    pacer.allot(Allotment{.to = 0.5, .members = 2, .is_sole = false}, TimePoint{1h});
+    const std::array refusal{CallerNews{.paused_until = paused_until, .refused_at = TimePoint{1h}}};
+    pacer.hear(refusal, FleetRound::length, TimePoint{1h + 100ms});
+    pacer.on_send(false, TimePoint{1h + 200ms});
+    return pacer.read(TimePoint{1h + 200ms}).rate;
+  };
+  REQUIRE(rate_learned(TimePoint{1h}));
+  CHECK(rate_learned(at_once) == rate_learned(TimePoint{1h}));
+  CHECK(rate_learned(TimePoint{}) == rate_learned(TimePoint{1h}));
+}
+
 TEST_CASE_FIXTURE(FourProxies, "light traffic through a fleet waits for nothing") {
   Random random(1);
   for (int request = 0; request < 200; ++request) {

@@ -1,0 +1,1 @@
+circuit_breaker: {when_open: hold, max_hold: 30s}

@@ -1,0 +1,1 @@
+retry_config: {attempts: 5, resume: true}
