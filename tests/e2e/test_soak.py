@@ -27,22 +27,10 @@ def soak(binary, requests, *arguments, status):
 
 
 def test_a_short_fault_run_shows_no_violation(binary):
+    """The run also fails if it never met one of the faults or rules that it should."""
     report = soak(binary, 6000, status=0)
     counts = {name: int(count) for count, name in re.findall(r"^ +(\d+) (.+)$", report, re.M)}
     assert counts["requests"] == 6000 < counts["attempts"]
-    assert counts.keys() >= {
-        "failures passed on",
-        "answered by the proxy",
-        "broken off",
-        "clients that left",
-        "waits checked",
-        "fail-overs checked",
-        "chain headers checked",
-        "streams checked",
-        "tunnels",
-        "reloads",
-        "restarts",
-    }
 
 
 @pytest.mark.parametrize(
@@ -57,6 +45,19 @@ def test_a_short_fault_run_shows_no_violation(binary):
         ("no-chain", "had the baggage"),
         ("early-commit", "an error event passed for a success"),
         ("no-fail-over", "a wait was cut short"),
+        ("no-request-id", "the request id"),
+        ("more-connections", "max_connections was passed"),
+        ("more-slots", "concurrency was passed"),
+        ("higher-rate", "rate_limit was passed"),
+        ("no-fleet", "the fleet's rate was passed"),
+        ("short-pause", "sent during a pause"),
+        ("longer-hold", "waited past its max_hold"),
+        ("longer-slot-wait", "waited past its concurrency.max_wait"),
+        ("longer-turn-wait", "waited past its rate_limit.max_wait"),
+        ("longer-delay", "waited past its max_delay"),
+        ("later-deadline", "waited past its deadline"),
+        ("later-fail-over", "waited past its fail_over_after"),
+        ("kept-descriptor", "were not given back"),
     ],
 )
 def test_the_ledger_catches_a_planted_fault(binary, plant, violation):

@@ -65,7 +65,7 @@ class Http1Channel(Channel):
         head = self.received
         if "transfer-encoding" not in head:
             # A response with no framing is not read until the close, so that the ledger hears of the loss.
-            length = head.get("content-length") or head.get("x-tunnel-length", "0")
+            length = head.get("content-length", head.get("x-tunnel-length", "0"))
             assert length.isdigit(), f"bad framing in {head}"
             return await self.wire.exactly(int(length))
         assert head["transfer-encoding"] == "chunked" and "content-length" not in head, f"bad framing: {head}"

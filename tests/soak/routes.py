@@ -70,7 +70,6 @@ FAIL_OVER: Settings = {
 }
 EJECT: Settings = {"eject": {"after": 3, "for": "200ms"}}
 CHECKED: Settings = {"health_check": {"path": "/healthz", "every": "250ms", "timeout": "500ms"}}
-QUEUE: Settings = {"max_wait": f"{MAX_WAIT}s"}
 SLOT_WAIT, TURN_WAIT = Bound("concurrency.max_wait", MAX_WAIT), Bound("rate_limit.max_wait", MAX_WAIT)
 HOLD = Bound("max_hold", MAX_HOLD)
 PAIR = ("h1", "unix")
@@ -132,16 +131,22 @@ ROUTES = {
             "slots",
             15,
             ("slots",),
-            upstream={"concurrency": {"limit": CONCURRENCY, **QUEUE}},
+            upstream={"concurrency": {"limit": CONCURRENCY, "max_wait": f"{MAX_WAIT}s"}},
             bound=SLOT_WAIT,
         ),
-        Route("auto", 10, ("pool",), upstream={"concurrency": {"limit": "auto", **QUEUE}}, bound=SLOT_WAIT),
+        Route(
+            "auto",
+            10,
+            ("pool",),
+            upstream={"concurrency": {"limit": "auto", "max_wait": f"{MAX_WAIT}s"}},
+            bound=SLOT_WAIT,
+        ),
         # A 429 would teach the proxies a lower rate, and the stated one would never bind.
         Route(
             "paced",
             15,
             ("paced",),
-            upstream={"rate_limit": {"rate": f"{RATE}/s", "burst": BURST, **QUEUE}},
+            upstream={"rate_limit": {"rate": f"{RATE}/s", "burst": BURST, "max_wait": f"{MAX_WAIT}s"}},
             spared_faults=(Fault.LIMIT, Fault.REFUSE),
             bound=TURN_WAIT,
         ),
@@ -149,7 +154,7 @@ ROUTES = {
             "metered",
             10,
             ("metered",),
-            upstream={"rate_limit": {"rate": "auto", **QUEUE}},
+            upstream={"rate_limit": {"rate": "auto", "max_wait": f"{MAX_WAIT}s"}},
             always_waits=False,
             bound=TURN_WAIT,
         ),

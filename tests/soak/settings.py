@@ -45,7 +45,8 @@ def upstream_of(route: Route, around: Surroundings, reloads: int) -> Settings:
 
 
 def settings(around: Surroundings, plant: Plant, has_tls: bool, reloads: int) -> Settings:
-    spare = {"url": around.upstreams[SPARE], "headers": {"X-Auth-Token": SPARES_SECRET}, **plant.spare}
+    spare: Settings = {"url": around.upstreams[SPARE], "headers": {"X-Auth-Token": SPARES_SECRET}}
+    spare |= plant.spare
 
     def keys_of(route: Route) -> object:
         keys = {

@@ -81,7 +81,7 @@ def summarise(results: list[Result], seconds: float, must_meet_all: bool) -> int
     requests = max(counts["requests"], 1)
     own = sum(result.own_cpu for result in results) / requests * 1e6
     proxies = sum(result.proxies_cpu for result in results) / requests * 1e6
-    print(f"{requests / seconds:.0f} requests/s; CPU for each: {own:.0f} µs here, {proxies:.0f} µs in proxies")
+    print(f"{requests / seconds:.0f} requests/s; CPU each: {own:.0f} µs here, {proxies:.0f} µs in proxies")
     seeds = ", ".join(str(result.seed) for result in results)
-    print(f"{len(violations)} violations in {counts['requests']} requests and {seconds:.0f} s; seeds: {seeds}")
+    print(f"{len(violations)} violations in {counts['requests']} requests, {seconds:.0f} s; seeds: {seeds}")
     return len(violations)

@@ -41,7 +41,7 @@ class Tuning:
         if contender == HAPROXY.name:
             return haproxy_with(self.haproxy + haproxy_servers(self.addresses))
         urls = [f"http://{address}" for address in self.addresses]
-        return ours_with(options.builds()[contender], {**self.upstream, "url": urls}, settings=self.settings)
+        return ours_with(options.builds()[contender], dict(self.upstream, url=urls), settings=self.settings)
 
 
 class Entry:
