@@ -13,7 +13,7 @@ REFUSED_SHARE = 0.1
 
 async def carry(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
     with suppress(OSError):
-        while data := await source.read(1 << 16):
+        while (data := await source.read(1 << 16)) and not sink.is_closing():
             sink.write(data)
             await sink.drain()
     sink.close()

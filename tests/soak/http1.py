@@ -34,7 +34,7 @@ class Http1Wire(Wire):
     async def until(self, mark: bytes) -> bytes:
         while (end := self.buffer.find(mark)) < 0:
             if self.closed:
-                raise Broken
+                raise Broken(self.error)
             await self.changed.wait()
         text, self.buffer = self.buffer[:end], self.buffer[end + len(mark):]
         return text
@@ -43,7 +43,7 @@ class Http1Wire(Wire):
         pieces = []
         while len(self.buffer) < size:
             if self.closed:
-                raise Broken
+                raise Broken(self.error)
             pieces.append(self.buffer)
             size, self.buffer = size - len(self.buffer), b""
             await self.changed.wait()

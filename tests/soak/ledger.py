@@ -41,7 +41,10 @@ class Ledger(Tally):
             self.ended.append((time.monotonic(), entry.plan.number))
 
     def forget_the_old(self) -> None:
-        while self.ended and self.stalls.is_overdue(self.ended[0][0], KEPT_FOR):
+        if not self.ended:
+            return
+        before = time.monotonic() - KEPT_FOR - self.stalls.allowance_since(self.ended[0][0])
+        while self.ended and self.ended[0][0] < before:
             del self.entries[self.ended.popleft()[1]]
 
     # What upstreams report
@@ -146,7 +149,8 @@ class Ledger(Tally):
 
     def broken(self, entry: Entry) -> None:
         if not entry.answers:
-            self.violation("broken off, though no upstream had begun an answer", entry)
+            error = entry.channel and entry.channel.wire.error
+            self.violation(f"broken off ({error!r}), though no upstream had begun an answer", entry)
         self.end(entry, "outcome: broken off")
 
     def turned_away(self, entry: Entry) -> None:

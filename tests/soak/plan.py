@@ -25,6 +25,7 @@ def weighted(weights: dict[T, int]) -> list[T]:
 
 METHODS = weighted({"GET": 5, "POST": 4, "PUT": 1})
 ONLY_METHODS = {"grpc": "POST", "tunnel": "GET", "resume": "GET"}
+CALM_ROUTES = ("plain", "replicas")
 SIZES = weighted({20: 1200, 2_000: 760, 60_000: 28, 100_000: 10, 600_000: 2})
 LEAVES = weighted({**dict.fromkeys(Leave, 1), Leave.WAITING: 2, Leave.NEVER: 240})
 FAULTS = weighted(
@@ -104,6 +105,14 @@ class Plan:
         self.request_id = f"id-{number}" if draw.random() < 0.3 else None
         self.trace_id = f"{number + 1:032x}" if draw.random() < 0.005 else None
 
+    def calm(self) -> Plan:
+        """Leaves only what befalls its upstream or its proxy."""
+        self.faults, self.leave, self.proxy = [], Leave.NEVER, 0
+        self.http2 = self.is_sent_in_pieces = False
+        self.request_has_length = self.response_has_length = True
+        self.request_size, self.response_size = self.request_size % 2_000, self.response_size % 2_000
+        return self
+
     @property
     def body(self) -> bytes:
         return b"" if self.method == "GET" else content(f"request {self.number}", self.request_size)
@@ -119,7 +128,11 @@ class Plan:
         )
 
 
-def plans(seed: int, routes: Sequence[str]) -> Iterator[Plan]:
+def plans(seed: int, routes: Sequence[str], calm_share: float) -> Iterator[Plan]:
     draw = Dice(seed)
     choices = [ROUTES[name] for name in weighted({name: ROUTES[name].weight for name in routes})]
-    return (Plan(draw, number, draw.pick(choices)) for number in count())
+    for number in count():
+        if draw.random() < calm_share:
+            yield Plan(draw, number, ROUTES[draw.pick(CALM_ROUTES)]).calm()
+        else:
+            yield Plan(draw, number, draw.pick(choices))

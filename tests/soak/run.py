@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import resource
 import sys
@@ -13,6 +14,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import uvloop
 
 from admin import Admin
 from disturbances import Disturbances
@@ -38,6 +41,7 @@ class Options:
     binary: str
     requests: int
     clients: int
+    calm_share: float
     plant: str | None
     until: str | None
 
@@ -46,7 +50,7 @@ class Run:
     def __init__(self, options: Options, seed: int, folder: Path) -> None:
         self.options, self.seed, self.ledger = options, seed, Ledger()
         self.plant = PLANTS[options.plant] if options.plant else Plant()
-        self.plans = plans(seed, self.plant.routes)
+        self.plans = plans(seed, self.plant.routes, options.calm_share)
         self.world = World(self.ledger, folder, seed)
         self.disturbances = Disturbances(self.world, seed)
         self.footprints: list[Footprint] = []
@@ -213,6 +217,9 @@ def run_seed(options: Options, seed: int) -> Result:
     logging.getLogger("asyncio").setLevel(logging.ERROR)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # The run's own clients and upstreams are its bottleneck.
+    uvloop.install()
+    gc.set_threshold(100_000)
     with tempfile.TemporaryDirectory(prefix="soak-") as folder:
         result = asyncio.run(play(options, seed, Path(folder).resolve()))
     own, children = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))

@@ -70,7 +70,7 @@ class Server(ABC):
         task.add_done_callback(self._reap)
 
     def _reap(self, task: asyncio.Task[None]) -> None:
-        """Raises what the task raised, which PyPy would report only when it next collects garbage."""
+        """Raises what the task raised, which would otherwise be reported only when garbage is collected."""
         self.tasks.discard(task)
         if not task.cancelled():
             task.result()

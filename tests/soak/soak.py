@@ -1,7 +1,6 @@
 """A seeded fault run on loopback, checked by an independent ledger. Exits 1 on any violation.
 
 A seed fixes every request and the faults that it meets. How they interleave is up to the machine.
-It is written for Python 3.9, which is what Debian 12's PyPy speaks.
 """
 import argparse
 import math
@@ -22,13 +21,18 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1, help="the first")
     parser.add_argument("--seeds", type=int, default=1, help="how many run side by side")
     parser.add_argument("--clients", type=int, default=256, help="how many send at once, for each seed")
+    parser.add_argument(
+        "--calm", type=float, default=0, metavar="SHARE", help="of small requests with no fault of their own"
+    )
     parser.add_argument("--until", metavar="TEXT", help="stop only at a violation that holds this text")
     parser.add_argument("--plant", choices=PLANTS, help="plant a fault that the ledger must catch")
     given = parser.parse_args()
     if min(given.requests, given.seeds, given.clients) < 1:
         parser.error("--requests, --seeds and --clients must be at least 1")
+    if not 0 <= given.calm < 1:
+        parser.error("--calm must be at least 0 and less than 1")
     each = math.ceil(given.requests / given.seeds)
-    run = partial(run_seed, Options(given.binary, each, given.clients, given.plant, given.until))
+    run = partial(run_seed, Options(given.binary, each, given.clients, given.calm, given.plant, given.until))
     started = time.monotonic()
     if given.seeds == 1:
         results = [run(given.seed)]

@@ -39,7 +39,10 @@ class Stalls:
             longest = max(longest, length)
         return longest
 
+    def allowance_since(self, start: float) -> float:
+        return SLACK + STEPS * self.longest_since(start)
+
     def is_overdue(self, start: float, seconds: float) -> bool:
         """Whether more than that has passed since the start, beyond what stalls explain."""
-        excess = time.monotonic() - start - seconds - SLACK
-        return excess > 0 and excess > STEPS * self.longest_since(start)
+        excess = time.monotonic() - start - seconds
+        return excess > SLACK and excess > self.allowance_since(start)

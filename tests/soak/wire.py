@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import cast
 
 Head = dict[str, str]  # lower-case names, with HTTP/2's pseudo-headers in either protocol
-PEER_CLOSED = 0x2000  # POLLRDHUP, which PyPy does not name
 
 
 class Broken(Exception):
@@ -41,19 +40,18 @@ class Wire(asyncio.Protocol):
     def __init__(self, on_open: Callable[[Wire], None] | None = None) -> None:
         self.on_open = on_open
         self.closed = False
+        self.error: Exception | None = None
         self.killed = False  # by this end, on purpose
         self.changed = Signal()
         self.corked: list[bytes] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        # asyncio would allocate 256 KiB for every read.
-        setattr(transport, "max_size", 1 << 15)
         if self.on_open:
             self.on_open(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.closed = True
+        self.closed, self.error = True, self.error or exc
         self.changed.notify()
 
     @property
@@ -65,7 +63,7 @@ class Wire(asyncio.Protocol):
         if self.closed or self.transport.is_closing():
             return False
         poller = select.poll()
-        poller.register(self.transport.get_extra_info("socket").fileno(), PEER_CLOSED)
+        poller.register(self.transport.get_extra_info("socket").fileno(), select.POLLRDHUP)
         return not poller.poll(0)
 
     def write(self, data: bytes) -> None:
@@ -120,6 +118,8 @@ class Channel(ABC):
         if not in_pieces:
             self.wire.cork()
         self.send_head(head, end=False)
+        if in_pieces:
+            await asyncio.sleep(0)  # the loop joins all that is written in one turn
         await self.send(body)
         self.end(trailers)
         self.wire.uncork()
