@@ -150,6 +150,7 @@ struct EjectSettings {
 struct Balancing {
   Balance balance = Balance::least_loaded;
   std::optional<EjectSettings> eject = EjectSettings{};
+  Duration warm_up{5'000};  // until a new or returning endpoint has its whole share
 
   bool operator==(const Balancing&) const = default;
 };

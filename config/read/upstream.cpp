@@ -42,6 +42,12 @@ void refuse_two_hosts(const Section& section, Upstream& upstream) {
     section["preserve_host"].error("disagrees with the Host in headers; keep one of them");
 }
 
+void refuse_unused_warm_up(const Section& section, Upstream& upstream) {
+  const Balancing& balancing = upstream.balancing;
+  if (section["warm_up"] && balancing.warm_up > Duration::zero() && balancing.balance == Balance::round_robin)
+    section["warm_up"].error("has no effect with round_robin; set balance: least_loaded, or remove it");
+}
+
 void check_health_check(const Section& section, Upstream& upstream) {
   if (!upstream.health_check || !upstream.health_check->grpc) return;
   const bool has_http2 =
@@ -100,6 +106,8 @@ const Table<Upstream> upstream_keys{"upstream", "under upstream", {
    "How an endpoint is chosen: least_loaded or round_robin."},
   {"eject", [](auto& upstream) -> auto& { return upstream.balancing.eject; }, eject_type(),
    "Takes out an endpoint that is clearly worse than its peers."},
+  {"warm_up", [](auto& upstream) -> auto& { return upstream.balancing.warm_up; }, type::duration,
+   "How long the share of a new or returning endpoint takes to grow to the whole.", refuse_unused_warm_up},
   {"health_check", &Upstream::health_check, health_check_type(),
    "Asks each endpoint whether it is ready for requests.", check_health_check},
   {"concurrency", &Upstream::concurrency, concurrency_type(),

@@ -20,6 +20,7 @@ constexpr int most_doublings = 2;
 constexpr Duration latest_first_look{500};
 constexpr Duration soonest_next_look{50};
 constexpr Duration latest_next_look{10'000};
+constexpr Duration longest_rest{5'000};
 constexpr double load_of_strike = 4;
 
 std::string describe(const Strikes& strikes, Sign last_failure) {
@@ -44,12 +45,14 @@ double failed_load_of(const Replica& replica, TimePoint now) {
   return replica.failed_load * std::exp(-age / replica.failed_load_lasts);
 }
 
-void Judge::configure(const std::optional<EjectSettings>& settings, TimePoint now) {
-  settings_ = settings;
+void Judge::configure(const Balancing& balancing, TimePoint now) {
+  settings_ = balancing.eject;
+  warm_up_ = balancing.warm_up;
   for (auto& [name, replica] : replicas_) {
+    replica.warm_at = std::min(replica.warm_at, now + warm_up_);
     if (!replica.ejection) continue;
-    if (!settings) readmit(replica, "eject is off", now);
-    if (settings) replica.ejection->until = std::min(replica.ejection->until, now + time_out_for(replica));
+    if (!settings_) readmit(replica, "eject is off", now);
+    if (settings_) replica.ejection->until = std::min(replica.ejection->until, now + time_out_for(replica));
   }
 }
 
@@ -154,7 +157,7 @@ bool Judge::note_strike(Replica& replica, std::uint64_t attempt, const Strike& s
   const Cause earlier = replica.strikes.last.cause;
   replica.strikes.add(strike, attempts_, now);
   // Trials of an endpoint that wastes their time are further apart.
-  replica.rests_until = now + std::min<Elapsed>(took * std::min(replica.strikes.count, 4), warm_up_time);
+  replica.rests_until = now + std::min<Elapsed>(took * std::min(replica.strikes.count, 4), longest_rest);
   // The first reply of a process that has just started is often slow.
   const bool may_be_starting = strike.cause == Cause::late && earlier != Cause::late;
   if (!replica.ejection || may_be_starting) return true;
@@ -251,7 +254,7 @@ void Judge::forgive(Replica& replica, TimePoint now) const {
   }
   write_off(replica);
   replica.failed_load = 0;
-  replica.warm_at = now + warm_up_time;
+  replica.warm_at = now + warm_up_;
   replica.strikes = {};
   replica.conduct = {};
   replica.lateness = {};

@@ -15,7 +15,7 @@ class Judge {
   using Listener = std::function<void(Replica&, const std::string& why, TimePoint now)>;
 
   Judge(Replicas& replicas, Listener listener) : replicas_(replicas), listener_(std::move(listener)) {}
-  void configure(const std::optional<EjectSettings>& settings, TimePoint now);
+  void configure(const Balancing& balancing, TimePoint now);
 
   // Numbers a new attempt, and begins to wait for its answer.
   Claim begin(Replica& replica, const Errand& errand, bool is_trial, TimePoint now);
@@ -32,6 +32,7 @@ class Judge {
   double excess_strikes(const Replica& replica) const;
   std::size_t tier_of(RequestKind kind) const { return kinds_.tier_of(kind); }
   const UsualPace& usual_pace(std::size_t tier) const { return tiers_[tier]; }
+  Duration warm_up() const { return warm_up_; }
   std::uint64_t ejections() const { return ejections_; }
 
  private:
@@ -64,6 +65,7 @@ class Judge {
   Replicas& replicas_;
   Listener listener_;
   std::optional<EjectSettings> settings_;
+  Duration warm_up_{0};
   RequestKinds kinds_;
   Tiers tiers_{replicas_, kinds_};
   std::uint64_t attempts_ = 0;
@@ -75,9 +77,6 @@ class Judge {
   std::size_t bad_in_a_row_ = 0;
   std::uint64_t ejections_ = 0;
 };
-
-// A returning or new endpoint gets its whole share after this long.
-inline constexpr Duration warm_up_time{5'000};
 
 // What the endpoint's recent failures add to its attempts in flight.
 double failed_load_of(const Replica& replica, TimePoint now);

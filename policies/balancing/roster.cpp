@@ -49,13 +49,13 @@ Roster::Roster(ChangeListener on_change)
       judge_(replicas_, [this](Replica& replica, const std::string& why, TimePoint now) {
         announce(replica, why, now);
       }) {
-  judge_.configure(Balancing{}.eject, {});
+  judge_.configure(Balancing{}, {});
 }
 
 void Roster::configure(const Balancing& settings, bool has_health_check, TimePoint now) {
   const std::lock_guard lock(mutex_);
   balance_ = settings.balance;
-  judge_.configure(settings.eject, now);
+  judge_.configure(settings, now);
   if (std::exchange(has_health_check_, has_health_check) == has_health_check) return;
   for (auto& [name, replica] : replicas_) {
     // The cause of a failed check must not outlast the check.
@@ -73,7 +73,7 @@ std::shared_ptr<Replica> Roster::enlist(const ReplicaName& name, TimePoint now) 
   Replica& replica = entry->second;
   if (is_new) {
     replica = {.health = first_health_of(name), .id = ++replicas_ever_, .name = &entry->first};
-    if (is_under_way(now)) replica.warm_at = now + warm_up_time;
+    if (is_under_way(now)) replica.warm_at = now + judge_.warm_up();
     if (check_bell_) check_bell_();
   }
   ++replica.holders;
@@ -211,8 +211,9 @@ double Roster::cost_of(const Replica& replica, std::size_t tier, std::size_t pee
   if (replica.strikes.count > 0)
     return load * std::pow(handicap_of_strike, std::min(replica.strikes.count, 8));
   double handicap = judge_.usual_pace(tier).slowness(replica.lanes[tier].pace);
-  if (now < replica.warm_at) {
-    const double to_go = std::chrono::duration<double>(replica.warm_at - now) / warm_up_time;
+  // Workers read the clock a moment apart, so even a warm-up of no length can seem to be under way.
+  if (now < replica.warm_at && judge_.warm_up() > Duration::zero()) {
+    const double to_go = std::chrono::duration<double>(replica.warm_at - now) / judge_.warm_up();
     handicap /= std::max(1 - to_go, least_warm_up_share);
   }
   // Among idle endpoints the least handicap would always win, so a handicap only thins an endpoint's turns.

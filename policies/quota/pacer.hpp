@@ -29,6 +29,7 @@ class Pacer {
  public:
   // The settings must outlive it, and it must hear of a change to their rate.
   explicit Pacer(const RateLimitSettings& settings) : settings_(settings) {}
+  explicit Pacer(RateLimitSettings&&) = delete;
   void on_rate_change(const std::optional<Rate>& before, TimePoint now);
 
   TimePoint turn(TimePoint now) const;

@@ -27,7 +27,7 @@ Keys addresses_of(const config::Upstream& upstream) {
 
 std::string protections_of(const config::Upstream& upstream) {
   const Balancing& balancing = upstream.balancing;
-  std::string text = fmt::format("{} ", static_cast<int>(balancing.balance));
+  std::string text = fmt::format("{} {} ", static_cast<int>(balancing.balance), balancing.warm_up.count());
   if (const auto& eject = balancing.eject)
     text += fmt::format("e {} {} ", eject->after, eject->duration.count());
   if (const auto& limit = upstream.concurrency)

@@ -23,7 +23,8 @@ TEST_CASE("an upstream is a URL, a list or a map") {
 }
 
 TEST_CASE("balancing, checks and limits are written short or in full, and inherited key by key") {
-  CHECK(upstream_of("'a:1'").balancing == Balancing{Balance::least_loaded, EjectSettings{3, 5s}});
+  CHECK(upstream_of("'a:1'").balancing == Balancing{Balance::least_loaded, EjectSettings{3, 5s}, 5s});
+  CHECK(upstream_of("{url: 'a:1', warm_up: 0s}").balancing.warm_up == 0s);
   const auto routes = load(R"(
 upstream: {url: 'https://a', balance: round-robin, eject: {after: 7}, health_check: /up, concurrency: 8}
 routes:
@@ -61,6 +62,7 @@ TEST_CASE("a check or a limit that could not work is refused with its mend") {
   refused("concurrency: 0", "1");
   refused("concurrency: many", "auto");
   refused("balance: leastconn", "least_loaded");
+  refused("balance: round_robin, warm_up: 1m", "no effect with round_robin");
   refused("eject: 3", "{after: 3, for: 5s}");
   refused("eject: {after: 0}", "1");
 }

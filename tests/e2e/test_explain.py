@@ -241,6 +241,7 @@ def test_a_concurrency_limit_is_mentioned(explain):
     ("url: ['http://a', 'http://b']", ["to the least loaded endpoint", "for 5s, after 3 failures in a row"]),
     ("url: 'http://a', balance: round_robin, eject: false", ["each endpoint in turn", "ejected never"]),
     ("url: 'http://a', eject: {after: 1, for: 1m}", ["for 1m, after one failure"]),
+    ("url: 'http://a', warm_up: 1m", ["has its whole share after 1m"]),
     ("url: 'http://a', health_check: {path: /up, every: 3s}", ["GET /up goes to each endpoint every 3s"]),
     ("url: 'http://a', http2: true, health_check: {grpc: shop.Cart}", ["health check for shop.Cart goes"]),
 ])

@@ -96,7 +96,8 @@ TEST_CASE("a caller with a vast quota does not spoil the bulletin of the other c
 
 TEST_CASE("another member's refusal whose pause is over counts as one with no wait") {
   const auto rate_learned = [](TimePoint paused_until) {
-    Pacer pacer({});
+    const RateLimitSettings settings;
+    Pacer pacer(settings);
     pacer.allot(Allotment{.to = 0.5, .members = 2, .is_sole = false}, TimePoint{1h});
     const std::array refusal{CallerNews{.paused_until = paused_until, .refused_at = TimePoint{1h}}};
     pacer.hear(refusal, FleetRound::length, TimePoint{1h + 100ms});

@@ -256,6 +256,20 @@ TEST_CASE_FIXTURE(Fleet, "a new or returning endpoint gets its share gradually")
   CHECK(send_many(60)[newcomer] == share);
 }
 
+TEST_CASE_FIXTURE(Fleet, "warm_up sets how long that takes, also for an endpoint that is warming up") {
+  roster.configure({.warm_up = 1min}, false, now);
+  send_many(100);
+  add();
+  send_many(300);
+  CHECK(send_many(60)[3] < 4);
+  roster.configure({.warm_up = 0s}, false, now);
+  CHECK(send_many(60)[3] == 15);
+  eject(0);
+  behaviours[0] = {};
+  time_until_sent_to(0);
+  CHECK(send_many(60)[0] == 15);
+}
+
 TEST_CASE_FIXTURE(Fleet, "when all fail none is ejected, and one that was comes back") {
   send_many(30);
   SUBCASE("at once") {}

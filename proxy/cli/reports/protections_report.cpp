@@ -80,6 +80,9 @@ std::string replicas_as_text(const config::Upstream& upstream) {
     const bool is_by_load = upstream.balancing.balance == Balance::least_loaded;
     text += labelled("attempts go", is_by_load ? "to the least loaded endpoint" : "to each endpoint in turn");
     text += labelled("one is ejected", ejection_as_text(upstream.balancing.eject));
+    if (is_by_load && upstream.balancing.warm_up != Balancing{}.warm_up)
+      text +=
+          labelled("a new one", "has its whole share after " + format_duration(upstream.balancing.warm_up));
   }
   if (upstream.health_check) text += labelled("as a check", health_check_as_text(*upstream.health_check));
   return text;

@@ -58,7 +58,7 @@ def beside_failing(addresses: Sequence[str]) -> Tuning:
 
 
 def beside_returning(addresses: Sequence[str]) -> Tuning:
-    return Tuning(addresses, {"eject": {"for": "1s"}},
+    return Tuning(addresses, {"eject": {"for": "100ms"}, "warm_up": "0s"},
                   nginx=nginx_with("least_conn;" + nginx_servers(addresses, "fail_timeout=1s")),
                   haproxy="balance leastconn\noption redispatch 1")
 
