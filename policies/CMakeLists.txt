@@ -78,3 +78,9 @@ add_library(simulation STATIC
   simulation/sick_replica.cpp
   simulation/world.cpp)
 target_link_libraries(simulation PUBLIC policies)
+
+# The tests simulate millions of requests, which takes minutes under a sanitizer with no optimisation.
+if(RETRY_PROXY_TESTS AND RETRY_PROXY_SANITIZE)
+  target_compile_options(policies PRIVATE -O1)
+  target_compile_options(simulation PRIVATE -O1)
+endif()
