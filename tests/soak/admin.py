@@ -24,7 +24,7 @@ SPLIT_BY_LAST_LABEL = ("config_reloads", "fail_overs", "faults_injected")
 STATES = {
     "seen: a paused caller": re.compile(r"\nretry_proxy_paused_callers\S* [1-9]"),
     "seen: a held request": re.compile(r"\nretry_proxy_held_requests\S* [1-9]"),
-    "seen: an unhealthy endpoint": re.compile(r'\nretry_proxy_endpoint_state\S*"unhealthy"} 1'),
+    "seen: an unhealthy endpoint": re.compile(r'\nretry_proxy_endpoint_state.*"unhealthy"} 1'),
     "seen: a learned concurrency": re.compile(r'\nretry_proxy_concurrency_limit{route="(auto|turns)"} \d'),
     "seen: the fleet whole": re.compile(r"\nretry_proxy_fleet_members 2"),
     "seen: the store lost": re.compile(r"\nretry_proxy_fleet_connected 0"),
