@@ -10,7 +10,7 @@ from statistics import median
 from settings import WORKERS
 
 SPARE_PIPE_ENDS = 4 * WORKERS  # each keeps two pipes for the next large body
-ENOUGH_SAMPLES = 120  # at one a second; before that, pools and allocators are still finding their size
+ENOUGH_SAMPLES = 600  # at one a second; until then the status page's history is filling up
 MEMORY_GROWTH, MEMORY_SLACK_KIB = 1.05, 1 << 10
 DESCRIPTOR_GROWTH, DESCRIPTOR_SLACK = 1.25, 32
 
