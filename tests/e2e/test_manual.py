@@ -12,7 +12,7 @@ from support.programs import run
 PROGRAM = ("proxy/**/*.?pp", "policies/**/*.?pp", "config/**/*.?pp")
 # These pages also name the code, its tools and the peers' settings.
 FOR_DEVELOPERS = ("architecture.md", "developing.md", "performance.md")
-TOOLS = ("dev", "CMake*", "cmake/*", "docker/*", "tests/bench/*.py", "tests/soak/*.py", "tests/fuzz/*.cpp")
+TOOLS = ("dev", "CMake*", "cmake/*", "docker/*", "tests/bench/**/*.py", "tests/soak/*.py", "tests/fuzz/*.cpp")
 # What looks like a key but is somebody else's name, by its owner.
 FOREIGN = {
     "the SDKs": {"stripe", "openai", "octokit", "fetch", "retry: { enabled: false }", "insufficient_quota",
