@@ -123,6 +123,17 @@ def test_a_broken_link_is_found():
     assert manual.broken_links(page, ROOT / "README.md") == links
 
 
+@every_page
+def test_every_table_is_whole(page):
+    assert manual.broken_tables(page.read_text()) == []
+
+
+def test_a_broken_table_is_found():
+    tables = ["| whole | a |\n|---|---|\n| `a \\| b` | |\n", "| no rows |\n|---|\n",
+              "| no head |\n| a |\n| b |\n", "| ragged |\n|---|\n| a | b |\n"]
+    assert manual.broken_tables("\n".join(tables)) == ["| no rows |", "| no head |", "| ragged |"]
+
+
 def test_the_readme_links_every_page():
     linked = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
     assert linked == {page.name for page in PAGES[1:]}

@@ -118,3 +118,14 @@ def broken_links(text, page):
 
     links = re.findall(r"\]\((?!https?:)([^)]+)\)", re.sub(r"`[^`]+`", "", FENCE.sub("", text)))
     return [link for link in links if not leads_somewhere(link)]
+
+
+def broken_tables(text):
+    """The first line of each table that lacks its head or its rows, or whose rows differ in width."""
+
+    def is_whole(rows):
+        widths = {len(re.findall(r"(?<!\\)\|", row)) for row in rows}
+        return len(rows) > 2 and re.fullmatch(r"[|: -]+", rows[1]) and len(widths) == 1
+
+    tables = [table.splitlines() for table in re.findall(r"(?:^\|.*\n)+", FENCE.sub("", text), re.M)]
+    return [rows[0] for rows in tables if not is_whole(rows)]
